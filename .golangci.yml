@@ -1,0 +1,28 @@
+version: "2"
+run:
+  timeout: 25m
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - errorlint
+    - ginkgolinter
+    - misspell
+    - nolintlint
+    - unconvert
+    - usestdlibvars
+  settings:
+    staticcheck:
+      dot-import-whitelist:
+        - github.com/onsi/ginkgo/v2
+        - github.com/onsi/gomega
+  exclusions:
+    presets:
+      - std-error-handling
+formatters:
+  enable:
+    - gofmt
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,59 @@
+package app
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+
+	"go.uber.org/zap/zapcore"
+	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+)
+
+// Options are the flags that all controllers have.
+type Options struct {
+	MAPINamespace string
+	// CAPINamespace is empty for a process that does not use Cluster API.
+	CAPINamespace string
+	// Concurrency is already the default of every controller of the manager.
+	Concurrency int
+
+	leaderElect    bool
+	metricsAddress string
+	probeAddress   string
+	printVersion   bool
+	logging        zap.Options
+}
+
+func (o *Options) bind(flags *flag.FlagSet, usesCAPI bool) {
+	config.RegisterFlags(flags)
+	flags.StringVar(&o.MAPINamespace, "mapi-namespace", mapi.DefaultMAPINamespace, "Namespace of the Machine API objects.")
+	if usesCAPI {
+		flags.StringVar(&o.CAPINamespace, "capi-namespace", mapi.DefaultCAPINamespace, "Namespace of the Cluster API objects.")
+	}
+	flags.IntVar(&o.Concurrency, "concurrency", 10, "How many objects of a kind are worked on at once.")
+	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Act only as the elected leader among this controller's replicas.")
+	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "Address of the metrics endpoint, such as :8443. 0 turns it off.")
+	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "0", "Address of /healthz and /readyz, such as :9440. 0 turns them off.")
+	flags.BoolVar(&o.printVersion, "version", false, "Print the version and exit.")
+	o.logging.StacktraceLevel = zapcore.DPanicLevel
+	o.logging.BindFlags(flags)
+}
+
+func (o *Options) validate(flags *flag.FlagSet) error {
+	switch {
+	case flags.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q: this program takes flags only, see --help", flags.Arg(0))
+	case o.Concurrency < 1:
+		return fmt.Errorf("--concurrency is %d: give 1 or more", o.Concurrency)
+	case o.MAPINamespace == "":
+		return errors.New("--mapi-namespace is empty: name the namespace of the Machine API objects")
+	case o.CAPINamespace == "" && flags.Lookup("capi-namespace") != nil:
+		return errors.New("--capi-namespace is empty: name the namespace of the Cluster API objects")
+	case o.MAPINamespace == o.CAPINamespace:
+		return errors.New("--mapi-namespace and --capi-namespace are the same: each API needs its own")
+	}
+	return nil
+}

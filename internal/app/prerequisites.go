@@ -1,0 +1,118 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// InfrastructureName is the name of OpenShift's one Infrastructure object.
+const InfrastructureName = "cluster"
+
+const prerequisiteInterval = 2 * time.Second
+
+// Prerequisite returns an error that names what the cluster lacks and how to get it.
+type Prerequisite func(context.Context, client.Client) error
+
+// CRD requires that the resource is served.
+func CRD(resource schema.GroupVersionResource, wayOut string) Prerequisite {
+	return func(_ context.Context, c client.Client) error {
+		_, err := c.RESTMapper().KindFor(resource)
+		if meta.IsNoMatchError(err) {
+			return fmt.Errorf("the CRD %s is missing, or does not serve %s: %s", resource.GroupResource(), resource.Version, wayOut)
+		}
+		return err
+	}
+}
+
+// MachineAPI lists what every controller needs: both CRDs, with authoritativeAPI, and the Infrastructure.
+func MachineAPI() []Prerequisite {
+	const wayOut = "this needs an OpenShift cluster with the MachineAPI capability"
+	machines, sets := mapiv1.GroupVersion.WithResource("machines"), mapiv1.GroupVersion.WithResource("machinesets")
+	return []Prerequisite{
+		CRD(machines, wayOut), authorityField(machines),
+		CRD(sets, wayOut), authorityField(sets),
+		CRD(configv1.GroupVersion.WithResource("infrastructures"), wayOut), infrastructure,
+	}
+}
+
+func authorityField(resource schema.GroupVersionResource) Prerequisite {
+	return func(ctx context.Context, c client.Client) error {
+		crd := &apiextensionsv1.CustomResourceDefinition{}
+		if err := c.Get(ctx, client.ObjectKey{Name: resource.GroupResource().String()}, crd); err != nil {
+			return client.IgnoreNotFound(err) // CRD reports that.
+		}
+		if slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+			return v.Name == resource.Version && v.Schema != nil && v.Schema.OpenAPIV3Schema != nil &&
+				v.Schema.OpenAPIV3Schema.Properties["spec"].Properties["authoritativeAPI"].Type != ""
+		}) {
+			return nil
+		}
+		return fmt.Errorf("the CRD %s has no field spec.authoritativeAPI: turn on the feature gate MachineAPIMigration", crd.Name)
+	}
+}
+
+func infrastructure(ctx context.Context, c client.Client) error {
+	infra := &configv1.Infrastructure{}
+	switch err := c.Get(ctx, client.ObjectKey{Name: InfrastructureName}, infra); {
+	case meta.IsNoMatchError(err):
+		return nil // CRD reports that.
+	case apierrors.IsNotFound(err):
+		return errors.New(`the Infrastructure "cluster" is missing: the OpenShift installer creates it`)
+	case err != nil:
+		return err
+	case infra.Status.InfrastructureName == "":
+		return errors.New(`the Infrastructure "cluster" has no status.infrastructureName: the OpenShift installer sets it`)
+	case infra.Status.PlatformStatus == nil || infra.Status.PlatformStatus.Type != configv1.AWSPlatformType:
+		return errors.New(`the Infrastructure "cluster" does not have status.platformStatus.type AWS, the only supported platform`)
+	}
+	return nil
+}
+
+// awaitPrerequisites waits rather than exits: what is missing is usually being installed, and the log says what it is.
+func awaitPrerequisites(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, all []Prerequisite, probeAddress string) error {
+	needed := runtime.NewSchemeBuilder(apiextensionsv1.AddToScheme, configv1.Install)
+	if err := needed.AddToScheme(scheme); err != nil {
+		return err
+	}
+	c, err := client.New(config, client.Options{Scheme: scheme})
+	if err != nil {
+		return err
+	}
+	var reported atomic.Pointer[string]
+	reported.Store(new("starting"))
+	stop, err := serveNotReady(ctx, probeAddress, func() string { return *reported.Load() })
+	if err != nil {
+		return err
+	}
+	defer stop()
+
+	return wait.PollUntilContextCancel(ctx, prerequisiteInterval, true, func(ctx context.Context) (bool, error) {
+		var missing []string
+		for _, prerequisite := range all {
+			if err := prerequisite(ctx, c); err != nil {
+				missing = append(missing, err.Error())
+			}
+		}
+		if summary := strings.Join(missing, "\n"); len(missing) > 0 && summary != *reported.Swap(&summary) {
+			ctrl.LoggerFrom(ctx).Info("Waiting for prerequisites", "missing", missing)
+		}
+		return len(missing) == 0, nil
+	})
+}

@@ -1,0 +1,108 @@
+package mapi
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Condition types.
+const (
+	// PausedCondition is mapi-machine's word on whether it acts on the object.
+	PausedCondition mapiv1.ConditionType = "Paused"
+	// SynchronizedCondition says whether the mirror's spec and status are in step with the authority.
+	SynchronizedCondition mapiv1.ConditionType = "Synchronized"
+	// HandoverCondition says where the latest request stands.
+	HandoverCondition mapiv1.ConditionType = "Handover"
+)
+
+// Reasons of PausedCondition.
+const (
+	ReasonPaused    = "AuthoritativeAPINotMachineAPI"
+	ReasonNotPaused = "AuthoritativeAPIMachineAPI"
+)
+
+// Reasons of SynchronizedCondition that do not depend on the kind.
+const (
+	ReasonSynchronized     = "ResourceSynchronized"
+	ReasonAuthorityChanged = "AuthoritativeAPIChanged"
+)
+
+// Reasons of HandoverCondition.
+const (
+	ReasonInProgress = "InProgress"
+	ReasonWaiting    = "Waiting"
+	ReasonRefused    = "Refused"
+	ReasonRolledBack = "RolledBack"
+	ReasonCompleted  = "Completed"
+)
+
+// Condition returns the object's condition of that type, or nil.
+func Condition(obj client.Object, kind mapiv1.ConditionType) *mapiv1.Condition {
+	conditions := *fieldsOf(obj).conditions
+	if i := slices.IndexFunc(conditions, func(c mapiv1.Condition) bool { return c.Type == kind }); i >= 0 {
+		return &conditions[i]
+	}
+	return nil
+}
+
+// ConditionIs reports whether the object has that condition with that status.
+func ConditionIs(obj client.Object, kind mapiv1.ConditionType, status corev1.ConditionStatus) bool {
+	c := Condition(obj, kind)
+	return c != nil && c.Status == status
+}
+
+// SetCondition adds or replaces a condition. Its transition time moves only with its status.
+func SetCondition(obj client.Object, condition mapiv1.Condition) {
+	condition.LastTransitionTime = metav1.Now().Rfc3339Copy()
+	existing := Condition(obj, condition.Type)
+	if existing == nil {
+		conditions := fieldsOf(obj).conditions
+		*conditions = append(*conditions, condition)
+		return
+	}
+	if existing.Status == condition.Status {
+		condition.LastTransitionTime = existing.LastTransitionTime
+	}
+	*existing = condition
+}
+
+// SetHandover sets HandoverCondition. These conditions have no observedGeneration, so the message carries it.
+func SetHandover(obj client.Object, reason, message string) {
+	condition := mapiv1.Condition{Type: HandoverCondition, Status: corev1.ConditionFalse, Reason: reason, Message: message + generationSuffix(obj)}
+	switch reason {
+	case ReasonCompleted:
+		condition.Status = corev1.ConditionTrue
+	case ReasonInProgress:
+		condition.Status = corev1.ConditionUnknown
+	case ReasonWaiting:
+		condition.Severity = mapiv1.ConditionSeverityInfo
+	default:
+		condition.Severity = mapiv1.ConditionSeverityWarning
+	}
+	SetCondition(obj, condition)
+}
+
+// CurrentHandover returns HandoverCondition if it answers the object's present generation, else nil.
+func CurrentHandover(obj client.Object) *mapiv1.Condition {
+	if c := Condition(obj, HandoverCondition); c != nil && strings.HasSuffix(c.Message, generationSuffix(obj)) {
+		return c
+	}
+	return nil
+}
+
+func generationSuffix(obj client.Object) string {
+	return fmt.Sprintf(" (generation %d)", obj.GetGeneration())
+}
+
+// RollBack changes a Migrating object's status so that authority returns to the source.
+func RollBack(obj client.Object, why string) {
+	source := StateOf(obj).Source
+	SetAuthority(obj, source, source)
+	SetHandover(obj, ReasonRolledBack, fmt.Sprintf("%s stays in charge: %s", source, why))
+}

@@ -1,0 +1,148 @@
+// Package mapi is the vocabulary that all our programs share about Machine API objects: who has authority, which
+// conditions say so, and how their status is written. It knows nothing of Cluster API's types.
+//
+// Functions that take a client.Object accept a *Machine or a *MachineSet of Machine API, and panic on anything else.
+package mapi
+
+import (
+	"fmt"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/pkg/lease"
+)
+
+// The values of authoritativeAPI.
+const (
+	MachineAPI = mapiv1.MachineAuthorityMachineAPI
+	ClusterAPI = mapiv1.MachineAuthorityClusterAPI
+	Migrating  = mapiv1.MachineAuthorityMigrating
+)
+
+const (
+	// MarkerAnnotation is on every mirror, on either side.
+	MarkerAnnotation = "machine-handover.io/mirror"
+	// SyncFinalizer holds a mirror until sync has dealt with its deletion. The name is the one OpenShift uses.
+	SyncFinalizer = "sync.machine.openshift.io/finalizer"
+)
+
+// OpenShift's namespaces.
+const (
+	DefaultMAPINamespace = "openshift-machine-api"
+	DefaultCAPINamespace = "openshift-cluster-api"
+)
+
+// State is where an object stands between the two APIs.
+type State struct {
+	// Requested is spec.authoritativeAPI, MachineAPI if unset.
+	Requested mapiv1.MachineAuthority
+	// Authority is status.authoritativeAPI. It is empty on a new object.
+	Authority mapiv1.MachineAuthority
+	// Source is status.synchronizedAPI: while Migrating, the side that authority is moving from.
+	Source                 mapiv1.MachineAuthority
+	SynchronizedGeneration int64
+}
+
+// StateOf reads the object's State.
+func StateOf(obj client.Object) State {
+	f := fieldsOf(obj)
+	state := State{
+		Requested:              *f.requested,
+		Authority:              *f.authority,
+		Source:                 mapiv1.MachineAuthority(*f.source),
+		SynchronizedGeneration: *f.generation,
+	}
+	if state.Requested == "" {
+		state.Requested = MachineAPI
+	}
+	return state
+}
+
+// HasRequest reports whether a request stands or a handover has yet to commit.
+func (s State) HasRequest() bool { return s.Authority != "" && s.Requested != s.Authority }
+
+// Other returns the opposite API.
+func Other(api mapiv1.MachineAuthority) mapiv1.MachineAuthority {
+	if api == ClusterAPI {
+		return MachineAPI
+	}
+	return ClusterAPI
+}
+
+// Request sets spec.authoritativeAPI.
+func Request(obj client.Object, api mapiv1.MachineAuthority) { *fieldsOf(obj).requested = api }
+
+// SetAuthority sets status.authoritativeAPI and status.synchronizedAPI.
+func SetAuthority(obj client.Object, authority, source mapiv1.MachineAuthority) {
+	f := fieldsOf(obj)
+	*f.authority, *f.source = authority, mapiv1.SynchronizedAPI(source)
+}
+
+// InitAuthority copies the spec's authority into an empty status, and reports whether it did.
+func InitAuthority(obj client.Object) bool {
+	state := StateOf(obj)
+	if state.Authority != "" {
+		return false
+	}
+	SetAuthority(obj, state.Requested, state.Requested)
+	return true
+}
+
+// SetSynchronizedGeneration stores a generation above zero. Only a write that leaves Migrating may lower it.
+func SetSynchronizedGeneration(obj client.Object, generation int64) {
+	if generation > 0 {
+		*fieldsOf(obj).generation = generation
+	}
+}
+
+// OwningSet returns the reference to the MachineSet that controls a Machine of either API, or nil.
+func OwningSet(machine metav1.Object) *metav1.OwnerReference {
+	if ref := metav1.GetControllerOfNoCopy(machine); ref != nil && ref.Kind == "MachineSet" {
+		return ref
+	}
+	return nil
+}
+
+// LeaseOwner returns the object whose Lease covers obj: its set, or else itself.
+func LeaseOwner(obj client.Object) metav1.OwnerReference {
+	owner := metav1.OwnerReference{APIVersion: mapiv1.GroupVersion.String(), Kind: "MachineSet", Name: obj.GetName(), UID: obj.GetUID()}
+	if _, isMachine := obj.(*mapiv1.Machine); isMachine {
+		if set := OwningSet(obj); set != nil {
+			owner.Name, owner.UID = set.Name, set.UID
+		} else {
+			owner.Kind = "Machine"
+		}
+	}
+	return owner
+}
+
+// LeaseKey returns the key of the Lease that covers obj.
+func LeaseKey(obj client.Object) client.ObjectKey {
+	owner := LeaseOwner(obj)
+	if owner.Kind == "Machine" {
+		return client.ObjectKey{Namespace: obj.GetNamespace(), Name: lease.ForMachine(owner.Name)}
+	}
+	return client.ObjectKey{Namespace: obj.GetNamespace(), Name: lease.ForMachineSet(owner.Name)}
+}
+
+// fields points at what the two kinds have in common.
+type fields struct {
+	requested, authority *mapiv1.MachineAuthority
+	source               *mapiv1.SynchronizedAPI
+	generation           *int64
+	conditions           *[]mapiv1.Condition
+}
+
+func fieldsOf(obj client.Object) fields {
+	switch o := obj.(type) {
+	case *mapiv1.Machine:
+		s := &o.Status
+		return fields{&o.Spec.AuthoritativeAPI, &s.AuthoritativeAPI, &s.SynchronizedAPI, &s.SynchronizedGeneration, &s.Conditions}
+	case *mapiv1.MachineSet:
+		s := &o.Status
+		return fields{&o.Spec.AuthoritativeAPI, &s.AuthoritativeAPI, &s.SynchronizedAPI, &s.SynchronizedGeneration, &s.Conditions}
+	}
+	panic(fmt.Sprintf("%T is not a Machine API Machine or MachineSet", obj))
+}
