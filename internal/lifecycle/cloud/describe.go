@@ -1,0 +1,110 @@
+package cloud
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+// maxFilterValues is EC2's limit for one request.
+const maxFilterValues = 200
+
+// Query says how a Machine's instances are found.
+type Query struct {
+	source
+	// value is an instance id, or the Machine's name when searching by tags.
+	value string
+	// Eager has the answer renewed every few seconds, even if the instances are at rest.
+	Eager bool
+}
+
+// source is what the Queries of one request have in common.
+type source struct {
+	session *session
+	// clusterID is set when searching by tags.
+	clusterID string
+}
+
+// Query finds the instance with that id. Without one, it finds those tagged with the Machine's name and cluster.
+func (c *Client) Query(id string) Query {
+	if id != "" {
+		return Query{source: source{session: c.session}, value: id}
+	}
+	return Query{source: source{session: c.session, clusterID: c.clusterID}, value: c.machine.Name}
+}
+
+func (s source) byTags() bool { return s.clusterID != "" }
+
+// describe returns the instances for each value, best first. Ids go in a filter, where an unknown one fails nothing.
+func (s source) describe(ctx context.Context, values []string) (map[string][]Instance, error) {
+	input := &ec2.DescribeInstancesInput{Filters: []ec2types.Filter{filter("instance-id", values...)}, MaxResults: aws.Int32(1000)}
+	if s.byTags() {
+		input.Filters = []ec2types.Filter{filter("tag:"+nameTag, values...), filter("tag:"+clusterTagPrefix+s.clusterID, owned)}
+	}
+	described, err := allPages(ctx, ec2.NewDescribeInstancesPaginator(s.session.ec2, input), func(page *ec2.DescribeInstancesOutput) (all []ec2types.Instance) {
+		for _, reservation := range page.Reservations {
+			all = append(all, reservation.Instances...)
+		}
+		return all
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	found := map[string][]Instance{}
+	for _, instance := range slices.SortedFunc(slices.Values(s.session.withAddresses(ctx, described)), runningThenNewest) {
+		if !s.byTags() {
+			found[instance.ID] = []Instance{instance}
+		} else if name := instance.tags[nameTag]; !instance.belongsToCAPA() {
+			found[name] = append(found[name], instance)
+		}
+	}
+	return found, nil
+}
+
+func (s *session) withAddresses(ctx context.Context, described []ec2types.Instance) []Instance {
+	var instances []Instance
+	unreadable := map[string]bool{}
+	for _, d := range described {
+		var domains []string
+		vpc := aws.ToString(d.VpcId)
+		if vpc != "" && !unreadable[vpc] {
+			var err error
+			if domains, err = s.domains(ctx, vpc); err != nil {
+				unreadable[vpc] = true
+				log.FromContext(ctx).Error(err, "Cannot read the VPC's domain names", "vpc", vpc)
+			}
+		}
+		instance := instanceOf(d)
+		instance.Addresses, instance.AddressesIncomplete = addressesOf(d, domains), unreadable[vpc]
+		instances = append(instances, instance)
+	}
+	return instances
+}
+
+// belongsToCAPA tells the instance of a Cluster API Machine that merely has the same name. One that was handed over is
+// known by its id.
+func (i Instance) belongsToCAPA() bool {
+	for key := range i.tags {
+		if strings.HasPrefix(key, capaTagPrefix) {
+			return true
+		}
+	}
+	return false
+}
+
+func runningThenNewest(a, b Instance) int {
+	rank := func(i Instance) int {
+		if i.State == StateRunning {
+			return 0
+		}
+		return 1
+	}
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), b.launched.Compare(a.launched), cmp.Compare(a.ID, b.ID))
+}

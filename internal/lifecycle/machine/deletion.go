@@ -1,0 +1,123 @@
+package machine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/machine-handover/machine-handover/internal/lifecycle/cloud"
+	"github.com/machine-handover/machine-handover/internal/lifecycle/nodes"
+	"github.com/machine-handover/machine-handover/internal/mapi"
+)
+
+// repeatTermination is how long EC2 may show an instance as up before it is told again to terminate it.
+const repeatTermination = 30 * time.Second
+
+// isOurFinalizer counts sync's, which must not hold an authority. It comes off last all the same: on a Machine that
+// was handed over a moment ago, it may be all that keeps the instance from being forgotten.
+func isOurFinalizer(name string) bool {
+	return name == mapiv1.MachineFinalizer || name == mapi.SyncFinalizer
+}
+
+func (p *pass) tearDown(ctx context.Context) error {
+	if !slices.ContainsFunc(p.machine.Finalizers, isOurFinalizer) {
+		p.tracker.Forget(p.key)
+		return nil
+	}
+	// Provisioning is stored before any launch. A Machine that never got so far can go without asking AWS.
+	if hooks := p.machine.Spec.LifecycleHooks; p.aws == nil && p.phase() == "" && p.instanceID() == "" &&
+		!p.wasProvisioned() && len(hooks.PreDrain)+len(hooks.PreTerminate) == 0 {
+		return p.release(ctx)
+	}
+
+	p.setPhase(mapiv1.PhaseDeleting)
+	p.machine.Status.ErrorReason, p.machine.Status.ErrorMessage = nil, nil
+	if err := p.saveStatus(ctx); err != nil {
+		return err
+	}
+	if p.machine.Status.NodeRef == nil {
+		// A Node that has only just come is drained too, unless the Machine's labels or taints are what it refuses.
+		if err := p.linkNode(ctx); err != nil && !apierrors.IsInvalid(err) {
+			return err
+		}
+	}
+	if drained, err := p.drain(ctx); err != nil || !drained || len(p.machine.Spec.LifecycleHooks.PreTerminate) > 0 {
+		return err
+	}
+	if gone, err := p.terminate(ctx); err != nil || !gone || !p.releaseHost(ctx) {
+		return err
+	}
+	if err := p.deleteNode(ctx); err != nil {
+		return err
+	}
+	return p.release(ctx)
+}
+
+// terminate reports whether the Machine has no instance left.
+func (p *pass) terminate(ctx context.Context) (gone bool, err error) {
+	sighting, ok := p.look(ctx, deleting, true)
+	if !ok {
+		return false, nil
+	}
+	gone = true
+	for _, instance := range sighting.Instances {
+		gone = gone && instance.State == cloud.StateTerminated
+		if _, told := recall[bool](p, instance.ID); told || instance.Ended() || !p.due(deleting.pace) {
+			continue
+		}
+		if err := p.confirm(ctx); err != nil {
+			return false, err
+		}
+		if err := p.aws.Terminate(ctx, instance); err != nil {
+			p.retryLater(ctx, deleting, err)
+			continue
+		}
+		log.FromContext(ctx).Info("Terminating the instance", "instance", instance.ID)
+		p.store.Event(p.machine, corev1.EventTypeNormal, deleting.step, "Terminating instance "+instance.ID)
+		p.note(instance.ID, true, repeatTermination)
+		p.tracker.Refresh(p.key)
+	}
+
+	if p.instanceID() == "" && sighting.Asked.Before(p.doubtEnds()) && !slices.ContainsFunc(sighting.Instances, p.aws.Launched) ||
+		p.instanceID() != "" && len(sighting.Instances) == 0 && p.mayYetAppear(sighting) {
+		p.setFalse(mapiv1.InstanceExistsCondition, mapiv1.InstanceMissingReason, "Waiting to see whether EC2 lists an instance that was launched a moment ago")
+		return false, nil
+	}
+	return gone, nil
+}
+
+// liveNode returns the Node in nodeRef, or nil if that is gone or its name has passed to another instance.
+func (p *pass) liveNode(ctx context.Context) (*corev1.Node, error) {
+	ref := p.machine.Status.NodeRef
+	if ref == nil {
+		return nil, nil
+	}
+	node := &corev1.Node{}
+	if err := p.store.Live.Get(ctx, client.ObjectKey{Name: ref.Name}, node); err != nil || nodes.IsForeign(node, p.machine) {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return node, nil
+}
+
+func (p *pass) deleteNode(ctx context.Context) error {
+	node, err := p.liveNode(ctx)
+	if node == nil {
+		return err
+	}
+	return client.IgnoreNotFound(p.store.Delete(ctx, node, client.Preconditions{UID: &node.UID}))
+}
+
+func (p *pass) release(ctx context.Context) error {
+	err := p.edit(ctx, func(m *mapiv1.Machine) { m.Finalizers = slices.DeleteFunc(m.Finalizers, isOurFinalizer) })
+	if err == nil {
+		log.FromContext(ctx).Info("Released the Machine")
+		p.machine = p.stored // There may be nothing left to write a status to.
+	}
+	return err
+}

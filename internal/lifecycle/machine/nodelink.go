@@ -1,0 +1,75 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/machine-handover/machine-handover/internal/lifecycle/nodes"
+	"github.com/machine-handover/machine-handover/internal/lifecycle/store"
+)
+
+// machineAnnotation on a Node names its Machine.
+const machineAnnotation = "machine.openshift.io/machine"
+
+var linkPace = pace{"Link", time.Second, 5 * time.Minute}
+
+// linkNode makes Machine and Node refer to each other. It needs nothing of AWS, and never removes anything.
+func (p *pass) linkNode(ctx context.Context) error {
+	node, err := nodes.Find(ctx, p.store, p.machine)
+	if errors.Is(err, nodes.ErrAmbiguous) {
+		if p.due(linkPace) {
+			p.store.Event(p.machine, corev1.EventTypeWarning, "FailedLink", err.Error())
+			p.postpone(linkPace)
+		}
+		return nil
+	}
+	if err != nil || node == nil {
+		return err
+	}
+	if p.store.Lags(node) {
+		p.again.After(time.Second)
+	} else if err := p.store.Save(ctx, node, p.decorated(node)); errors.Is(err, store.ErrOutdated) {
+		// A heartbeat may have won, and that starts no pass. What this pass has learnt of the instance still holds.
+		p.again.After(100 * time.Millisecond)
+		return nil
+	} else if err != nil {
+		return err
+	}
+
+	status := &p.machine.Status
+	if ref := status.NodeRef; ref == nil || ref.Name != node.Name || ref.UID != node.UID {
+		status.NodeRef = &corev1.ObjectReference{Kind: "Node", Name: node.Name, UID: node.UID}
+	}
+	// Those who watch only Machines learn by this that the Node's readiness has changed.
+	if flipped := nodes.Ready(node).LastTransitionTime; status.LastUpdated.Before(&flipped) {
+		status.LastUpdated = &flipped
+	}
+	return nil
+}
+
+func (p *pass) decorated(node *corev1.Node) *corev1.Node {
+	node, spec := node.DeepCopy(), p.machine.Spec
+	node.Labels = overlay(node.Labels, spec.Labels)
+	node.Annotations = overlay(node.Annotations, spec.Annotations)
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, machineAnnotation, p.key.String())
+	for _, taint := range spec.Taints {
+		if !slices.ContainsFunc(node.Spec.Taints, func(present corev1.Taint) bool { return present.MatchTaint(&taint) }) {
+			node.Spec.Taints = append(node.Spec.Taints, taint)
+		}
+	}
+	return node
+}
+
+func overlay(base, top map[string]string) map[string]string {
+	if base == nil {
+		return maps.Clone(top)
+	}
+	maps.Copy(base, top)
+	return base
+}

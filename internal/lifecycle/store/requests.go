@@ -1,0 +1,33 @@
+package store
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+)
+
+// Request asks for a pass over obj.
+func Request(obj client.Object) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKeyFromObject(obj)}
+}
+
+// Requests asks for a pass over each cached object that the options select. The list only gives the kind.
+func Requests(ctx context.Context, cache client.Reader, kind client.ObjectList, options ...client.ListOption) []reconcile.Request {
+	var requests []reconcile.Request
+	list := kind.DeepCopyObject().(client.ObjectList)
+	err := cache.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
+	if err == nil {
+		err = meta.EachListItem(list, func(item runtime.Object) error {
+			requests = append(requests, Request(item.(client.Object)))
+			return nil
+		})
+	}
+	if err != nil && ctx.Err() == nil {
+		log.FromContext(ctx).Error(err, "Cannot list the objects that an event concerns")
+	}
+	return requests
+}
