@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -17,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 )
 
 // One limit for the whole process, so that a large fleet cannot swamp the API server.
@@ -29,7 +30,7 @@ const (
 // Process describes one controller program.
 type Process struct {
 	Name string
-	// UsesCAPI adds --capi-namespace.
+	// UsesCAPI adds --capi-namespace. Such a process replaces stock's migration controller, any other its lifecycle ones.
 	UsesCAPI bool
 	// Flags, if set, adds the program's own flags.
 	Flags func(*flag.FlagSet)
@@ -45,7 +46,7 @@ type Process struct {
 
 // Main runs the process until it is signalled, and exits: 0 after a clean shutdown, 1 on failure, 2 on bad usage.
 func Main(p Process) {
-	var options Options
+	options := Options{Identity: identity()}
 	flags := flag.NewFlagSet(p.Name, flag.ExitOnError)
 	options.bind(flags, p.UsesCAPI)
 	if p.Flags != nil {
@@ -64,7 +65,7 @@ func Main(p Process) {
 	log := zap.New(zap.UseFlagOptions(&options.logging)).WithName(p.Name)
 	ctrl.SetLogger(log)
 	klog.SetLogger(log)
-	log.Info("Starting", "version", Version)
+	log.Info("Starting", "version", Version, "identity", options.Identity)
 	ctx := ctrl.LoggerInto(ctrl.SetupSignalHandler(), log)
 	if err := p.run(ctx, options); err != nil && ctx.Err() == nil {
 		log.Error(err, "Cannot run")
@@ -78,18 +79,33 @@ func (p Process) run(ctx context.Context, options Options) error {
 		return fmt.Errorf("no cluster to connect to; give --kubeconfig, set KUBECONFIG or run in a pod: %w", err)
 	}
 	restConfig.UserAgent = p.Name + "/" + Version
-	leaderConfig := *restConfig // Renewals must not queue behind the fleet's requests.
-	restConfig.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
 
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, p.AddToScheme)
 	if err := builder.AddToScheme(scheme); err != nil {
 		return err
 	}
-	if err := awaitPrerequisites(ctx, restConfig, scheme, p.Requires(options), options.probeAddress); err != nil {
+	leases, err := leaseClient(restConfig)
+	if err != nil {
 		return err
 	}
+	guard := p.stockGuard(leases, options)
+	if err := awaitPrerequisites(ctx, restConfig, scheme, p.Requires(options), guard, options.probeAddress); err != nil {
+		return err
+	}
+	return whileGuarded(ctx, guard, func(ctx context.Context) error {
+		mgr, err := p.newManager(restConfig, scheme, p.leaderLock(leases, options), options)
+		if err != nil {
+			return err
+		}
+		if err := p.Setup(ctx, mgr, options); err != nil {
+			return err
+		}
+		return mgr.Start(ctx)
+	})
+}
 
+func (p Process) newManager(restConfig *rest.Config, scheme *runtime.Scheme, lock resourcelock.Interface, options Options) (ctrl.Manager, error) {
 	cacheOptions := cache.Options{
 		DefaultNamespaces: map[string]cache.Config{options.MAPINamespace: {}},
 		DefaultTransform:  cache.TransformStripManagedFields(),
@@ -97,29 +113,24 @@ func (p Process) run(ctx context.Context, options Options) error {
 	if p.Cache != nil {
 		p.Cache(options, &cacheOptions)
 	}
-	mgr, err := ctrl.NewManager(restConfig, ctrl.Options{
-		Scheme:                        scheme,
-		Cache:                         cacheOptions,
-		Client:                        client.Options{FieldOwner: "machine-handover-" + p.Name},
-		Controller:                    config.Controller{MaxConcurrentReconciles: options.Concurrency},
-		Metrics:                       metricsserver.Options{BindAddress: options.metricsAddress},
-		HealthProbeBindAddress:        options.probeAddress,
-		LeaderElection:                options.leaderElect,
-		LeaderElectionConfig:          &leaderConfig,
-		LeaderElectionID:              "machine-handover-" + p.Name,
-		LeaderElectionNamespace:       options.MAPINamespace,
-		LeaderElectionReleaseOnCancel: true,
+	limited := rest.CopyConfig(restConfig)
+	limited.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
+	mgr, err := ctrl.NewManager(limited, ctrl.Options{
+		Scheme:                              scheme,
+		Cache:                               cacheOptions,
+		Client:                              client.Options{FieldOwner: "machine-handover-" + p.Name},
+		Controller:                          config.Controller{MaxConcurrentReconciles: options.Concurrency},
+		Metrics:                             metricsOptions(options, restConfig),
+		HealthProbeBindAddress:              options.probeAddress,
+		LeaderElection:                      options.leaderElect,
+		LeaderElectionID:                    "machine-handover-" + p.Name,
+		LeaderElectionResourceLockInterface: lock,
+		LeaderElectionReleaseOnCancel:       true,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if err := addProbes(mgr); err != nil {
-		return err
-	}
-	if err := p.Setup(ctx, mgr, options); err != nil {
-		return err
-	}
-	return mgr.Start(ctx)
+	return mgr, addProbes(mgr)
 }
 
 func addProbes(mgr ctrl.Manager) error {

@@ -1,9 +1,11 @@
 package app
 
 import (
+	"crypto/tls"
 	"errors"
 	"flag"
 	"fmt"
+	"path/filepath"
 
 	"go.uber.org/zap/zapcore"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
@@ -19,9 +21,12 @@ type Options struct {
 	CAPINamespace string
 	// Concurrency is already the default of every controller of the manager.
 	Concurrency int
+	// Identity is unique among running processes, and names this one in the Leases that it holds.
+	Identity string
 
 	leaderElect    bool
 	metricsAddress string
+	metricsCertDir string
 	probeAddress   string
 	printVersion   bool
 	logging        zap.Options
@@ -35,7 +40,8 @@ func (o *Options) bind(flags *flag.FlagSet, usesCAPI bool) {
 	}
 	flags.IntVar(&o.Concurrency, "concurrency", 10, "How many objects of a kind are worked on at once.")
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Act only as the elected leader among this controller's replicas.")
-	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "Address of the metrics endpoint, such as :8443. 0 turns it off.")
+	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "Address of the HTTPS metrics endpoint, such as :8443. 0 turns it off.")
+	flags.StringVar(&o.metricsCertDir, "metrics-cert-dir", "", "Directory with tls.crt and tls.key for the metrics endpoint. Without it the certificate is self-signed.")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "0", "Address of /healthz and /readyz, such as :9440. 0 turns them off.")
 	flags.BoolVar(&o.printVersion, "version", false, "Print the version and exit.")
 	o.logging.StacktraceLevel = zapcore.DPanicLevel
@@ -54,6 +60,13 @@ func (o *Options) validate(flags *flag.FlagSet) error {
 		return errors.New("--capi-namespace is empty: name the namespace of the Cluster API objects")
 	case o.MAPINamespace == o.CAPINamespace:
 		return errors.New("--mapi-namespace and --capi-namespace are the same: each API needs its own")
+	case o.metricsAddress == "":
+		return errors.New("--metrics-bind-address is empty: give an address such as :8443, or 0 to turn metrics off")
+	case o.metricsCertDir != "":
+		// controller-runtime would fall back to a self-signed certificate in silence.
+		if _, err := tls.LoadX509KeyPair(filepath.Join(o.metricsCertDir, "tls.crt"), filepath.Join(o.metricsCertDir, "tls.key")); err != nil {
+			return fmt.Errorf("--metrics-cert-dir must hold a matching tls.crt and tls.key: %w", err)
+		}
 	}
 	return nil
 }

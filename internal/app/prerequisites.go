@@ -20,6 +20,8 @@ import (
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/stock"
 )
 
 // InfrastructureName is the name of OpenShift's one Infrastructure object.
@@ -86,7 +88,8 @@ func infrastructure(ctx context.Context, c client.Client) error {
 }
 
 // awaitPrerequisites waits rather than exits: what is missing is usually being installed, and the log says what it is.
-func awaitPrerequisites(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, all []Prerequisite, probeAddress string) error {
+// The stock Leases come last, so that a process that cannot work does not keep stock from working.
+func awaitPrerequisites(ctx context.Context, config *rest.Config, scheme *runtime.Scheme, all []Prerequisite, guard *stock.Guard, probeAddress string) error {
 	needed := runtime.NewSchemeBuilder(apiextensionsv1.AddToScheme, configv1.Install)
 	if err := needed.AddToScheme(scheme); err != nil {
 		return err
@@ -108,6 +111,11 @@ func awaitPrerequisites(ctx context.Context, config *rest.Config, scheme *runtim
 		for _, prerequisite := range all {
 			if err := prerequisite(ctx, c); err != nil {
 				missing = append(missing, err.Error())
+			}
+		}
+		if len(missing) == 0 {
+			if err := guard.Acquire(ctx); err != nil {
+				missing = strings.Split(err.Error(), "\n")
 			}
 		}
 		if summary := strings.Join(missing, "\n"); len(missing) > 0 && summary != *reported.Swap(&summary) {
