@@ -1,0 +1,139 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: machine-handover-mapi-machine
+  namespace: openshift-machine-api
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: machine-handover-mapi-machine
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: machine-handover-mapi-machine
+    spec:
+      # OpenShift's own account, which the IAM role of an STS cluster trusts. Uninstalling must not delete it.
+      serviceAccountName: machine-api-controllers
+      containers:
+        - name: controller
+          command: [/usr/bin/mapi-machine]
+          volumeMounts:
+            - {name: sts-token, mountPath: /var/run/secrets/openshift/serviceaccount, readOnly: true}
+            # Go trusts what it finds here, as well as the image's roots.
+            - {name: trusted-ca, mountPath: /etc/pki/tls/certs, readOnly: true}
+      volumes:
+        - name: sts-token
+          projected:
+            sources:
+              - serviceAccountToken: {audience: openshift, path: token}
+        - name: trusted-ca
+          configMap:
+            name: machine-handover-trusted-ca
+---
+# OpenShift fills this with the authorities that the cluster trusts, such as a proxy's.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: machine-handover-trusted-ca
+  namespace: openshift-machine-api
+  labels:
+    config.openshift.io/inject-trusted-cabundle: "true"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: machine-handover-mapi-machine
+  namespace: openshift-machine-api
+rules:
+  - apiGroups: [machine.openshift.io]
+    resources: [machines]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [machine.openshift.io]
+    resources: [machinesets]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [machine.openshift.io]
+    resources: [machines/status, machinesets/status]
+    verbs: [patch]
+  # To make a set a Machine's owner.
+  - apiGroups: [machine.openshift.io]
+    resources: [machinesets/finalizers]
+    verbs: [update]
+  # Credentials and user data.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames:
+      - machine-handover-mapi-machine
+      - cluster-api-provider-aws-leader
+      - cluster-api-provider-machineset-leader
+      - cluster-api-provider-nodelink-leader
+    verbs: [update]
+  # RBAC cannot limit a creation to a name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: machine-handover-mapi-machine
+  namespace: openshift-machine-api
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: machine-handover-mapi-machine}
+subjects:
+  - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-api-controllers}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: machine-handover-mapi-machine
+  namespace: openshift-config-managed
+rules:
+  # The authorities of custom AWS endpoints.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [kube-cloud-config]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: machine-handover-mapi-machine
+  namespace: openshift-config-managed
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: machine-handover-mapi-machine}
+subjects:
+  - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-api-controllers}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: machine-handover-mapi-machine
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch, delete]
+  # This rule and the next two are for drains.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: machine-handover-mapi-machine
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: machine-handover-mapi-machine}
+subjects:
+  - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-api-controllers}

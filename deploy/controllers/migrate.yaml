@@ -1,0 +1,44 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: machine-handover-migrate
+  namespace: openshift-machine-api
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: machine-handover-migrate
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: machine-handover-migrate
+    spec:
+      serviceAccountName: machine-handover-migrate
+      containers:
+        - name: controller
+          command: [/usr/bin/migrate]
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: machine-handover-migrate
+  namespace: openshift-machine-api
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: machine-handover-migrate
+  namespace: openshift-machine-api
+rules:
+  # One for each MachineSet. Changing a Lease's owner takes the right to delete it.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: machine-handover-migrate
+  namespace: openshift-machine-api
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: machine-handover-migrate}
+subjects:
+  - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-migrate}

@@ -1,0 +1,8 @@
+# Everything, for `oc apply -k`. docs/install.md shows how to name your image, and how to leave a component out.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - controllers
+components:
+  - policies
+  - monitoring

@@ -1,0 +1,27 @@
+# From the moment its spec asks for MachineAPI, edits to a Machine API mirror are kept.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: machine-handover-mirror-mapi-edit
+spec:
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [machine.openshift.io]
+        apiVersions: ["*"]
+        resources: [machines, machinesets]
+        operations: [UPDATE]
+  validations:
+    - expression: object.spec.?authoritativeAPI.orValue('MachineAPI') == 'MachineAPI' || size(variables.edits) == 0
+      reason: Forbidden
+      messageExpression: >-
+        'this is a mirror, and Cluster API is in charge, so the change to ' + variables.edits[0] + ' would be undone. ' +
+        'Make it with "oc edit -n openshift-cluster-api ' + request.resource.resource + '.cluster.x-k8s.io/' + request.name +
+        '", or set spec.authoritativeAPI to MachineAPI first'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: machine-handover-mirror-mapi-edit
+spec:
+  policyName: machine-handover-mirror-mapi-edit
+  validationActions: [Deny]
