@@ -2,6 +2,7 @@
 rule_files: [rules.yaml]
 tests:
   - name: a request that waits fires once it is old, and clears when it is done
+    interval: 1m
     input_series:
       - series: machine_handover_oldest_request_age_seconds{namespace="ns"}
         values: 0+60x30 0x5
@@ -21,6 +22,7 @@ tests:
       - {alertname: MachineHandoverRequestStuck, eval_time: 32m}
 
   - name: a refused request fires its own alert only
+    interval: 1m
     input_series:
       - series: machine_handover_oldest_request_age_seconds{namespace="ns"}
         values: 0+60x40
@@ -41,6 +43,7 @@ tests:
       - {alertname: MachineHandoverRequestStuck, eval_time: 40m}
 
   - name: a lasting sync failure fires though its reason changes, and a passing one does not
+    interval: 1m
     input_series:
       - series: machine_handover_unsynchronized_objects{namespace="ns",kind="Machine",reason="FailedToCreateCAPIMachine"}
         values: 1x14 0x25
@@ -60,6 +63,7 @@ tests:
               runbook_url: https://github.com/machine-handover/machine-handover/blob/main/docs/runbook.md#machinehandoversyncfailing
 
   - name: a controller is down when it is missing, stops or does not lead, and not when a standby takes over
+    interval: 1m
     input_series:
       - series: leader_election_master_status{job="machine-handover-mapi-machine",pod="a"}
         values: 1x4 stale
