@@ -1,0 +1,175 @@
+package convert
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strings"
+
+	configv1 "github.com/openshift/api/config/v1"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+	strictjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+
+	"github.com/machine-handover/machine-handover/internal/jsonkeys"
+)
+
+// DefaultCredentialsSecret is the Secret that holds the credentials which Cluster API uses too.
+const DefaultCredentialsSecret = "aws-cloud-credentials"
+
+const (
+	awsConfigKind       = "AWSMachineProviderConfig"
+	legacyAWSAPIVersion = "awsproviderconfig.openshift.io/v1beta1"
+	defaultUserData     = "worker-user-data"
+)
+
+// AWS is the Platform of a cluster on AWS. Every field may be left out; what it would have decided is then assumed or
+// reported.
+type AWS struct {
+	// Status is the Infrastructure's. It gives the region, the IP family and the tags of all instances.
+	Status *configv1.AWSPlatformStatus
+	// AWSCluster gives the identity, load balancers, subnets and SSH key with which Cluster API launches.
+	AWSCluster *awsv1.AWSCluster
+	// SameCredentials says whether a Secret holds what DefaultCredentialsSecret does.
+	SameCredentials func(secret string) (bool, error)
+}
+
+func (AWS) newInfra(template bool) Object {
+	if template {
+		return &awsv1.AWSMachineTemplate{TypeMeta: metav1.TypeMeta{APIVersion: awsv1.GroupVersion.String(), Kind: "AWSMachineTemplate"}}
+	}
+	return &awsv1.AWSMachine{TypeMeta: metav1.TypeMeta{APIVersion: awsv1.GroupVersion.String(), Kind: "AWSMachine"}}
+}
+
+func (a AWS) readInfra(infra Object, template bool, into *capiForm) bool {
+	copied := a.newInfra(template)
+	if reflect.TypeOf(infra) != reflect.TypeOf(copied) || awsSpecOf(infra) == nil {
+		return false
+	}
+	switch infra := infra.(type) {
+	case *awsv1.AWSMachineTemplate:
+		infra.Spec.DeepCopyInto(&copied.(*awsv1.AWSMachineTemplate).Spec)
+	case *awsv1.AWSMachine:
+		machine := copied.(*awsv1.AWSMachine)
+		infra.Spec.DeepCopyInto(&machine.Spec)
+		machine.Status.InstanceState = unlessZero(ptr.Deref(infra.Status.InstanceState, ""))
+		// The AWSMachine has the IDs a moment before its Machine does. That moment is nothing to remember.
+		into.Spec.ProviderID = cmp.Or(ptr.Deref(infra.Spec.ProviderID, ""), into.Spec.ProviderID)
+		setInstanceIDs(&machine.Spec, into.Spec.ProviderID)
+	}
+	into.Infra = copied
+	setSchemaDefaults(awsSpecOf(copied))
+	return true
+}
+
+func setSchemaDefaults(spec *awsv1.AWSMachineSpec) {
+	if spec.HostAffinity == nil {
+		spec.HostAffinity = ptr.To(anyHost)
+	}
+	if spec.InstanceMetadataOptions != nil {
+		spec.InstanceMetadataOptions.SetDefaults()
+	}
+}
+
+func (AWS) launchSpec(template Object) any { return awsSpecOf(template) }
+
+// awsSpecOf returns the spec in an AWSMachine or its template, and nil for anything else.
+func awsSpecOf(infra Object) *awsv1.AWSMachineSpec {
+	if machine, _ := infra.(*awsv1.AWSMachine); machine != nil {
+		return &machine.Spec
+	}
+	if template, _ := infra.(*awsv1.AWSMachineTemplate); template != nil {
+		return &template.Spec.Template.Spec
+	}
+	return nil
+}
+
+func setInstanceIDs(spec *awsv1.AWSMachineSpec, providerID string) {
+	_, instance := splitProviderID(providerID)
+	spec.ProviderID, spec.InstanceID = unlessZero(providerID), unlessZero(instance)
+}
+
+// splitProviderID reads "aws:///<zone>/<instance>". It returns nothing for an ID that names no instance.
+func splitProviderID(providerID string) (zone, instance string) {
+	parts := strings.Split(providerID, "/")
+	if last := len(parts) - 1; last > 0 && strings.HasPrefix(parts[last], "i-") {
+		return parts[last-1], parts[last]
+	}
+	return "", ""
+}
+
+// region returns the cluster's region, or "" if that is not known.
+func (a AWS) region() string {
+	if a.Status != nil && a.Status.Region != "" {
+		return a.Status.Region
+	}
+	return a.clusterSpec().Region
+}
+
+var regionOfZone = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+`)
+
+var noAWSCluster awsv1.AWSClusterSpec
+
+func (a AWS) clusterSpec() *awsv1.AWSClusterSpec {
+	if a.AWSCluster == nil {
+		return &noAWSCluster
+	}
+	return &a.AWSCluster.Spec
+}
+
+// awsScope is a scope with the platform at hand.
+type awsScope struct {
+	*scope
+	AWS
+	// root is the path of the providerSpec's value or of the AWSMachineSpec, whichever is the source, with a final dot.
+	root string
+}
+
+// decode reads a providerSpec as Machine API does: keys in any case, numbers where strings belong, unknown keys ignored.
+func (s awsScope) decode(raw []byte) *mapiv1.AWSMachineProviderConfig {
+	path := strings.TrimSuffix(s.root, ".")
+	if len(raw) == 0 || string(raw) == "null" {
+		s.reject(CodeInvalidProviderSpec, path, "it is absent", "add an "+awsConfigKind)
+		return nil
+	}
+	config := &mapiv1.AWSMachineProviderConfig{}
+	// Most specs are exact, and this decoder is many times faster than the lenient one.
+	strays, strictErr := strictjson.UnmarshalStrict(raw, config)
+	exact := strictErr == nil && len(strays) == 0
+
+	var document any
+	var err error
+	if !exact {
+		config = &mapiv1.AWSMachineProviderConfig{}
+		err = errors.Join(json.Unmarshal(raw, &document), yaml.Unmarshal(raw, config))
+	}
+	if config.Kind != "" && config.Kind != awsConfigKind {
+		s.reject(CodeInvalidProviderSpec, s.root+"kind", fmt.Sprintf("%s is not for AWS", config.Kind), "leave it to Machine API")
+		return nil
+	}
+	if err != nil {
+		s.reject(CodeInvalidProviderSpec, path, "Machine API cannot read it: "+strings.ReplaceAll(err.Error(), "\n", "; "), "correct the value")
+		return nil
+	}
+	s.reportStrays(jsonkeys.Find(document, reflect.TypeOf(config)))
+	return config
+}
+
+func (s awsScope) reportStrays(strays []jsonkeys.Stray) {
+	for _, stray := range strays {
+		switch path := s.root + stray.Path; {
+		case stray.WrongCase:
+			s.warn(CodeWrongCase, path, "it is read as "+stray.Likely, "write "+stray.Likely)
+		case stray.Likely != "":
+			s.warn(CodeUnknownField, path, "there is no such field, so it has no effect", "remove it, or write "+stray.Likely+" if that was meant")
+		default:
+			s.warn(CodeUnknownField, path, "there is no such field, so it has no effect", "remove it")
+		}
+	}
+}

@@ -1,0 +1,165 @@
+package convert
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"strings"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+)
+
+// twin is an annotation that has a name in each API.
+type twin struct{ mapi, capi string }
+
+var drainExclusion = twin{mapiPrefix + "exclude-node-draining", clusterv1.ExcludeNodeDrainingAnnotation}
+
+func renameToCAPI(annotations map[string]string, twins ...twin) {
+	for _, t := range twins {
+		rename(annotations, t.mapi, t.capi)
+	}
+}
+
+func renameToMAPI(annotations map[string]string, twins ...twin) {
+	for _, t := range twins {
+		rename(annotations, t.capi, t.mapi)
+	}
+}
+
+func rename(m map[string]string, from, to string) {
+	if value, found := m[from]; found {
+		delete(m, from)
+		m[to] = value
+	}
+}
+
+func setIfAbsent(m map[string]string, key, value string) {
+	if _, found := m[key]; !found {
+		m[key] = value
+	}
+}
+
+// withoutCAPIKeys copies labels or annotations but for Cluster API's own. Those do nothing on a Machine API object,
+// and one that was put there must not begin to act after a handover.
+func (s *scope) withoutCAPIKeys(path string, from map[string]string) map[string]string {
+	kept := make(map[string]string, len(from))
+	for _, key := range sortedKeys(from) {
+		switch {
+		case !isCAPIKey(key):
+			kept[key] = from[key]
+		case key != clusterv1.ClusterNameLabel && key != clusterv1.MachineSetNameLabel && key != clusterv1.MachineControlPlaneLabel:
+			s.warn(CodeNoEffect, entry(path, key), "Machine API ignores it, so it stays on this side", "")
+		}
+	}
+	return kept
+}
+
+// merge joins a Machine's labels or annotations with those for its Node. Cluster API has one map for both.
+func (s *scope) merge(name string, machine, node map[string]string) map[string]string {
+	merged := s.withoutCAPIKeys(s.path("metadata."+name), machine)
+	nodePath := s.path("spec.metadata." + name)
+	for _, key := range sortedKeys(node) {
+		if value, found := merged[key]; found && value != node[key] {
+			s.block(CodeMetadataConflict, entry(nodePath, key),
+				fmt.Sprintf("it is %q for the Node and %q for the Machine, and Cluster API has one value for both", node[key], value),
+				"give both the same value, or remove one")
+		} else if isCAPIKey(key) {
+			s.block(CodeMetadataConflict, entry(nodePath, key), "Cluster API would take it as meant for itself", "remove it")
+		} else {
+			merged[key] = node[key]
+		}
+	}
+	return merged
+}
+
+// forNode returns what Machine API must give the Node of a Cluster API Machine's labels or annotations. As OpenShift
+// runs it, Cluster API gives the Node all of them; but Machine API's keys, and ours, describe the Machine.
+func forNode(all map[string]string) map[string]string {
+	node := maps.Clone(all)
+	maps.DeleteFunc(node, func(key, _ string) bool {
+		return strings.HasPrefix(key, mapiPrefix) && key != interruptibleLabel || strings.HasPrefix(key, ownPrefix)
+	})
+	return node
+}
+
+// labelsToCAPI keeps the role labels beside the Node role that stands for them. A selector then needs no translation,
+// and a Machine that Cluster API makes from the template goes back to the role that the admin wrote.
+func (s *scope) labelsToCAPI(from *mapiForm) map[string]string {
+	labels := s.merge("labels", from.Labels, from.Node.Labels)
+	for _, key := range []string{roleLabel, typeLabel} {
+		if role := labels[key]; role != "" {
+			setIfAbsent(labels, nodeRolePrefix+role, "")
+		}
+	}
+	labels[clusterv1.ClusterNameLabel] = s.cluster.Name
+	if s.memberOf != "" {
+		labels[clusterv1.MachineSetNameLabel] = s.memberOf
+	}
+	if s.controlPlane {
+		labels[clusterv1.MachineControlPlaneLabel] = ""
+		setIfAbsent(labels, nodeRolePrefix+masterRole, "")
+	}
+	if !s.isSet {
+		for _, key := range instanceLabels {
+			delete(labels, key)
+		}
+	}
+	return labels
+}
+
+func (s *scope) labelsToMAPI(from map[string]string) (machine, node map[string]string) {
+	machine = s.withoutCAPIKeys(s.path("metadata.labels"), from)
+	node = forNode(machine)
+	setIfAbsent(machine, mapiv1.MachineClusterIDLabel, s.cluster.Name)
+	if set := from[clusterv1.MachineSetNameLabel]; set != "" {
+		setIfAbsent(machine, setLabel, set)
+	}
+	if role := cmp.Or(from[roleLabel], from[typeLabel], s.nodeRole(from)); role != "" {
+		setIfAbsent(machine, roleLabel, role)
+		setIfAbsent(machine, typeLabel, role)
+	}
+	return machine, node
+}
+
+// nodeRole picks one of a Machine's Node roles: the first that says more than "worker".
+func (s *scope) nodeRole(labels map[string]string) (picked string) {
+	if s.controlPlane {
+		return masterRole
+	}
+	for _, key := range sortedKeys(labels) {
+		if role, isRole := strings.CutPrefix(key, nodeRolePrefix); isRole && !isControlPlaneRole(role) && (picked == "" || picked == "worker") {
+			picked = role
+		}
+	}
+	return picked
+}
+
+func (s *scope) annotationsToCAPI(from *mapiForm) map[string]string {
+	annotations := s.merge("annotations", from.Annotations, from.Node.Annotations)
+	if !s.isSet {
+		maps.DeleteFunc(annotations, func(key, _ string) bool { return IsLocalAnnotation(key) })
+	}
+	delete(annotations, DataAnnotation)
+	renameToCAPI(annotations, drainExclusion)
+
+	// Machine API needs a value to see a delete mark; for Cluster API the key is enough.
+	if mark := cmp.Or(annotations[deleteAnnotation], annotations[legacyDeleteAnnotation]); mark != "" {
+		annotations[clusterv1.DeleteMachineAnnotation] = mark
+	}
+	delete(annotations, deleteAnnotation)
+	delete(annotations, legacyDeleteAnnotation)
+	return annotations
+}
+
+func (s *scope) annotationsToMAPI(from map[string]string) (machine, node map[string]string) {
+	machine = copyMetadata(nil, from).Annotations
+	maps.DeleteFunc(machine, func(key, _ string) bool { return isHook(key) || key == DataAnnotation })
+	renameToMAPI(machine, drainExclusion)
+	if mark, marked := machine[clusterv1.DeleteMachineAnnotation]; marked {
+		delete(machine, clusterv1.DeleteMachineAnnotation)
+		machine[deleteAnnotation] = cmp.Or(mark, "true")
+	}
+	machine = s.withoutCAPIKeys(s.path("metadata.annotations"), machine)
+	return machine, forNode(machine)
+}
