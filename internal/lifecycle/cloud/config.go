@@ -19,11 +19,11 @@ const (
 const specPath = "spec.providerSpec.value"
 
 // decode reads a providerSpec as leniently as OpenShift does: keys match in any case, unknown ones are ignored and a
-// number serves as a string. Along with an error it returns the fields that it could read.
-func decode(spec mapiv1.ProviderSpec) (*mapiv1.AWSMachineProviderConfig, error) {
+// number serves as a string. For a deletion it makes do with what it can read, if that says where the instance is.
+func decode(spec mapiv1.ProviderSpec, deleting bool) (*mapiv1.AWSMachineProviderConfig, error) {
 	config := &mapiv1.AWSMachineProviderConfig{}
 	if spec.Value == nil || len(spec.Value.Raw) == 0 {
-		return config, misconfigured("%s is missing: give an AWSMachineProviderConfig", specPath)
+		return nil, misconfigured("%s is missing: give an AWSMachineProviderConfig", specPath)
 	}
 	err := json.Unmarshal(spec.Value.Raw, config)
 	if err == nil {
@@ -33,7 +33,15 @@ func decode(spec mapiv1.ProviderSpec) (*mapiv1.AWSMachineProviderConfig, error) 
 	if coerced := (&mapiv1.AWSMachineProviderConfig{}); yaml.Unmarshal(spec.Value.Raw, coerced) == nil {
 		return coerced, nil
 	}
-	return config, misconfigured("%s is malformed: %v", specPath, err)
+	var whereabouts struct {
+		Placement         struct{ Region string }
+		CredentialsSecret corev1.LocalObjectReference
+	}
+	if deleting && json.Unmarshal(spec.Value.Raw, &whereabouts) == nil {
+		config.Placement.Region, config.CredentialsSecret = whereabouts.Placement.Region, &whereabouts.CredentialsSecret
+		return config, nil
+	}
+	return nil, misconfigured("%s is malformed: %v", specPath, err)
 }
 
 // applyDefaults does in memory what OpenShift's webhook does on creation, if it is running.

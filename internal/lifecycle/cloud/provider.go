@@ -63,9 +63,8 @@ type Client struct {
 
 // Connect returns the Client for a Machine, or for a set with its template's providerSpec. It does not call AWS.
 func (p *Provider) Connect(ctx context.Context, owner metav1.Object, spec mapiv1.ProviderSpec) (*Client, error) {
-	config, err := decode(spec)
-	// A deletion needs little more than region and credentials, and should not hang on a typo elsewhere.
-	if err != nil && (owner.GetDeletionTimestamp() == nil || config.Placement.Region == "") {
+	config, err := decode(spec, owner.GetDeletionTimestamp() != nil)
+	if err != nil {
 		return nil, err
 	}
 	infra := &configv1.Infrastructure{}
