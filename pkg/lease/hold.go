@@ -136,10 +136,11 @@ func (h *hold) store(ctx context.Context) error {
 	raced := func(err error) bool {
 		return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 	}
-	if err := retry.OnError(retry.DefaultRetry, raced, func() error { return h.storeOnce(ctx) }); err != nil {
+	err := retry.OnError(retry.DefaultRetry, raced, func() error { return h.storeOnce(ctx) })
+	if _, held := errors.AsType[*HeldError](err); err != nil && !held {
 		return fmt.Errorf("writing Lease %s: %w", h.name, err)
 	}
-	return nil
+	return err
 }
 
 func (h *hold) storeOnce(ctx context.Context) error {
