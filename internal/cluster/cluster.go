@@ -1,0 +1,112 @@
+// Package cluster reads the facts that conversion and handovers depend on: the Infrastructure, the Cluster API
+// Cluster, the AWSCluster and the credentials.
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	configv1 "github.com/openshift/api/config/v1"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/pkg/convert"
+)
+
+const infrastructureName = "cluster"
+
+// AddToScheme registers the types of both APIs.
+func AddToScheme(scheme *runtime.Scheme) error {
+	return errors.Join(mapiv1.Install(scheme), configv1.Install(scheme), clusterv1.AddToScheme(scheme), awsv1.AddToScheme(scheme))
+}
+
+// Source says where the facts are read from.
+type Source struct {
+	Reader                       client.Reader
+	MAPINamespace, CAPINamespace string
+	// Secret, if set, reads Secrets in place of Reader.
+	Secret func(context.Context, client.ObjectKey) (*corev1.Secret, error)
+}
+
+// Facts are what is known of the cluster at one moment.
+type Facts struct {
+	// Name is the infrastructure name, which the Cluster shares.
+	Name                         string
+	MAPINamespace, CAPINamespace string
+	Converter                    *convert.Converter
+	// Cluster is nil if it, or Cluster API, does not exist.
+	Cluster *clusterv1.Cluster
+}
+
+// Load reads the facts. The Converter reads credentials with ctx when it needs them.
+func (s Source) Load(ctx context.Context) (*Facts, error) {
+	infrastructure := &configv1.Infrastructure{}
+	if err := s.Reader.Get(ctx, client.ObjectKey{Name: infrastructureName}, infrastructure); err != nil {
+		return nil, fmt.Errorf("reading the Infrastructure %q: %w", infrastructureName, err)
+	}
+	platform := infrastructure.Status.PlatformStatus
+	if platform == nil || platform.Type != configv1.AWSPlatformType {
+		return nil, fmt.Errorf("the Infrastructure %q is not on AWS, the only supported platform", infrastructureName)
+	}
+
+	facts := &Facts{Name: infrastructure.Status.InfrastructureName, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace}
+	aws := convert.AWS{Status: platform.AWS, SameCredentials: func(name string) (bool, error) { return s.sameCredentials(ctx, name) }}
+	key := client.ObjectKey{Namespace: s.CAPINamespace, Name: facts.Name}
+	var err error
+	if facts.Cluster, err = optional(ctx, s.Reader, key, &clusterv1.Cluster{}); err != nil {
+		return nil, err
+	}
+	if aws.AWSCluster, err = optional(ctx, s.Reader, key, &awsv1.AWSCluster{}); err != nil {
+		return nil, err
+	}
+	facts.Converter = convert.New(convert.Cluster{Name: facts.Name, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace}, aws)
+	return facts, nil
+}
+
+// MissingCluster explains why nothing can be created in Cluster API. It returns nil if the Cluster is there.
+func (f *Facts) MissingCluster() error {
+	if f.Cluster != nil && f.Cluster.DeletionTimestamp == nil {
+		return nil
+	}
+	return fmt.Errorf("the Cluster %s/%s is missing or being deleted: OpenShift's Cluster API operator creates it", f.CAPINamespace, f.Name)
+}
+
+func optional[T client.Object](ctx context.Context, reader client.Reader, key client.ObjectKey, into T) (found T, err error) {
+	switch err := reader.Get(ctx, key, into); {
+	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
+		return found, nil
+	case err != nil:
+		return found, fmt.Errorf("reading %T %s: %w", into, key, err)
+	}
+	return into, nil
+}
+
+func (s Source) sameCredentials(ctx context.Context, name string) (bool, error) {
+	custom, err := s.secret(ctx, name)
+	if err != nil {
+		return false, err
+	}
+	standard, err := s.secret(ctx, convert.DefaultCredentialsSecret)
+	if err != nil {
+		return false, err
+	}
+	return maps.EqualFunc(custom.Data, standard.Data, bytes.Equal), nil
+}
+
+func (s Source) secret(ctx context.Context, name string) (*corev1.Secret, error) {
+	key := client.ObjectKey{Namespace: s.MAPINamespace, Name: name}
+	if s.Secret != nil {
+		return s.Secret(ctx, key)
+	}
+	secret := &corev1.Secret{}
+	return secret, s.Reader.Get(ctx, key, secret)
+}

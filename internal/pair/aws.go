@@ -1,0 +1,48 @@
+package pair
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/merge"
+)
+
+// This file is all that sync and migrate know of the platform, beyond pkg/convert and internal/cluster.
+
+const infraMachineFinalizer = awsv1.MachineFinalizer
+
+// infraIdentity are the fields of an infrastructure Machine that describe its instance as it is.
+var infraIdentity = []merge.Path{merge.NewPath("spec", "instanceID"), merge.NewPath("spec", "instanceMetadataOptions")}
+
+// InfraKind names the kind's infrastructure object.
+func (k Kind) InfraKind() string {
+	if k == Machine {
+		return "AWSMachine"
+	}
+	return "AWSMachineTemplate"
+}
+
+// NewInfra returns an empty infrastructure object.
+func (k Kind) NewInfra() client.Object {
+	if k == Machine {
+		return &awsv1.AWSMachine{}
+	}
+	return &awsv1.AWSMachineTemplate{}
+}
+
+// NewTemplateList returns an empty list of infrastructure templates.
+func NewTemplateList() client.ObjectList { return &awsv1.AWSMachineTemplateList{} }
+
+// NewInfraCluster returns an empty infrastructure cluster.
+func NewInfraCluster() client.Object { return &awsv1.AWSCluster{} }
+
+func infraPauseAcknowledged(infra client.Object) bool {
+	for _, c := range infra.(*awsv1.AWSMachine).Status.Conditions {
+		if c.Type == clusterv1.PausedCondition {
+			return c.Status == corev1.ConditionTrue
+		}
+	}
+	return false
+}

@@ -1,0 +1,67 @@
+package pair
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/labels/format"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// SetIsActive reports whether the Machine's set runs under Cluster API.
+func (p *Pair) SetIsActive() bool {
+	return p.Set != nil && p.Set.CAPI != nil && !p.Set.IsMirror(CAPI)
+}
+
+// Forced returns a copy of a Cluster API Machine as its set leaves it: an active set applies parts of its template to
+// every member, paused or not. Aiming for that result is what keeps sync from fighting the set's controller.
+// It returns nil if there is no such set.
+func (p *Pair) Forced(obj client.Object) *clusterv1.Machine {
+	if p.Set == nil || p.Set.CAPI == nil {
+		return nil
+	}
+	template := &p.Set.CAPI.(*clusterv1.MachineSet).Spec.Template
+	machine := obj.(*clusterv1.Machine).DeepCopy()
+	machine.Labels = overlay(machine.Labels, template.Labels)
+	machine.Labels[clusterv1.MachineSetNameLabel] = format.MustFormatValue(p.Set.Name)
+	machine.Annotations = overlay(machine.Annotations, template.Annotations)
+
+	spec, from := &machine.Spec, template.Spec.DeepCopy()
+	spec.Bootstrap.DataSecretName = cmp.Or(from.Bootstrap.DataSecretName, spec.Bootstrap.DataSecretName)
+	spec.MinReadySeconds = cmp.Or(from.MinReadySeconds, spec.MinReadySeconds)
+	spec.Deletion.NodeDrainTimeoutSeconds = cmp.Or(from.Deletion.NodeDrainTimeoutSeconds, spec.Deletion.NodeDrainTimeoutSeconds)
+	spec.Deletion.NodeDeletionTimeoutSeconds = cmp.Or(from.Deletion.NodeDeletionTimeoutSeconds, spec.Deletion.NodeDeletionTimeoutSeconds)
+	spec.Deletion.NodeVolumeDetachTimeoutSeconds = cmp.Or(from.Deletion.NodeVolumeDetachTimeoutSeconds, spec.Deletion.NodeVolumeDetachTimeoutSeconds)
+	for _, gate := range from.ReadinessGates {
+		spec.ReadinessGates = upsert(spec.ReadinessGates, gate, func(g clusterv1.MachineReadinessGate) bool { return g.ConditionType == gate.ConditionType })
+	}
+	for _, taint := range from.Taints {
+		spec.Taints = upsert(spec.Taints, taint, func(t clusterv1.MachineTaint) bool { return t.Key == taint.Key && t.Effect == taint.Effect })
+	}
+	// Server-side apply chooses the order of the list.
+	if stored, exists := p.CAPI.(*clusterv1.Machine); exists && sameElements(stored.Spec.Taints, spec.Taints) {
+		spec.Taints = slices.Clone(stored.Spec.Taints)
+	}
+	return machine
+}
+
+func overlay(under, over map[string]string) map[string]string {
+	merged := make(map[string]string, len(under)+len(over))
+	maps.Copy(merged, under)
+	maps.Copy(merged, over)
+	return merged
+}
+
+func upsert[T any](list []T, item T, sameKey func(T) bool) []T {
+	if i := slices.IndexFunc(list, sameKey); i >= 0 {
+		list[i] = item
+		return list
+	}
+	return append(list, item)
+}
+
+func sameElements[T comparable](a, b []T) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(item T) bool { return !slices.Contains(b, item) })
+}

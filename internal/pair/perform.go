@@ -1,0 +1,158 @@
+package pair
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/merge"
+)
+
+// RejectedError reports converted content that the API server or a webhook will not store.
+type RejectedError struct {
+	Write Write
+	Cause error
+}
+
+func (e *RejectedError) Error() string {
+	return fmt.Sprintf("the API server rejects the converted object: %v", e.Cause)
+}
+
+// errDefaulted says that an apparent edit turned out to be the server's default.
+var errDefaulted = errors.New("the server defaults a field")
+
+func isRejection(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+}
+
+func (d *Driver) perform(ctx context.Context, p *Pair, step Step) error {
+	// A loss is reported before its write, so first make sure that the write would go through.
+	trial := step.Trial
+	if slices.ContainsFunc(step.Writes, func(w Write) bool { return len(w.Losses) > 0 }) {
+		trial = step.Writes
+	}
+	for _, w := range trial {
+		if err := d.try(ctx, p, w); err != nil {
+			return err
+		}
+	}
+	for _, w := range step.Writes {
+		for _, loss := range w.Losses {
+			if err := d.reportLoss(ctx, p, step.Side, loss); err != nil {
+				return err
+			}
+		}
+		if err := d.write(ctx, d.Client, w); err != nil {
+			return err
+		}
+		d.recent.note(w)
+	}
+	return nil
+}
+
+// try makes a write as a dry run, and learns from the reply which undone values the server would put back.
+func (d *Driver) try(ctx context.Context, p *Pair, w Write) error {
+	if w.After == nil {
+		return nil
+	}
+	w.After = Copy(w.After)
+	if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, w); err != nil || len(w.Losses) == 0 {
+		return err
+	}
+	stored, err := fieldsOf(w.After, nil)
+	if err != nil {
+		return err
+	}
+	for _, loss := range w.Losses {
+		if !loss.Conflict && loss.Lost != "" && stored[loss.Path] == loss.Lost {
+			if p.defaulted == nil {
+				p.defaulted = merge.Fields{}
+			}
+			p.defaulted[loss.Path], err = loss.Lost, errDefaulted
+		}
+	}
+	return err
+}
+
+type dryRunClient struct{ client.Client }
+
+// write sends one write, and leaves the reply in w.After.
+func (d *Driver) write(ctx context.Context, c client.Client, w Write) error {
+	var err error
+	switch w.Verb {
+	case Create:
+		err = c.Create(ctx, w.After)
+	case Ensure:
+		if err = c.Create(ctx, w.After); apierrors.IsAlreadyExists(err) {
+			err = d.Live.Get(ctx, client.ObjectKeyFromObject(w.After), w.After)
+		}
+	case Patch:
+		err = patch(ctx, c, w)
+	case PatchOrReplace:
+		if err = patch(ctx, c, w); isRejection(err) {
+			err = replace(ctx, c, w)
+		}
+	case PatchStatus:
+		err = mapi.PatchStatus(ctx, c, w.Before, w.After)
+	case Delete:
+		err = client.IgnoreNotFound(c.Delete(ctx, w.Before, client.Preconditions{UID: new(w.Before.GetUID())}))
+	case Remove:
+		err = remove(ctx, c, w.Before)
+	}
+	if w.carries && isRejection(err) {
+		return &RejectedError{w, err}
+	}
+	return err
+}
+
+func patch(ctx context.Context, c client.Client, w Write) error {
+	return c.Patch(ctx, w.After, client.MergeFromWithOptions(w.Before, client.MergeFromWithOptimisticLock{}))
+}
+
+// replace removes the old object only once the server has shown that it accepts the new one.
+func replace(ctx context.Context, c client.Client, w Write) error {
+	if _, paused := Pause(w.Before); !paused {
+		return fmt.Errorf("%s must be replaced, and waits to be paused first", w.Before.GetName())
+	}
+	asNew(w.After)
+	// Admission comes before storage, so "already exists" means accepted.
+	if err := c.Create(ctx, Copy(w.After), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
+		return err
+	}
+	if _, dryRun := c.(dryRunClient); dryRun {
+		return nil
+	}
+	if err := remove(ctx, c, w.Before); err != nil {
+		return err
+	}
+	return c.Create(ctx, w.After)
+}
+
+func asNew(obj client.Object) {
+	identity, _ := identityOf(obj)
+	setMarker(obj, "", identity.Authority, storedBase(obj))
+	obj.SetUID("")
+	obj.SetResourceVersion("")
+	obj.SetManagedFields(nil)
+}
+
+// remove deletes first and strips after: Cluster API puts its finalizer back on anything that is not deleting.
+func remove(ctx context.Context, c client.Client, obj client.Object) error {
+	if Deleting(obj) {
+		stripped := Copy(obj)
+		stripped.SetFinalizers(nil)
+		return client.IgnoreNotFound(patch(ctx, c, Write{Before: obj, After: stripped}))
+	}
+	err := c.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())})
+	if err == nil && len(obj.GetFinalizers()) > 0 {
+		strip := fmt.Appendf(nil, `{"metadata":{"uid":%q,"finalizers":null}}`, obj.GetUID())
+		err = c.Patch(ctx, Copy(obj), client.RawPatch(types.MergePatchType, strip))
+	}
+	return client.IgnoreNotFound(err)
+}

@@ -1,0 +1,231 @@
+package pair
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/cluster"
+	"github.com/machine-handover/machine-handover/internal/mapi"
+)
+
+// Observe reads the pair of that name, and a Machine's set. A cluster without Cluster API has no objects on that side.
+func Observe(ctx context.Context, reader client.Reader, facts *cluster.Facts, kind Kind, name string) (*Pair, error) {
+	p := &Pair{Kind: kind, Name: name, Facts: facts}
+	for _, side := range Sides {
+		if err := p.readSide(ctx, reader, side); err != nil {
+			return nil, err
+		}
+	}
+	return p, p.readSet(ctx, reader)
+}
+
+func (p *Pair) namespace(side Side) string {
+	if side == MAPI {
+		return p.Facts.MAPINamespace
+	}
+	return p.Facts.CAPINamespace
+}
+
+func (p *Pair) put(side Side, obj client.Object) {
+	if side == MAPI {
+		p.MAPI = obj
+	} else {
+		p.CAPI = obj
+	}
+}
+
+func (p *Pair) readSide(ctx context.Context, reader client.Reader, side Side) error {
+	if err := p.readObject(ctx, reader, side); err != nil || side == MAPI {
+		return err
+	}
+	return p.readInfra(ctx, reader)
+}
+
+func (p *Pair) readObject(ctx context.Context, reader client.Reader, side Side) error {
+	obj, err := get(ctx, reader, p.namespace(side), p.Name, p.Kind.New(side))
+	if err == nil {
+		p.put(side, unlessUnchanged(p.On(side), obj))
+	}
+	return err
+}
+
+func (p *Pair) readInfra(ctx context.Context, reader client.Reader) error {
+	// An AWSMachine can outlive its Machine.
+	name, findable := p.Name, p.Kind == Machine
+	if p.CAPI != nil {
+		name, findable = InfraRef(p.CAPI).Name, InfraRef(p.CAPI).Kind == p.Kind.InfraKind()
+	}
+	if !findable {
+		p.Infra = nil
+		return nil
+	}
+	infra, err := get(ctx, reader, p.Facts.CAPINamespace, name, p.Kind.NewInfra())
+	if err == nil {
+		p.Infra = unlessUnchanged(p.Infra, infra)
+	}
+	return err
+}
+
+// unlessUnchanged keeps the address of an object that a read found as it was, and with it what the memo knows.
+func unlessUnchanged(old, read client.Object) client.Object {
+	if old != nil && read != nil && old.GetUID() == read.GetUID() && old.GetResourceVersion() == read.GetResourceVersion() {
+		return old
+	}
+	return read
+}
+
+// SetName returns the name of a Machine's set, going by the authority first, or "".
+func (p *Pair) SetName() string {
+	first := cmp.Or(p.Leader(), CAPI)
+	for _, obj := range []client.Object{p.On(first), p.On(mapi.Other(first))} {
+		if p.Kind == Machine && obj != nil && mapi.OwningSet(obj) != nil {
+			return mapi.OwningSet(obj).Name
+		}
+	}
+	return ""
+}
+
+func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
+	p.Set = nil
+	if p.SetName() == "" {
+		return nil
+	}
+	p.Set = &Pair{Kind: MachineSet, Name: p.SetName(), Facts: p.Facts}
+	for _, side := range Sides {
+		if err := p.Set.readObject(ctx, reader, side); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Selector returns the labels that the set on that side selects: nothing if it is absent or its selector invalid.
+func (p *Pair) Selector(side Side) labels.Selector {
+	var written *metav1.LabelSelector
+	switch set := p.On(side).(type) {
+	case *mapiv1.MachineSet:
+		written = &set.Spec.Selector
+	case *clusterv1.MachineSet:
+		written = &set.Spec.Selector
+	}
+	selector, err := metav1.LabelSelectorAsSelector(written)
+	if err != nil || selector.Empty() {
+		return labels.Nothing()
+	}
+	return selector
+}
+
+// Counts reports whether the set on that side would count the Machine as one of its replicas.
+func (p *Pair) Counts(side Side, machine client.Object) bool {
+	if machine == nil || p.On(side) == nil {
+		return false
+	}
+	owner := metav1.GetControllerOfNoCopy(machine)
+	return (owner == nil || owner.UID == p.On(side).GetUID()) && p.Selector(side).Matches(labels.Set(machine.GetLabels()))
+}
+
+// ReadMembers fills Members with the Machines that either side of a set counts, and their counterparts.
+func (p *Pair) ReadMembers(ctx context.Context, reader client.Reader) error {
+	return p.readMembers(ctx, reader, p.Selector, p.Counts)
+}
+
+func (p *Pair) readOwnedMembers(ctx context.Context, reader client.Reader) error {
+	everything := func(Side) labels.Selector { return labels.Everything() }
+	return p.readMembers(ctx, reader, everything, func(_ Side, machine client.Object) bool {
+		return slices.ContainsFunc(machine.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+			return ref.Kind == string(MachineSet) && ref.Name == p.Name
+		})
+	})
+}
+
+func (p *Pair) readMembers(ctx context.Context, reader client.Reader, selector func(Side) labels.Selector, belongs func(Side, client.Object) bool) error {
+	members := map[string]*Pair{}
+	for _, side := range Sides {
+		machines, err := List(ctx, reader, Machine.NewList(side), p.namespace(side), selector(side))
+		if err != nil {
+			return err
+		}
+		for _, machine := range machines {
+			if name := machine.GetName(); belongs(side, machine) {
+				members[name] = cmp.Or(members[name], &Pair{Kind: Machine, Name: name, Facts: p.Facts, Set: p})
+				members[name].put(side, machine)
+			}
+		}
+	}
+
+	p.Members = make([]*Pair, 0, len(members))
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		member := members[name]
+		p.Members = append(p.Members, member)
+		if member.MAPI != nil && member.CAPI != nil {
+			continue
+		}
+		// Only a member without a counterpart is read in full, so that the cause can be named.
+		for _, side := range Sides {
+			if err := member.readSide(ctx, reader, side); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *Pair) readSurroundings(ctx context.Context, reader client.Reader) error {
+	p.TearingDown = false
+	for key, into := range map[client.ObjectKey]client.Object{
+		{Namespace: p.Facts.CAPINamespace, Name: p.Facts.Name}: &clusterv1.Cluster{},
+		{Name: p.Facts.MAPINamespace}:                          &corev1.Namespace{},
+		{Name: p.Facts.CAPINamespace}:                          &corev1.Namespace{},
+	} {
+		obj, err := get(ctx, reader, key.Namespace, key.Name, into)
+		if err != nil {
+			return err
+		}
+		cluster, isCluster := obj.(*clusterv1.Cluster)
+		replaced := isCluster && (p.Facts.Cluster == nil || p.Facts.Cluster.UID != cluster.UID)
+		p.TearingDown = p.TearingDown || !Present(obj) || replaced
+	}
+	return nil
+}
+
+// List returns the objects in a namespace that match.
+func List(ctx context.Context, reader client.Reader, list client.ObjectList, namespace string, selector labels.Selector, options ...client.ListOption) ([]client.Object, error) {
+	if _, selectable := selector.Requirements(); !selectable {
+		return nil, nil
+	}
+	err := reader.List(ctx, list, append(options, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selector})...)
+	if meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("listing %T: %w", list, err)
+	}
+	var objects []client.Object
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		objects = append(objects, item.(client.Object))
+		return nil
+	})
+	return objects, err
+}
+
+func get(ctx context.Context, reader client.Reader, namespace, name string, into client.Object) (client.Object, error) {
+	switch err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into); {
+	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading %T %s: %w", into, name, err)
+	}
+	return into, nil
+}

@@ -1,0 +1,91 @@
+package pair
+
+import (
+	"maps"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/merge"
+	"github.com/machine-handover/machine-handover/pkg/convert"
+)
+
+// generatedAnnotation reads v1/<set>/<template>. With the template's own name in it, a user's copy is not taken for ours.
+const generatedAnnotation = "machine-handover.io/generated"
+
+var stockTemplateName = regexp.MustCompile(`^(.+)-[0-9a-f]{8}$`)
+
+// GeneratedFor returns the set for which we or OpenShift's controllers made a template, or "" if it is a user's.
+func GeneratedFor(template client.Object) string {
+	if claim := strings.Split(template.GetAnnotations()[generatedAnnotation], "/"); len(claim) == 3 && claim[2] == template.GetName() {
+		return claim[1]
+	}
+	_, paused := Pause(template)
+	match := stockTemplateName.FindStringSubmatch(template.GetName())
+	if paused && match != nil && match[1] == template.GetLabels()[convert.TemplateLabel] {
+		return match[1]
+	}
+	return ""
+}
+
+// ClaimTemplate records that a template exists only to serve the set.
+func ClaimTemplate(template client.Object, set string) {
+	setAnnotation(template, generatedAnnotation, "v1/"+set+"/"+template.GetName())
+}
+
+// setAndTemplate merges a set and its template as one. Templates are immutable, so new content gets a new one, made
+// before the set names it. A template whose content is right is kept, whoever made it.
+func (c carry) setAndTemplate(desired Converted) ([]Write, error) {
+	source, err := c.fieldsOf(desired.Object, desired.Infra)
+	if err != nil {
+		return nil, err
+	}
+	if c.CAPI == nil {
+		set := Copy(desired.Object)
+		ensure := c.generateTemplate(set, desired.Infra, desired.Infra)
+		create, err := c.create(set, source)
+		return append([]Write{ensure}, create...), err
+	}
+
+	// One that is named for the desired content differs at most by the server's defaults.
+	template, ref := c.Infra, InfraRef(c.CAPI).Name
+	namedAsDesired := ref == c.Facts.Converter.TemplateName(c.Name, desired.Infra)
+	if template == nil || namedAsDesired {
+		template = desired.Infra
+	}
+	target, err := c.fieldsOf(c.CAPI, template)
+	if err != nil {
+		return nil, err
+	}
+	changes, losses := c.merge(c.CAPI, source, target, nil)
+	set, merged, err := withChanges(c.CAPI, template, changes)
+	if err != nil {
+		return nil, err
+	}
+
+	var writes []Write
+	if c.Infra == nil || !equality.Semantic.DeepEqual(specOf(template), specOf(merged)) {
+		writes = append(writes, c.generateTemplate(set, desired.Infra, merged))
+	}
+	if c.Infra == nil && !namedAsDesired {
+		losses = append(losses, merge.Loss{Path: templateRefPath, Lost: strconv.Quote(ref), Kept: strconv.Quote(InfraRef(set).Name)})
+	}
+	return append(writes, c.update(c.CAPI, set, source, losses)...), nil
+}
+
+// generateTemplate plans a template with one object's metadata and another's spec, and points the set at it.
+func (p *Pair) generateTemplate(set, metadata, spec client.Object) Write {
+	template := p.Kind.NewInfra()
+	copySpec(template, Copy(spec))
+	template.SetNamespace(set.GetNamespace())
+	template.SetName(p.Facts.Converter.TemplateName(p.Name, template))
+	template.SetLabels(maps.Clone(metadata.GetLabels()))
+	template.SetAnnotations(maps.Clone(metadata.GetAnnotations()))
+	ClaimTemplate(template, p.Name)
+	p.ownByCluster(template)
+	InfraRef(set).Name = template.GetName()
+	return Write{Verb: Ensure, After: template}
+}
