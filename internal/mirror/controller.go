@@ -1,0 +1,104 @@
+package mirror
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/wiring"
+)
+
+// What the API server rejected is tried again now and then, since no watch tells when a webhook changes its mind.
+const retryRejected = time.Minute
+
+// Setup adds the sync controllers, one for each kind.
+func Setup(mgr ctrl.Manager, shared *wiring.Shared) error {
+	for _, kind := range pair.Kinds {
+		r := &reconciler{
+			kind: kind, driver: shared.Driver, leases: shared.Leases,
+			abandonment: mapi.NewAbandonment(mgr.GetClient(), clock.RealClock{}),
+		}
+		if err := shared.Controller(kind).Complete(r); err != nil {
+			return err
+		}
+	}
+	if err := metrics.Registry.Register(undoneEdits); err != nil {
+		return err
+	}
+	return metrics.Registry.Register(fleetCollector{mgr.GetCache(), shared.Options.MAPINamespace})
+}
+
+type reconciler struct {
+	kind        pair.Kind
+	driver      *pair.Driver
+	leases      *wiring.Leases
+	abandonment *mapi.Abandonment
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
+	p, err := r.driver.Observe(ctx, r.kind, request.Name)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	pass := &pass{reconciler: r}
+	step, err := r.driver.Drive(ctx, p, pass)
+	switch {
+	case err != nil:
+		return ctrl.Result{}, err
+	case p.Rejection != nil:
+		return ctrl.Result{RequeueAfter: retryRejected}, nil
+	case step.WaitingFor != "":
+		return ctrl.Result{RequeueAfter: pass.leaseChangesIn}, nil
+	case r.kind == pair.MachineSet:
+		return ctrl.Result{}, r.tendTemplates(ctx, p)
+	}
+	return ctrl.Result{}, nil
+}
+
+// pass is one reconcile's pair.Decider.
+type pass struct {
+	*reconciler
+	// leaseChangesIn is when the Lease expires or counts as abandoned. No event announces either.
+	leaseChangesIn time.Duration
+}
+
+func (s *pass) Next(ctx context.Context, p *pair.Pair) (pair.Step, error) {
+	lease, err := s.observeLease(ctx, p)
+	if err != nil {
+		return pair.Step{}, err
+	}
+	return next(p, lease)
+}
+
+func (s *pass) observeLease(ctx context.Context, p *pair.Pair) (state leaseState, err error) {
+	s.leaseChangesIn = 0
+	if p.MAPI == nil || p.State().Authority != mapi.Migrating {
+		s.abandonment.Forget(p.Name)
+	} else {
+		s.leaseChangesIn, err = s.abandonment.Remaining(ctx, p.MAPI)
+		state.abandoned = s.leaseChangesIn == 0
+	}
+	if p.MAPI == nil || err != nil {
+		return state, err
+	}
+	_, remaining, err := s.leases.Holder(ctx, p.MAPI)
+	if state.held = remaining > 0; state.held {
+		s.leaseChangesIn = remaining
+	}
+	return state, err
+}
+
+func (s *pass) Done(_ *pair.Pair, step pair.Step) {
+	for _, w := range step.Writes {
+		for _, loss := range w.Losses {
+			if !loss.Conflict {
+				undoneEdits.WithLabelValues(string(s.kind)).Inc()
+			}
+		}
+	}
+}

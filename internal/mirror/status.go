@@ -1,0 +1,118 @@
+package mirror
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/pair"
+)
+
+// Reasons of Synchronized=False, beyond those that classify builds from OpenShift's patterns.
+const (
+	reasonNameClash        = "NameClash"
+	reasonAuthorityMissing = "AuthorityMissing"
+	reasonInfraMissing     = "FailedToGetCAPIInfraResources"
+)
+
+const (
+	eventFailure = "SynchronizationError"
+	eventWarning = "ConversionWarning"
+)
+
+// failure is why a pair is not in step.
+type failure struct {
+	reason string
+	cause  error
+}
+
+func classify(p *pair.Pair, into pair.Side, err error) *failure {
+	from, to := pair.Abbreviation(mapi.Other(into)), pair.Abbreviation(into)
+	reason := fmt.Sprintf("FailedToCreate%s%s", to, p.Kind)
+	if _, blocked := errors.AsType[*pair.BlockedError](err); blocked {
+		reason = fmt.Sprintf("FailedToConvert%s%sTo%s", from, p.Kind, to)
+	} else if _, missing := errors.AsType[*pair.MissingInfraError](err); missing {
+		reason = reasonInfraMissing
+	} else if rejected, is := errors.AsType[*pair.RejectedError](err); is {
+		switch isInfra := reflect.TypeOf(rejected.Write.After) == reflect.TypeOf(p.Kind.NewInfra()); {
+		case isInfra && p.Kind == pair.Machine:
+			reason = "FailedToUpdateCAPIInfraMachine"
+		case isInfra:
+			reason = "FailedToUpdateCAPIInfraMachineTemplate"
+		case rejected.Write.Before != nil:
+			reason = fmt.Sprintf("FailedToUpdate%s%s", to, p.Kind)
+		}
+	}
+	return &failure{reason, err}
+}
+
+func reportFailure(p *pair.Pair, f *failure) pair.Step {
+	message := f.cause.Error()
+	step := copyStatus(p, func(obj client.Object) {
+		mapi.SetCondition(obj, mapiv1.Condition{
+			Type: mapi.SynchronizedCondition, Status: corev1.ConditionFalse, Severity: mapiv1.ConditionSeverityError,
+			Reason: f.reason, Message: message,
+		})
+	})
+	step.WaitingFor = message
+	if c := mapi.Condition(p.MAPI, mapi.SynchronizedCondition); writesTo(step, p.MAPI) && (c == nil || c.Message != message) {
+		// Others act on this condition, so it must not rest on a stale cache.
+		step.Side, step.Events = pair.MAPI, []pair.Event{pair.Warning(eventFailure, message)}
+	}
+	return step
+}
+
+func reportInStep(p *pair.Pair) pair.Step {
+	authority := p.Leader()
+	mirror := mapi.Other(authority)
+	step := copyStatus(p, func(obj client.Object) {
+		mapi.SetCondition(obj, mapiv1.Condition{
+			Type: mapi.SynchronizedCondition, Status: corev1.ConditionTrue, Reason: mapi.ReasonSynchronized,
+			Message: fmt.Sprintf("Successfully synchronized %s %s to %s", pair.Abbreviation(authority), p.Kind, pair.Abbreviation(mirror)),
+		})
+		// The CRD forbids lowering it here, even for an authority that was created anew.
+		mapi.SetSynchronizedGeneration(obj, max(p.On(authority).GetGeneration(), p.State().SynchronizedGeneration))
+	})
+
+	// Members would only repeat their set's warnings.
+	if p.Set == nil && writesTo(step, p.MAPI) && p.On(authority).GetGeneration() > p.State().SynchronizedGeneration {
+		if converted, _ := p.Convert(mirror); len(converted.Findings) > 0 {
+			event := pair.Warning(eventWarning, converted.Findings.String())
+			event.Lasting = true
+			step.Events = []pair.Event{event}
+		}
+	}
+	return step
+}
+
+// copyStatus plans the next status write: the Cluster API mirror's first, and last the Machine API object's, which
+// conclude may add to. So Synchronized=True is never ahead of the mirror's status.
+func copyStatus(p *pair.Pair, conclude func(client.Object)) pair.Step {
+	step := pair.Step{Name: "CopyStatus"}
+	mirror := mapi.Other(p.Leader())
+	updated := pair.Copy(p.MAPI)
+	if p.CAPI != nil && pair.Marked(p.On(mirror)) && (p.Kind == pair.MachineSet || p.Infra != nil) {
+		object, infra := p.WithStatusCopied(mirror)
+		if mirror == pair.MAPI {
+			updated = object
+		} else if step.Writes = pair.Diff(pair.PatchStatus, p.CAPI, object); infra != nil {
+			step.Writes = append(step.Writes, pair.Diff(pair.PatchStatus, p.Infra, infra)...)
+		}
+	}
+	if len(step.Writes) == 0 {
+		if conclude != nil {
+			conclude(updated)
+		}
+		step.Writes = pair.Diff(pair.PatchStatus, p.MAPI, updated)
+	}
+	return step
+}
+
+func writesTo(step pair.Step, obj client.Object) bool {
+	return len(step.Writes) > 0 && step.Writes[0].Before == obj
+}

@@ -1,0 +1,48 @@
+package wiring
+
+import (
+	"context"
+	"errors"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/pair"
+)
+
+const (
+	// GeneratedForIndex finds generated templates by their set's name.
+	GeneratedForIndex = "generatedFor"
+
+	leaseIndex    = "lease"
+	setIndex      = "set"
+	templateIndex = "template"
+)
+
+func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+	add := func(obj client.Object, index string, key func(client.Object) string) error {
+		return indexer.IndexField(ctx, obj, index, func(obj client.Object) []string {
+			if value := key(obj); value != "" {
+				return []string{value}
+			}
+			return nil
+		})
+	}
+	leaseName := func(obj client.Object) string { return mapi.LeaseKey(obj).Name }
+	return errors.Join(
+		add(pair.MachineSet.New(pair.MAPI), leaseIndex, leaseName),
+		add(pair.Machine.New(pair.MAPI), leaseIndex, leaseName),
+		add(pair.Machine.New(pair.MAPI), setIndex, SetOf),
+		add(pair.Machine.New(pair.CAPI), setIndex, SetOf),
+		add(pair.MachineSet.New(pair.CAPI), templateIndex, func(set client.Object) string { return pair.InfraRef(set).Name }),
+		add(pair.MachineSet.NewInfra(), GeneratedForIndex, pair.GeneratedFor),
+	)
+}
+
+// SetOf returns the name of the set that controls a Machine, or "".
+func SetOf(machine client.Object) string {
+	if ref := mapi.OwningSet(machine); ref != nil {
+		return ref.Name
+	}
+	return ""
+}
