@@ -50,13 +50,16 @@ on() { oc "$2" "$3" "${1#*/}" --namespace="${1%/*}" "${@:4}"; }
 
 # edit RESOURCE NAMESPACE/NAME WHAT FILTER stores what the jq filter makes of an object, if there is one and that differs.
 edit() {
-  local before after attempt error
+  local before after patch attempt error
   for attempt in 1 2 3 4 5; do
     before=$(on "$2" get "$1" --ignore-not-found -o json | jq -S .)
     after=$(query -S "$4" <<<"$before")
     [[ $after != "$before" ]] || return 0
     ((attempt > 1)) || echo "$1 ${2#/}: $3"
-    if error=$(oc replace --dry-run=$dry_run -f - <<<"$after" 2>&1); then return 0; fi
+    # Not "oc replace", which rewrites the last applied configuration. The resourceVersion is a precondition.
+    patch=$(jq -c '{spec, "metadata/annotations": (.metadata.annotations // {}), "metadata/resourceVersion": .metadata.resourceVersion}
+      | to_entries | map({op: "add", path: "/\(.key)", value})' <<<"$after")
+    if error=$(on "$2" patch "$1" --dry-run=$dry_run --type=json --patch="$patch" 2>&1); then return 0; fi
     [[ $error == *Conflict* ]] || break
   done
   fail "$error"
@@ -171,12 +174,17 @@ take() {
 
 # Stock does not keep markers up to date, so they would mislead us after another takeover.
 remove_markers() {
-  local marked
-  marked=$(oc get "$2" --namespace="$1" -o json | query -r '.items[] | select(.metadata.annotations[$marker]) | "\(.kind).\(.apiVersion | split("/")[0])/\(.metadata.name)"')
+  local marked error deadline=$((SECONDS + 10))
+  marked=$(oc get "$2" --namespace="$1" -o json | query -r '
+    .items[] | select(.metadata.annotations[$marker]) | "\(.kind).\(.apiVersion | split("/")[0])/\(.metadata.name)"')
   [[ -n $marked ]] || return 0
-  echo "$1: remove the marker from $(wc -w <<<"$marked" | tr -d ' ') mirrors"
-  # In a dry run our policies are still there to deny this.
-  [[ $dry_run != none ]] || xargs sh -c 'oc annotate --namespace="$0" "$@" '"$marker-" "$1" <<<"$marked" >/dev/null
+  echo "$1: remove the marker from each mirror ($(grep -c . <<<"$marked"))"
+  # Our policies deny this: throughout a dry run, and otherwise for a moment after they are unbound.
+  [[ $dry_run == none ]] || return 0
+  until error=$(xargs sh -c 'oc annotate --namespace="$0" "$@" '"$marker-" "$1" <<<"$marked" 2>&1 >/dev/null); do
+    ((SECONDS < deadline)) || fail "$error"
+    sleep 1
+  done
 }
 
 give_back() {

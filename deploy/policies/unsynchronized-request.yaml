@@ -19,7 +19,7 @@ spec:
     - name: isRequest
       expression: >-
         object.spec.?authoritativeAPI != oldObject.spec.?authoritativeAPI &&
-        !(oldObject.?status.?authoritativeAPI.orValue('') in ['Migrating', object.spec.?authoritativeAPI.orValue('MachineAPI')])
+        !(oldObject.?status.?authoritativeAPI.orValue('') in ['Migrating', string(object.spec.authoritativeAPI)])
     - name: synchronized
       expression: oldObject.?status.?conditions.orValue([]).filter(c, c.type == 'Synchronized')
 ---

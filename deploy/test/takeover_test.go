@@ -1,0 +1,197 @@
+package test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	"github.com/onsi/gomega/gexec"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/stock"
+)
+
+const operatorNamespace = "openshift-cluster-api-operator"
+
+var stockLeases = append(stock.LifecycleLeases(mapiNamespace), stock.MigrationLeases(capiNamespace)...)
+
+func takeover(args ...string) *gexec.Session { return start("../takeover.sh", args...) }
+
+func get[T client.Object](ctx context.Context, namespace, name string, into T) T {
+	GinkgoHelper()
+	Expect(admin.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)).To(Succeed())
+	return into
+}
+
+func deployment(ctx context.Context, namespace, name string) *appsv1.Deployment {
+	GinkgoHelper()
+	return get(ctx, namespace, name, &appsv1.Deployment{})
+}
+
+func containers(ctx context.Context, namespace, name string) []corev1.Container {
+	GinkgoHelper()
+	return deployment(ctx, namespace, name).Spec.Template.Spec.Containers
+}
+
+func named(name string) OmegaMatcher { return HaveField("Name", name) }
+
+// runPod stands in for the Deployment's controller and the kubelet. The pod ends when stop is called.
+func runPod(ctx context.Context, namespace, name string) (stop func()) {
+	GinkgoHelper()
+	template := deployment(ctx, namespace, name).Spec.Template
+	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Namespace, pod.GenerateName = namespace, name+"-"
+	Expect(admin.Create(ctx, pod)).To(Succeed())
+	return func() { Expect(admin.Delete(ctx, pod)).To(Succeed()) }
+}
+
+func holders(ctx context.Context) (all []string) {
+	GinkgoHelper()
+	for _, key := range stockLeases {
+		all = append(all, *get(ctx, key.Namespace, key.Name, &coordinationv1.Lease{}).Spec.HolderIdentity)
+	}
+	return all
+}
+
+// versions changes with any write to anything that the script touches.
+func versions() string {
+	GinkgoHelper()
+	return oc("get", "--all-namespaces", "-o", `jsonpath={range .items[?(@.metadata.namespace!="kube-system")]}{.metadata.name}={.metadata.resourceVersion} {end}`,
+		"deployments,leases,machines.machine.openshift.io") +
+		oc("get", "-o", "jsonpath={.items[*].metadata.resourceVersion}", "clusterversions,validatingadmissionpolicybindings")
+}
+
+// stockState is all that the way back must restore, less the order of the overrides.
+func stockState() []string {
+	GinkgoHelper()
+	return strings.Split(oc("get", "--all-namespaces", "--selector=!app.kubernetes.io/part-of", "deployments,validatingadmissionpolicybindings",
+		"-o", `jsonpath={range .items[*]}{.metadata.name} {.metadata.annotations} {.spec}{"\n"}{end}`)+
+		oc("get", "clusterversion/version", "-o", `jsonpath={.metadata.annotations}{range .spec.overrides[*]}{"\n"}{@}{end}`), "\n")
+}
+
+var _ = Describe("takeover.sh", Ordered, func() {
+	var original []string
+
+	DescribeTable("rejects bad usage",
+		func(complaint string, args ...string) {
+			session := takeover(args...).Wait()
+			Expect(session).To(gexec.Exit(2))
+			Expect(session.Err).To(gbytes.Say(complaint))
+		},
+		Entry("no command", "Usage:"),
+		Entry("a misspelt dry run", `unknown argument "--dryrun"`, "take", "--dryrun"),
+		Entry("both commands", "give one command", "take", "give-back"),
+		Entry("a timeout with a unit", "whole seconds", "take", "--timeout", "5m"),
+		Entry("a timeout without a value", "whole seconds", "take", "--timeout"),
+	)
+
+	It("refuses a cluster without the stock Deployments", func() {
+		session := takeover("take").Wait()
+		Expect(session).To(gexec.Exit(1))
+		Expect(session.Err).To(gbytes.Say("nothing was changed.*machine-api-operator is missing"))
+
+		oc("create", "-f", "testdata/stock.yaml")
+		original = stockState()
+	})
+
+	It("refuses while work is under way, and changes nothing in a dry run", func(ctx context.Context) {
+		machine, set := mapiMachine.authority(ctx), mapiSet.authority(ctx)
+		Expect(admin.Status().Patch(ctx, machine, mergePatch(`status: {phase: Provisioning}`))).To(Succeed())
+		setStatus(ctx, set, "Migrating", "True")
+		before := versions()
+
+		session := takeover("take").Wait()
+		Expect(session).To(gexec.Exit(1))
+		Expect(session.Err).To(gbytes.Say(`Machine %s is Provisioning\s+MachineSet %s is Migrating`, machine.GetName(), set.GetName()))
+
+		Expect(output(takeover("take", "--dry-run", "--even-if-busy"))).To(And(
+			ContainSubstring("blocks upgrades"), ContainSubstring("capi-installer: scale to 0"), ContainSubstring("machine-api-migration-leader: release")))
+		Expect(versions()).To(Equal(before))
+	})
+
+	It("goes no further while an operator runs, and frees no Lease while its holder does", func(ctx context.Context) {
+		stopOperator, stopControllers := runPod(ctx, operatorNamespace, "capi-operator"), runPod(ctx, mapiNamespace, "machine-api-controllers")
+		session := takeover("take", "--timeout", "0").Wait()
+		Expect(session).To(gexec.Exit(1))
+		Expect(session.Err).To(gbytes.Say("have not ended after 0s: capi-operator-"))
+		Expect(*deployment(ctx, operatorNamespace, "capi-installer").Spec.Replicas).To(BeEquivalentTo(1))
+
+		stopOperator()
+		session = takeover("take")
+		Eventually(session).Should(gbytes.Say("waiting for .* machine-api-controllers-"))
+		Expect(holders(ctx)).To(HaveEach("stock"))
+		runPod(ctx, mapiNamespace, "machine-api-controllers") // Its successor stays.
+		stopControllers()
+		Expect(output(session)).To(ContainSubstring("Stock is stopped"))
+		Expect(holders(ctx)).To(HaveEach(""))
+	})
+
+	It("has stopped what we replace, and nothing else", func(ctx context.Context) {
+		for name, namespace := range map[string]string{"machine-api-operator": mapiNamespace, "capi-operator": operatorNamespace, "capi-installer": operatorNamespace} {
+			Expect(*deployment(ctx, namespace, name).Spec.Replicas).To(BeZero(), name)
+		}
+		Expect(oc("get", "clusterversion/version", "-o", `jsonpath={range .spec.overrides[*]}{.name}={.unmanaged} {end}`)).
+			To(Equal("other=true machine-api-operator=true capi-operator=true "))
+		Expect(containers(ctx, mapiNamespace, "machine-api-controllers")).To(ConsistOf(
+			HaveField("Args", ConsistOf("--leader-elect=true", HavePrefix("--leader-elect-resource-namespace="))),
+			named("machine-healthcheck-controller"), named("kube-rbac-proxy-mhc-mtrc")))
+		Expect(containers(ctx, capiNamespace, "capi-controllers")).To(ConsistOf(named("capi-controllers")))
+		Expect(get(ctx, mapiNamespace, "cluster-api-provider-healthcheck-leader", &coordinationv1.Lease{}).Spec.HolderIdentity).To(HaveValue(Equal("stock")))
+
+		var bindings admissionv1.ValidatingAdmissionPolicyBindingList
+		Expect(admin.List(ctx, &bindings)).To(Succeed())
+		for _, binding := range bindings.Items {
+			Expect(binding.Spec.PolicyName != binding.Name).To(Equal(binding.Name == "stock-with-exemption"), binding.Name)
+		}
+	})
+
+	It("gives mapi-machine the proxy, which applying again keeps", func(ctx context.Context) {
+		install()
+		Expect(containers(ctx, mapiNamespace, "machine-handover-mapi-machine")[0].Env).To(ConsistOf(named("POD_NAME"), named("HTTPS_PROXY")))
+	})
+
+	It("changes nothing when it is run again with our controllers at work", func(ctx context.Context) {
+		leases, err := coordinationclient.NewForConfig(config)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(stock.NewGuard(leases, stockLeases).Acquire(ctx)).To(Succeed())
+		before := versions()
+		output(takeover("take"))
+		Expect(versions()).To(Equal(before))
+	})
+
+	It("gives everything back once our pods have ended", func(ctx context.Context) {
+		DeferCleanup(install)
+		mirrors := []*unstructured.Unstructured{mapiMachine.mirror(ctx), mapiSet.mirror(ctx), capiMachine.mirror(ctx), capiSet.mirror(ctx), awsMachine.mirror(ctx)}
+		stop, before := runPod(ctx, mapiNamespace, "machine-handover-sync"), versions()
+		Expect(output(takeover("give-back", "--dry-run"))).To(ContainSubstring("machine-api-controllers: restore"))
+		Expect(versions()).To(Equal(before))
+
+		session := takeover("give-back")
+		Eventually(session).Should(gbytes.Say("waiting for .* machine-handover-sync-"))
+		Expect(holders(ctx)).To(HaveEach(stock.Holder))
+		stop()
+		Expect(output(session)).To(ContainSubstring("Stock is back"))
+
+		Expect(stockState()).To(ConsistOf(original))
+		Expect(holders(ctx)).To(HaveEach(""))
+		for _, mirror := range mirrors {
+			annotations := mirror.GetAnnotations()
+			delete(annotations, mapi.MarkerAnnotation)
+			Expect(fmt.Sprint(get(ctx, mirror.GetNamespace(), mirror.GetName(), mirror).GetAnnotations())).To(Equal(fmt.Sprint(annotations)))
+		}
+
+		By("uninstalling, which leaves stock alone")
+		oc("delete", "--ignore-not-found", "--wait=false", "-k", "..")
+		Expect(stockState()).To(ConsistOf(original))
+	})
+})
