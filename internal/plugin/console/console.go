@@ -11,6 +11,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -57,12 +58,14 @@ func (c *Console) Confirm(ctx context.Context, question string) (bool, error) {
 	}
 }
 
-// Printer writes lines to one stream. It is not safe for concurrent use.
+// Printer writes lines to one stream. It is safe for concurrent use.
 type Printer struct {
 	out    io.Writer
 	colour bool
 	// size is nil unless the stream is a terminal that can redraw.
 	size func() (width, height int)
+
+	mu sync.Mutex
 	// live counts the lines that the next write erases.
 	live int
 	err  error
@@ -98,16 +101,29 @@ func (p *Printer) Printf(format string, args ...any) {
 	p.write(fmt.Sprintf(format, rendered...) + "\n")
 }
 
+// Warn writes a sentence, given without its full stop, as a warning.
+func (p *Printer) Warn(sentence string) { p.Printf("%s %s.", Note.Of("Warning:"), sentence) }
+
 // Blank writes an empty line.
 func (p *Printer) Blank() { p.write("\n") }
 
 // Err returns the first error that a write met.
-func (p *Printer) Err() error { return p.err }
+func (p *Printer) Err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.err
+}
 
-func (p *Printer) write(text string) {
+func (p *Printer) write(text string) { p.replaceLive(text, 0) }
+
+// replaceLive erases the live lines and writes text, of which that many lines are live in turn.
+func (p *Printer) replaceLive(text string, live int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	if p.live > 0 {
-		text, p.live = fmt.Sprintf("\r\x1b[%dA\x1b[J", p.live)+text, 0
+		text = fmt.Sprintf("\r\x1b[%dA\x1b[J", p.live) + text
 	}
+	p.live = live
 	if _, err := io.WriteString(p.out, text); p.err == nil {
 		p.err = err
 	}

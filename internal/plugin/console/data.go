@@ -44,14 +44,14 @@ func (p *Printer) Data(format Format, value any) error {
 	}
 	if format == JSON {
 		p.write(replaceUnsafe(buffer.String(), jsonEscape))
-		return p.err
+		return p.Err()
 	}
 	text, err := toYAML(buffer.String())
 	if err != nil {
 		return err
 	}
 	p.write(text)
-	return p.err
+	return p.Err()
 }
 
 // toYAML falls back on flow style, in which every string is quoted, for the few unsafe characters that the encoder

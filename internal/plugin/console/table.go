@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/width"
@@ -54,6 +55,29 @@ func (p *Printer) Table(t *Table) {
 	p.write(text.String())
 }
 
+// Changes writes the rows of after that before does not have, and names those that went. The first cell is a row's name.
+func (p *Printer) Changes(before, after *Table) {
+	gone := map[Text][]Text{}
+	for _, row := range before.rows {
+		if len(row) > 0 {
+			gone[row[0]] = row
+		}
+	}
+	for i, line := range p.lines(after, math.MaxInt) {
+		if row := after.rows[i]; len(row) > 0 {
+			if !slices.Equal(row, gone[row[0]]) {
+				p.write(line + "\n")
+			}
+			delete(gone, row[0])
+		}
+	}
+	for _, row := range before.rows {
+		if len(row) > 0 && gone[row[0]] != nil {
+			p.write(row[0].Value + " is gone\n")
+		}
+	}
+}
+
 // CanRedraw reports whether Live shows anything.
 func (p *Printer) CanRedraw() bool { return p.size != nil }
 
@@ -70,12 +94,8 @@ func (p *Printer) Live(tables ...*Table) {
 	if room := max(rows-1, 2); len(lines) > room {
 		lines = append(lines[:room-1], cut(fmt.Sprintf("... and %d more lines", len(lines)-room+1), columns-1))
 	}
-	p.write(strings.Join(append(lines, ""), "\n"))
-	p.live = len(lines)
+	p.replaceLive(strings.Join(append(lines, ""), "\n"), len(lines))
 }
-
-// Keep leaves what Live last showed on the screen.
-func (p *Printer) Keep() { p.live = 0 }
 
 func (p *Printer) lines(t *Table, limit int) []string {
 	widths := map[int]int{}

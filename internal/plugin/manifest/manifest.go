@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/jsonkeys"
 )
 
 // Stdin is the path that stands for standard input.
@@ -46,8 +48,8 @@ type Object struct {
 	// Object is typed, unless its API version is one that we do not read: then it is a *metav1.PartialObjectMetadata.
 	client.Object
 	Location Location
-	// Unknown holds the paths of the keys that the API does not have.
-	Unknown []string
+	// Unknown holds the keys that the API does not have, and would drop.
+	Unknown []jsonkeys.Stray
 }
 
 // Contents is all that was read.

@@ -159,7 +159,7 @@ func TestItemsOfAListHaveTheirOwnLinesAndFaults(t *testing.T) {
 	contents := read("kind: List\nitems:\n" + item(replace("replicas: 3", "replicas: many")) + item(configMap) + item(set+"  versions: {}\n"))
 	g.Expect(contents.Problems).To(ConsistOf(HaveField("Line", 10)))
 	g.Expect(contents.Skipped).To(Equal(map[string]int{"ConfigMap": 1}))
-	g.Expect(contents.Objects).To(ConsistOf(And(HaveField("Location.Line", 21), HaveField("Unknown", []string{"spec.versions"}))))
+	g.Expect(contents.Objects).To(ConsistOf(And(HaveField("Location.Line", 21), HaveField("Unknown", ConsistOf(HaveField("Path", "spec.versions"))))))
 }
 
 func TestOtherVersionsOfOurKindsAreKeptByName(t *testing.T) {

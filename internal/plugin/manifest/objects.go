@@ -19,6 +19,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/machine-handover/machine-handover/internal/jsonkeys"
 )
 
 // RetiredGroup is the API group that Machine API had before OpenShift 4.1.
@@ -135,15 +137,21 @@ func (r documentReader) object(node *yaml.Node, header metav1.TypeMeta, data []b
 	if err != nil {
 		return r.explainDecoding(node, err)
 	}
-	for _, err := range unknown {
-		if field, ok := errors.AsType[strictjson.FieldError](err); ok && known && !strings.HasPrefix(field.FieldPath(), "status.") {
-			object.Unknown = append(object.Unknown, field.FieldPath())
-		}
+	if known && len(unknown) > 0 {
+		object.Unknown = strays(data, object.Object)
 	}
 	object.GetObjectKind().SetGroupVersionKind(gvk)
 	object.SetManagedFields(nil)
 	r.Objects = append(r.Objects, object)
 	return nil
+}
+
+// strays leaves out status, which in an export from a later release may have more than we know.
+func strays(data []byte, typed client.Object) []jsonkeys.Stray {
+	var document map[string]any
+	_ = json.Unmarshal(data, &document) // It has just been decoded as an object.
+	delete(document, "status")
+	return jsonkeys.Find(document, reflect.TypeOf(typed))
 }
 
 func isMachineKind(kind string) bool { return kind == "Machine" || kind == "MachineSet" }

@@ -1,0 +1,37 @@
+package assess
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+)
+
+// Select returns the subjects in scope. Unless they were asked for by name it leaves out those that can never move,
+// which every cluster has, and says so in the notes.
+func Select(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, target pair.Side) (subjects []Subject, notes []string, err error) {
+	groups, err := f.Select(ctx, scope)
+	if err != nil {
+		return nil, nil, err
+	}
+	var controlPlane, capiOnly int
+	for _, group := range groups {
+		switch implied := len(scope.Names) == 0; {
+		case implied && group.Root.IsControlPlane():
+			controlPlane++
+		case implied && group.Root.MAPI == nil && target == pair.MAPI:
+			capiOnly++
+		default:
+			subjects = append(subjects, Subject{Group: group, Target: target})
+		}
+	}
+	if controlPlane > 0 {
+		notes = append(notes, fmt.Sprintf("Left out %s: the control plane stays under Machine API.", console.Count(controlPlane, "control-plane Machine")))
+	}
+	if capiOnly > 0 {
+		notes = append(notes, fmt.Sprintf("Left out %s that Machine API does not have. Name one to see how to bring it back.", console.Count(capiOnly, "Cluster API object")))
+	}
+	return subjects, notes, nil
+}

@@ -1,0 +1,145 @@
+package assess
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
+	"github.com/machine-handover/machine-handover/pkg/convert"
+)
+
+// Report is the outcome of check.
+type Report struct {
+	Results []Result `json:"results"`
+	// Problems are input that could not be read.
+	Problems []manifest.Problem `json:"problems,omitempty"`
+	// Skipped counts the other documents in the input, by kind.
+	Skipped map[string]int `json:"skipped,omitempty"`
+	Notes   []string       `json:"notes,omitempty"`
+}
+
+// NewReport assesses the subjects.
+func NewReport(subjects []Subject) *Report {
+	report := &Report{Results: make([]Result, len(subjects))}
+	for i, subject := range subjects {
+		report.Results[i] = Assess(subject)
+	}
+	return report
+}
+
+// Count returns how many results have that verdict.
+func (r *Report) Count(verdict Verdict) (n int) {
+	for _, result := range r.Results {
+		if result.Verdict == verdict {
+			n++
+		}
+	}
+	return n
+}
+
+var verdictTexts = map[Verdict]console.Text{
+	Ready:             console.Good.Of("ready"),
+	ReadyWithWarnings: console.Note.Of("ready with warnings"),
+	Blocked:           console.Bad.Of("blocked"),
+	Done:              console.Plain.Of("already there"),
+}
+
+// Text returns the verdict in words.
+func (v Verdict) Text() console.Text { return verdictTexts[v] }
+
+// Print writes the table of verdicts, the findings and a summary. Problems are left to the caller.
+func (r *Report) Print(out *console.Printer) {
+	if len(r.Results) > 0 {
+		out.Table(r.table())
+		for _, result := range r.Results {
+			result.PrintFindings(out)
+		}
+		out.Blank()
+	}
+	var counts []string
+	for _, verdict := range []Verdict{Ready, ReadyWithWarnings, Blocked, Done} {
+		if n := r.Count(verdict); n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, verdict.Text().Value))
+		}
+	}
+	if len(counts) > 0 {
+		out.Printf("%s.", strings.Join(counts, ", "))
+	}
+	PrintLeftOut(out, r.Skipped, r.Notes)
+}
+
+func (r *Report) table() *console.Table {
+	fromFiles := r.Results[0].Source != nil
+	table := console.NewTable("NAME", "MACHINES", "TO", "VERDICT")
+	if fromFiles {
+		table = console.NewTable("NAME", "TO", "VERDICT", "SOURCE")
+	}
+	for _, result := range r.Results {
+		if name := fleet.Name(result.Kind, result.Name); fromFiles {
+			table.Row(name, result.To, result.Verdict.Text(), result.Source)
+		} else {
+			table.Row(name, result.Machines, result.To, result.Verdict.Text())
+		}
+	}
+	return table
+}
+
+// PrintLeftOut says how many documents of other kinds the input had, and adds the notes.
+func PrintLeftOut(out *console.Printer, skipped map[string]int, notes []string) {
+	var total int
+	var kinds []string
+	for _, kind := range slices.Sorted(maps.Keys(skipped)) {
+		total += skipped[kind]
+		kinds = append(kinds, fmt.Sprintf("%d %s", skipped[kind], kind))
+	}
+	if total > 0 {
+		out.Printf("Skipped %s: %s.", console.Count(total, "other object"), strings.Join(kinds, ", "))
+	}
+	for _, note := range notes {
+		out.Printf("%s", note)
+	}
+}
+
+// PrintFindings writes a paragraph about the result, unless there is nothing to say.
+func (r Result) PrintFindings(out *console.Printer) {
+	if len(r.Findings) == 0 {
+		return
+	}
+	heading := fleet.Name(r.Kind, r.Name)
+	if r.Source != nil {
+		heading += " (" + r.Source.String() + ")"
+	}
+	out.Blank()
+	out.Printf("%s", console.Bold.Of(heading))
+	for _, f := range r.Findings {
+		severity := console.Note.Of("warning")
+		if f.Severity == convert.Blocker {
+			severity = console.Bad.Of("blocker")
+		}
+		out.Printf("  %s %s%s%s", severity, f.Code, prefixed(" at ", f.Path), prefixed(" on ", Abridge(f.Members)))
+		out.Printf("    %s", f.Message)
+		if f.WayOut != "" {
+			out.Printf("    Way out: %s", f.WayOut)
+		}
+	}
+}
+
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}
+
+// Abridge lists the first few names.
+func Abridge(names []string) string {
+	const shown = 3
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}

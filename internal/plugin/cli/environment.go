@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+)
+
+// environment is what all verbs share.
+type environment struct {
+	*console.Console
+	config        *genericclioptions.ConfigFlags
+	capiNamespace string
+	format        console.Format
+}
+
+func (e *environment) mapiNamespace() string {
+	return cmp.Or(*e.config.Namespace, mapi.DefaultMAPINamespace)
+}
+
+var errNoCluster = errors.New("no cluster is configured: log in with oc login, or pass --kubeconfig; check and convert also read files, with -f")
+
+func (e *environment) connect() (*fleet.Connection, error) {
+	if e.capiNamespace == "" || e.capiNamespace == e.mapiNamespace() {
+		return nil, errors.New("--capi-namespace must name another namespace than --namespace, which is Machine API's")
+	}
+	// Without this kubectl's loader would try localhost:8080.
+	loader := e.config.ToRawKubeConfigLoader()
+	if raw, err := loader.RawConfig(); err == nil && len(raw.Clusters) == 0 && *e.config.APIServer == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+		return nil, errNoCluster
+	}
+	config, err := e.config.ToRESTConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errNoCluster
+	} else if err != nil {
+		return nil, err
+	}
+	warnings := &serverWarnings{out: e.Err, seen: map[string]bool{}}
+	if e.format == "" && e.Out.CanRedraw() {
+		warnings.out = e.Out // It knows where the live display is.
+	}
+	config.WarningHandler = warnings
+	return fleet.Connect(config, e.mapiNamespace(), e.capiNamespace)
+}
+
+// open returns the fleet as it is now, or with follow as it changes.
+func (e *environment) open(ctx context.Context, follow bool) (*fleet.Fleet, error) {
+	connection, err := e.connect()
+	switch {
+	case err != nil:
+		return nil, err
+	case follow:
+		return connection.Watch(ctx)
+	}
+	return connection.Read(ctx)
+}
+
+// serverWarnings shows each of the API server's warnings once.
+type serverWarnings struct {
+	out  *console.Printer
+	mu   sync.Mutex
+	seen map[string]bool
+}
+
+func (w *serverWarnings) HandleWarningHeader(_ int, _, text string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.seen[text] {
+		w.seen[text] = true
+		w.out.Warn(strings.TrimSuffix(text, "."))
+	}
+}
+
+// narration returns the stream for people: standard error, if standard output is taken by --output.
+func (e *environment) narration() *console.Printer {
+	if e.format != "" {
+		return e.Err
+	}
+	return e.Out
+}
+
+// finish writes the report if --output asks for it, and returns the verb's error.
+func (e *environment) finish(report any, verdict error) error {
+	if e.format == "" {
+		return verdict
+	}
+	return cmp.Or(e.Out.Data(e.format, report), verdict)
+}
+
+func (e *environment) printError(err error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, err := range joined.Unwrap() {
+			e.printError(err)
+		}
+		return
+	}
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = fmt.Errorf("no connection to the cluster: %w", urlErr)
+	} else if apierrors.IsUnauthorized(err) {
+		err = fmt.Errorf("the cluster does not accept your credentials; log in again: %w", err)
+	}
+	e.Err.Printf("%s %s", console.Bad.Of("error:"), err)
+}

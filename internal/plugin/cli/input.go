@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
+	"github.com/machine-handover/machine-handover/internal/plugin/offline"
+)
+
+// inputFlags belong to the verbs that read either files or a cluster.
+type inputFlags struct {
+	scopeFlags
+	offline.Options
+	files []string
+}
+
+// input is what such a verb works on.
+type input struct {
+	subjects []assess.Subject
+	problems []manifest.Problem
+	skipped  map[string]int
+	notes    []string
+}
+
+func (i *inputFlags) bind(cmd *cobra.Command) {
+	i.scopeFlags.bind(cmd)
+	bindTarget(cmd, &i.Target, "The API to go to (default: ClusterAPI, or with -f the other API for each object)")
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&i.files, "filename", "f", nil, "A file, a directory or - for standard input, to read instead of a cluster; may be repeated")
+	flags.BoolP("recursive", "R", true, "Directories are always read recursively")
+	flags.StringVar(&i.ClusterName, "cluster-name", "", "With -f: the cluster's infrastructure name (default: from the manifests)")
+	flags.StringVar(&i.Region, "region", "", "With -f: the cluster's AWS region (default: from the manifests)")
+	cobra.CheckErr(errors.Join(flags.MarkHidden("recursive"), cmd.MarkFlagFilename("filename", "yaml", "yml", "json")))
+}
+
+func (i *inputFlags) read(ctx context.Context, env *environment, names []string) (*input, error) {
+	switch {
+	case len(i.files) > 0 && (len(names) > 0 || i.all):
+		return nil, errors.New("-f cannot be combined with names or --all; for several files, repeat -f or give their directory")
+	case len(i.files) > 0:
+		return i.readFiles(ctx, env)
+	case i.ClusterName != "" || i.Region != "":
+		return nil, errors.New("--cluster-name and --region go with -f: a cluster knows its own")
+	case i.explicit && !i.given(names):
+		return nil, errors.New("pass -f with a file, or name a set or Machine, or pass --all or -l")
+	}
+	scope, err := i.scope(names)
+	if err != nil {
+		return nil, err
+	}
+	f, err := env.open(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	in := &input{}
+	if in.subjects, in.notes, err = assess.Select(ctx, f, scope, cmp.Or(i.Target, pair.CAPI)); err != nil {
+		return nil, err
+	}
+	if len(in.subjects)+len(in.notes) == 0 {
+		return nil, i.errNothing(f)
+	}
+	if f.Facts.MissingCluster() != nil {
+		in.notes = append(in.notes, "This cluster does not run Cluster API yet. Check again once it does, before you migrate.")
+	}
+	return in, nil
+}
+
+func (i *inputFlags) readFiles(ctx context.Context, env *environment) (*input, error) {
+	scope, err := (&scopeFlags{selector: i.selector}).scope(nil)
+	if err != nil {
+		return nil, err
+	}
+	read := make(chan *manifest.Contents, 1)
+	go func() { read <- manifest.Read(i.files, env.In) }() // A read from a terminal cannot be cancelled.
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case contents := <-read:
+		i.MAPINamespace, i.CAPINamespace, i.Selector = env.mapiNamespace(), env.capiNamespace, scope.Selector
+		in := &input{problems: contents.Problems}
+		in.subjects, in.skipped = offline.Subjects(contents, i.Options)
+		return in, nil
+	}
+}
+
+// verdict reports what could not be read, and returns the verb's error.
+func (in *input) verdict(env *environment, blocked bool) error {
+	for _, problem := range in.problems {
+		env.Err.Printf("%s %s", console.Bad.Of("error:"), problem)
+	}
+	switch {
+	case len(in.problems) > 0:
+		return errUnusable
+	case len(in.subjects)+len(in.notes) == 0:
+		return errors.New("the input has no MachineSet or Machine to work on")
+	}
+	return failUnless(!blocked)
+}

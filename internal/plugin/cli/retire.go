@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/retire"
+)
+
+func newRetire(env *environment) *cobra.Command {
+	var flags consentFlags
+	cmd := &cobra.Command{
+		Use:   "retire NAME...",
+		Short: "Remove the Machine API copies of sets that Cluster API runs",
+		Long: `Remove the Machine API copies of a set and its members, after showing what goes and what stays.
+The Cluster API set carries on alone, with every instance and Node.
+
+It refuses unless the set and all its members are at rest under ClusterAPI and sync is running.
+If it refuses one set it changes none.`,
+		Example: `  # See what would go
+  oc handover retire worker-a --dry-run
+
+  # Retire two sets
+  oc handover retire worker-a worker-b`,
+		ValidArgsFunction: env.completeNames,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if len(names) == 0 {
+				return errors.New("name the sets to retire")
+			}
+			f, err := env.open(cmd.Context(), !flags.dryRun)
+			if err != nil {
+				return err
+			}
+			plan, err := retire.Plan(cmd.Context(), f, names)
+			if err != nil {
+				return err
+			}
+			return env.finish(plan, runRetire(cmd.Context(), env, &flags, plan))
+		},
+	}
+	flags.bind(cmd, 5*time.Minute)
+	env.bindOutput(cmd)
+	return cmd
+}
+
+func runRetire(ctx context.Context, env *environment, flags *consentFlags, plan *retire.Retirement) error {
+	out := env.narration()
+	plan.PrintPlan(out)
+	planned, refused := plan.Count(retire.Planned), plan.Count(retire.Refused)
+	if planned == 0 || refused > 0 || flags.dryRun {
+		out.Printf("Nothing was changed.")
+		return failUnless(refused == 0)
+	}
+	if err := flags.ask(ctx, env, "Remove the Machine API copies of "+console.Count(planned, "set")+"?"); err != nil {
+		return err
+	}
+	ctx, cancel := flags.limit(ctx)
+	defer cancel()
+	plan.Run(ctx, out)
+	return failUnless(plan.Succeeded())
+}

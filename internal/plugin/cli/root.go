@@ -1,0 +1,113 @@
+// Package cli is the plugin's command tree. Each verb's file declares its flags and help, and calls the package that
+// does the work.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/machine-handover/machine-handover/internal/app"
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+)
+
+// Exit codes.
+const (
+	ExitSuccess = 0
+	// ExitFailure is for blockers, and for work that was refused, failed or cut short.
+	ExitFailure = 1
+	// ExitUnusable is for bad usage, unreadable input and no connection.
+	ExitUnusable = 2
+)
+
+// exitError ends a verb that has said all there is to say.
+type exitError int
+
+func (e exitError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+
+const errFailed, errUnusable = exitError(ExitFailure), exitError(ExitUnusable)
+
+func failUnless(succeeded bool) error {
+	if succeeded {
+		return nil
+	}
+	return errFailed
+}
+
+// Libraries log what the verbs report anyway, and would do so without escaping it.
+func init() {
+	klog.SetLogger(logr.Discard())
+	ctrllog.SetLogger(logr.Discard())
+}
+
+// Run runs a command line, which starts with the program's name, and returns the exit code.
+func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
+	env := &environment{Console: console.New(streams), config: genericclioptions.NewConfigFlags(true)}
+	root := newRoot(env)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.ErrOut)
+	args := append([]string{}, argv[1:]...)
+	// oc and kubectl complete a plugin's arguments by running a program with this name.
+	if strings.Contains(filepath.Base(argv[0]), "_complete-") {
+		args = append([]string{cobra.ShellCompRequestCmd}, args...)
+	}
+	root.SetArgs(args)
+
+	err := root.ExecuteContext(ctx)
+	if code, reported := errors.AsType[exitError](err); reported {
+		return int(code)
+	}
+	switch err = cmp.Or(err, env.Out.Err()); {
+	case err == nil:
+		return ExitSuccess
+	case errors.Is(err, context.Canceled):
+		env.Err.Printf("Interrupted.")
+		return ExitFailure
+	}
+	env.printError(err)
+	return ExitUnusable
+}
+
+func newRoot(env *environment) *cobra.Command {
+	root := &cobra.Command{
+		Use:         "kubectl-handover",
+		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "oc handover"},
+		Short:       "Move OpenShift nodes between Machine API and Cluster API",
+		Long: `Move OpenShift nodes between Machine API and Cluster API, without touching their instances.
+
+A NAME is a MachineSet, or else a Machine; write machineset/NAME or machine/NAME to say which.
+
+Exit codes: 0 for success; 1 for blockers, or work that was refused, failed, timed out or was
+interrupted; 2 for bad usage, unreadable input or no connection.`,
+		Example: `  # See what stands in the way, move everything, and watch
+  oc handover check
+  oc handover migrate --all --to ClusterAPI
+  oc handover status -w`,
+		Version:       app.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("kubectl-handover {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
+	})
+
+	flags := root.PersistentFlags()
+	env.config.AddFlags(flags)
+	flags.Lookup("namespace").Usage = "Namespace of the Machine API objects (default " + mapi.DefaultMAPINamespace + ", whatever the context says)"
+	flags.StringVar(&env.capiNamespace, "capi-namespace", mapi.DefaultCAPINamespace, "Namespace of the Cluster API objects")
+
+	root.AddCommand(newCheck(env), newConvert(env), newMigrate(env), newStatus(env), newCancel(env), newRetire(env))
+	return root
+}

@@ -1,0 +1,102 @@
+// Package fleet is the plugin's view of a cluster: its sets with their members, and the controllers that serve them.
+// It lists each kind once and answers from memory, so the number of requests does not grow with the fleet.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/flowcontrol"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/app"
+	"github.com/machine-handover/machine-handover/internal/cluster"
+)
+
+const (
+	requestsPerSecond = 50
+	requestBurst      = 100
+	fieldManager      = "kubectl-handover"
+)
+
+// Connection is the way to one cluster.
+type Connection struct {
+	Client                       client.WithWatch
+	MAPINamespace, CAPINamespace string
+	// Server is the API server's address.
+	Server string
+
+	// skew is how far the API server's clock is ahead of ours, in nanoseconds.
+	skew atomic.Int64
+}
+
+// Scheme returns the types that the plugin reads.
+func Scheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	return scheme, errors.Join(cluster.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), corev1.AddToScheme(scheme))
+}
+
+// Connect makes no request.
+func Connect(config *rest.Config, mapiNamespace, capiNamespace string) (*Connection, error) {
+	c := &Connection{MAPINamespace: mapiNamespace, CAPINamespace: capiNamespace, Server: config.Host}
+	config = rest.CopyConfig(config)
+	config.UserAgent = fieldManager + "/" + app.Version
+	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &clockReader{next, &c.skew} })
+
+	scheme, err := Scheme()
+	if err != nil {
+		return nil, err
+	}
+	c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: fieldManager})
+	return c, err
+}
+
+// Now returns the time on the API server's clock, to within a second. A laptop's own may be far off.
+func (c *Connection) Now() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
+
+type clockReader struct {
+	next http.RoundTripper
+	skew *atomic.Int64
+}
+
+func (r *clockReader) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := r.next.RoundTrip(request)
+	if err == nil {
+		if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+			r.skew.Store(int64(time.Until(date)))
+		}
+	}
+	return response, err
+}
+
+// Read returns the fleet as it is now. Each kind is listed when it is first needed.
+func (c *Connection) Read(ctx context.Context) (*Fleet, error) {
+	return c.open(ctx, newCache(c.Client, false))
+}
+
+// Watch returns a fleet that follows the cluster until ctx ends.
+func (c *Connection) Watch(ctx context.Context) (*Fleet, error) {
+	return c.open(ctx, newCache(c.Client, true))
+}
+
+func (c *Connection) open(ctx context.Context, cache *cache) (*Fleet, error) {
+	cache.lifetime = ctx.Done()
+	source := cluster.Source{Reader: cache, MAPINamespace: c.MAPINamespace, CAPINamespace: c.CAPINamespace, Secret: cache.secret}
+	facts, err := source.Load(ctx)
+	if meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("%s is not an OpenShift cluster: it has no Infrastructure API; check your context", c.Server)
+	} else if err != nil {
+		return nil, err
+	}
+	return &Fleet{Connection: c, Facts: facts, cache: cache}, nil
+}

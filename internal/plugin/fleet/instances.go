@@ -1,0 +1,112 @@
+package fleet
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/utils/ptr"
+	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+)
+
+// InstanceID returns the id of a Machine's instance, or "". If its objects disagree it returns all their ids.
+func InstanceID(p *pair.Pair) string {
+	recorded := []string{pair.ProviderID(p.MAPI), pair.ProviderID(p.CAPI)}
+	if infra, ok := p.Infra.(*awsv1.AWSMachine); ok {
+		recorded = append(recorded, ptr.Deref(infra.Spec.ProviderID, ""), ptr.Deref(infra.Spec.InstanceID, ""))
+	}
+	var ids []string
+	for _, id := range recorded {
+		if id != "" {
+			ids = append(ids, path.Base(id))
+		}
+	}
+	slices.Sort(ids)
+	return strings.Join(slices.Compact(ids), ",")
+}
+
+// Census records which instances a group has.
+type Census struct {
+	ids      map[string]string
+	replicas int
+}
+
+// Census leaves out Machines that have no instance yet, or are being deleted.
+func (g *Group) Census() Census {
+	census := Census{ids: map[string]string{}}
+	for _, machine := range g.Machines() {
+		if id := InstanceID(machine); id != "" && !pair.Deleting(machine.On(InCharge(machine))) {
+			census.ids[machine.Name] = id
+		}
+	}
+	switch set := g.Root.On(InCharge(g.Root)).(type) {
+	case *mapiv1.MachineSet:
+		census.replicas = int(ptr.Deref(set.Spec.Replicas, 1))
+	case *clusterv1.MachineSet:
+		census.replicas = int(ptr.Deref(set.Spec.Replicas, 1))
+	}
+	if !g.Exists() || g.Root.Kind == pair.Machine {
+		census.replicas = notScalable
+	}
+	return census
+}
+
+const notScalable = -1
+
+// Instances is how the instances compare with an earlier Census.
+type Instances struct {
+	Unchanged int `json:"unchanged"`
+	// ScaledAway counts the Machines that went because their set asks for fewer.
+	ScaledAway int `json:"scaledAway,omitempty"`
+	// Changed are the Machines that have another instance, or went for no such reason.
+	Changed []ChangedInstance `json:"changed,omitempty"`
+}
+
+// ChangedInstance is a Machine that lost its instance. After is empty if the Machine is gone or going.
+type ChangedInstance struct {
+	Machine string `json:"machine"`
+	Before  string `json:"before"`
+	After   string `json:"after,omitempty"`
+}
+
+// Compare adds one group to the tally.
+func (i *Instances) Compare(before, after Census) {
+	surplus := 0
+	if after.replicas != notScalable {
+		surplus = len(before.ids) - after.replicas
+	}
+	for _, name := range slices.Sorted(maps.Keys(before.ids)) {
+		switch now := after.ids[name]; {
+		case now == before.ids[name]:
+			i.Unchanged++
+		case now == "" && surplus > 0:
+			i.ScaledAway++
+			surplus--
+		default:
+			i.Changed = append(i.Changed, ChangedInstance{name, before.ids[name], now})
+		}
+	}
+}
+
+// Print says how the comparison came out.
+func (i *Instances) Print(out *console.Printer) {
+	for _, changed := range i.Changed {
+		now := "has " + changed.After
+		if changed.After == "" {
+			now = "is gone or being deleted"
+		}
+		out.Printf("%s Machine %s had %s, and now %s.", console.Bad.Of("Instance changed:"), changed.Machine, changed.Before, now)
+	}
+	if i.ScaledAway > 0 {
+		out.Printf("Scaling down removed %s meanwhile.", console.Count(i.ScaledAway, "Machine"))
+	}
+	if len(i.Changed) == 0 && i.Unchanged > 0 {
+		out.Printf("%s (%s checked).", console.Good.Of("Every instance id is unchanged"), console.Count(i.Unchanged, "Machine"))
+	}
+}

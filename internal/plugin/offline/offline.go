@@ -1,0 +1,140 @@
+// Package offline makes subjects for check and convert out of manifests, with no cluster to ask.
+package offline
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
+)
+
+// Options are what the command line adds to the manifests.
+type Options struct {
+	// Target, if empty, is the other API for each object.
+	Target                       pair.Side
+	ClusterName, Region          string
+	MAPINamespace, CAPINamespace string
+	// Selector picks sets, and Machines without a set, by their labels.
+	Selector labels.Selector
+	// ForOutput demands the names that a cluster would fill in and a printed manifest must spell out.
+	ForOutput bool
+}
+
+// Subjects returns the sets and the Machines without a set in the input, in its order, and counts what it skipped.
+func Subjects(contents *manifest.Contents, options Options) ([]assess.Subject, map[string]int) {
+	in := &input{Options: options, byName: map[key]*manifest.Object{}, subjects: map[*manifest.Object]*assess.Subject{}}
+	for i := range contents.Objects {
+		in.index(&contents.Objects[i])
+	}
+
+	skipped := maps.Clone(contents.Skipped)
+	var candidates []*manifest.Object
+	for i := range contents.Objects {
+		object := &contents.Objects[i]
+		switch kind := pair.Kind(kindOf(object).Kind); {
+		case kind != pair.Machine && kind != pair.MachineSet:
+		case sideOf(object) == options.Target:
+			skipped[string(options.Target)+" "+string(kind)]++
+		default:
+			in.subjects[object] = in.subject(object, kind)
+			candidates = append(candidates, object)
+		}
+	}
+
+	var subjects []assess.Subject
+	for _, object := range candidates {
+		if subject, set := in.subjects[object], in.setOf(object); set != nil {
+			set.Members = append(set.Members, subject.Root)
+		} else if options.Selector.Matches(labels.Set(object.GetLabels())) {
+			subjects = append(subjects, *subject)
+		}
+	}
+	return subjects, skipped
+}
+
+type input struct {
+	Options
+	byName   map[key]*manifest.Object
+	subjects map[*manifest.Object]*assess.Subject
+}
+
+type key struct {
+	// scope is the object's file, or empty for the whole input.
+	scope string
+	kind  schema.GroupKind
+	name  string
+}
+
+func kindOf(object *manifest.Object) schema.GroupVersionKind {
+	return object.GetObjectKind().GroupVersionKind()
+}
+
+func sideOf(object *manifest.Object) pair.Side {
+	if kindOf(object).Group == clusterv1.GroupVersion.Group {
+		return pair.CAPI
+	}
+	return pair.MAPI
+}
+
+func (in *input) index(object *manifest.Object) {
+	for _, scope := range scopes(object) {
+		in.byName[key{scope, kindOf(object).GroupKind(), object.GetName()}] = object
+	}
+}
+
+// scopes go from near to far, since a repository for several clusters has the same names in several places.
+func scopes(object *manifest.Object) []string {
+	return []string{object.Location.File, filepath.Dir(object.Location.File), ""}
+}
+
+// near returns the object of that kind and name that is closest to another, or nil.
+func (in *input) near(from *manifest.Object, kind schema.GroupKind, name string) (found *manifest.Object) {
+	for _, scope := range scopes(from) {
+		found = cmp.Or(found, in.byName[key{scope, kind, name}])
+	}
+	return found
+}
+
+// setOf returns the subject of a Machine's set, if the input has the set and the Machine is fit to be judged.
+func (in *input) setOf(object *manifest.Object) *assess.Subject {
+	owner := mapi.OwningSet(object)
+	if owner == nil || in.subjects[object].Root.Kind != pair.Machine || len(in.subjects[object].Findings.Blockers()) > 0 {
+		return nil
+	}
+	return in.subjects[in.near(object, schema.GroupKind{Group: kindOf(object).Group, Kind: owner.Kind}, owner.Name)]
+}
+
+func (in *input) subject(object *manifest.Object, kind pair.Kind) *assess.Subject {
+	root := &pair.Pair{Kind: kind, Name: cmp.Or(object.GetName(), object.GetGenerateName())}
+	subject := &assess.Subject{Group: &fleet.Group{Root: root}, Target: mapi.Other(sideOf(object)), Source: &object.Location}
+	switch object.Object.(type) {
+	case *mapiv1.Machine, *mapiv1.MachineSet:
+		root.MAPI = object.Object
+	case *clusterv1.Machine, *clusterv1.MachineSet:
+		root.CAPI = object.Object
+		ref := pair.InfraRef(root.CAPI)
+		if infra := in.near(object, schema.GroupKind{Group: awsv1.GroupVersion.Group, Kind: kind.InfraKind()}, ref.Name); infra != nil && ref.Kind == kind.InfraKind() {
+			root.Infra = infra.Object
+			subject.Findings = unknownKeys(infra, kind.InfraKind()+": ")
+		}
+	default:
+		subject.Findings = unreadVersion(object)
+		return subject
+	}
+	facts, missing := in.facts(object)
+	root.Facts = facts
+	subject.Findings = slices.Concat(in.badName(object), missing, unknownKeys(object, ""), subject.Findings)
+	return subject
+}

@@ -1,0 +1,107 @@
+package retire
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+)
+
+// Run retires the planned sets one by one, and stops at the first that fails or loses an instance.
+func (r *Retirement) Run(ctx context.Context, out *console.Printer) {
+	r.Instances = &fleet.Instances{}
+	for _, set := range r.Sets {
+		if set.Outcome != Planned || ctx.Err() != nil || len(r.Instances.Changed) > 0 {
+			continue
+		}
+		if err := r.retire(ctx, set.Name); err != nil {
+			set.Outcome, set.Detail = Failed, err.Error()
+			out.Printf("%s: %s: %s", set.Name, console.Bad.Of("failed"), set.Detail)
+			break
+		}
+		set.Outcome = Retired
+		out.Printf("%s: %s", set.Name, console.Good.Of("retired"))
+	}
+	if left := r.Count(Planned); left > 0 {
+		out.Printf("%s not started.", console.Count(left, "set"))
+	}
+	r.Instances.Print(out)
+}
+
+func (r *Retirement) retire(ctx context.Context, name string) error {
+	before, err := r.deleteMirror(ctx, name)
+	if err != nil {
+		return err
+	}
+	for ; ; r.fleet.Await(ctx) {
+		group, err := r.fleet.Group(ctx, pair.MachineSet, name)
+		if err != nil {
+			return err
+		}
+		left := objectsOn(group, pair.MAPI)
+		if len(left) == 0 {
+			r.Instances.Compare(before, group.Census())
+			return nil
+		}
+		if ctx.Err() != nil {
+			return fmt.Errorf("stopped waiting for sync, which has yet to remove %s", assess.Abridge(left))
+		}
+	}
+}
+
+// deleteMirror judges the set again, since the admin may have taken long to answer, and deletes only what it judged.
+// The deletion is in the background: in the foreground the garbage collector would not wait for sync to release the
+// members.
+func (r *Retirement) deleteMirror(ctx context.Context, name string) (fleet.Census, error) {
+	for ; ; r.fleet.Await(ctx) {
+		group, err := r.fleet.Group(ctx, pair.MachineSet, name)
+		if err == nil {
+			err = errors.Join(r.fleet.Trouble(), refusal(ctx, r.fleet, group))
+		}
+		if err != nil {
+			return fleet.Census{}, err
+		}
+		if mirror := group.Root.MAPI; pair.Present(mirror) {
+			err = r.fleet.Client.Delete(ctx, pair.Copy(mirror), client.PropagationPolicy(metav1.DeletePropagationBackground),
+				client.Preconditions{UID: new(mirror.GetUID()), ResourceVersion: new(mirror.GetResourceVersion())})
+		}
+		if !apierrors.IsConflict(err) {
+			return group.Census(), client.IgnoreNotFound(err)
+		}
+	}
+}
+
+// PrintPlan writes what goes and what stays.
+func (r *Retirement) PrintPlan(out *console.Printer) {
+	for _, set := range r.Sets {
+		switch set.Outcome {
+		case Refused:
+			out.Printf("%s: %s: %s", set.Name, console.Bad.Of("refused"), set.Detail)
+		case AlreadyRetired:
+			out.Printf("%s: already retired", set.Name)
+		default:
+			out.Printf("%s", console.Bold.Of(set.Name))
+			printList(out, "Goes, from "+r.fleet.MAPINamespace+":", set.Goes)
+			printList(out, "Stays, in "+r.fleet.CAPINamespace+", with every instance and Node:", set.Stays)
+			for _, warning := range set.Warnings {
+				out.Warn(warning)
+			}
+			out.Blank()
+		}
+	}
+}
+
+func printList(out *console.Printer, heading string, names []string) {
+	out.Printf("  %s", heading)
+	for _, name := range names {
+		out.Printf("    %s", name)
+	}
+}

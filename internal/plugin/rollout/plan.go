@@ -1,0 +1,161 @@
+// Package rollout makes and withdraws requests. The controllers do the handovers; all it keeps is in the objects, so
+// a run that was cut short is resumed by running it again.
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+)
+
+// Options say what to move, and how.
+type Options struct {
+	Scope       fleet.Scope
+	Target      pair.Side
+	SetsOnly    bool
+	MaxParallel int
+	KeepGoing   bool
+}
+
+// Outcome is where a group stands in a run.
+type Outcome string
+
+// The outcomes. The first three are known from the plan.
+const (
+	AlreadyThere Outcome = "AlreadyThere"
+	Blocked      Outcome = "Blocked"
+	NotStarted   Outcome = "NotStarted"
+	Unfinished   Outcome = "Unfinished"
+	Moved        Outcome = "Moved"
+	Failed       Outcome = "Failed"
+)
+
+// Rollout is a plan, and later what came of it.
+type Rollout struct {
+	To     pair.Side `json:"to"`
+	Groups []*Task   `json:"results"`
+	Notes  []string  `json:"notes,omitempty"`
+	// Stopped says why the run ended early.
+	Stopped string `json:"stopped,omitempty"`
+	// InFlight are the requests that still stood at the end.
+	InFlight  []Request        `json:"inFlight,omitempty"`
+	Instances *fleet.Instances `json:"instances,omitempty"`
+
+	options  Options
+	fleet    *fleet.Fleet
+	warnings []string
+}
+
+// Plan checks the groups in scope. It writes nothing.
+func Plan(ctx context.Context, f *fleet.Fleet, options Options) (*Rollout, error) {
+	subjects, notes, err := assess.Select(ctx, f, options.Scope, options.Target)
+	if err != nil {
+		return nil, err
+	}
+	r := &Rollout{To: options.Target, Groups: []*Task{}, Notes: notes, options: options, fleet: f}
+	var managed []string
+	for _, subject := range subjects {
+		if options.SetsOnly && subject.Root.Kind == pair.Machine && len(options.Scope.Names) == 0 {
+			continue
+		}
+		subject.SetOnly = options.SetsOnly
+		task := newTask(subject)
+		r.Groups = append(r.Groups, task)
+		if tool := subject.GitOpsTool(); tool != "" && task.Outcome == NotStarted {
+			managed = append(managed, fmt.Sprintf("%s (%s)", subject.Name(), tool))
+		}
+	}
+	if len(managed) > 0 {
+		r.warnings = append(r.warnings, "A GitOps tool applies "+assess.Abridge(managed)+": if Git sets spec.authoritativeAPI, it will undo the request")
+	}
+	controllers, err := f.Controllers(ctx)
+	if err != nil {
+		r.warnings = append(r.warnings, err.Error())
+	}
+	for _, controller := range controllers {
+		if !controller.Running {
+			r.warnings = append(r.warnings, controller.Problem)
+		}
+	}
+	return r, nil
+}
+
+// Impossible returns why the cluster can hand nothing over, or nil.
+func (r *Rollout) Impossible() error { return r.fleet.Facts.MissingCluster() }
+
+// Count returns how many groups have one of the outcomes.
+func (r *Rollout) Count(outcomes ...Outcome) (n int) {
+	for _, task := range r.Groups {
+		if slices.Contains(outcomes, task.Outcome) {
+			n++
+		}
+	}
+	return n
+}
+
+// Succeeded reports whether every group is under the target with the instances it had.
+func (r *Rollout) Succeeded() bool {
+	return r.Count(AlreadyThere, Moved) == len(r.Groups) && (r.Instances == nil || len(r.Instances.Changed) == 0)
+}
+
+// Work describes what the plan moves, as in "2 sets and 6 Machines".
+func (r *Rollout) Work() string {
+	var total tally
+	for _, task := range r.Groups {
+		if task.Outcome == NotStarted {
+			total.sets += task.todo.sets
+			total.machines += task.todo.machines
+		}
+	}
+	return total.String()
+}
+
+// tally counts objects.
+type tally struct{ sets, machines int }
+
+func (t *tally) add(kind pair.Kind) {
+	if kind == pair.MachineSet {
+		t.sets++
+	} else {
+		t.machines++
+	}
+}
+
+func (t tally) String() string {
+	switch sets, machines := console.Count(t.sets, "set"), console.Count(t.machines, "Machine"); {
+	case t.sets == 0:
+		return machines
+	case t.machines == 0:
+		return sets
+	default:
+		return sets + " and " + machines
+	}
+}
+
+// PrintPlan writes what will move, and all that the check found.
+func (r *Rollout) PrintPlan(out *console.Printer) {
+	table := console.NewTable("NAME", "VERDICT", "PLAN")
+	for _, task := range r.Groups {
+		plan := ""
+		if task.Outcome == NotStarted {
+			plan = fmt.Sprintf("move %s to %s", task.todo, r.To)
+		}
+		table.Row(task.name(), task.Verdict.Text(), plan)
+	}
+	if len(r.Groups) > 0 {
+		out.Table(table)
+		for _, task := range r.Groups {
+			task.PrintFindings(out)
+		}
+		out.Blank()
+	}
+	assess.PrintLeftOut(out, nil, r.Notes)
+	for _, warning := range r.warnings {
+		out.Warn(warning)
+	}
+}

@@ -1,0 +1,165 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/handover"
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+)
+
+// Task is the move of one group.
+type Task struct {
+	assess.Result
+	Outcome Outcome `json:"outcome"`
+	// Detail is why the task failed, or what it waits for.
+	Detail string `json:"detail,omitempty"`
+
+	setOnly bool
+	lease   string
+	todo    tally
+	before  fleet.Census
+	started time.Time
+	// arrived and total count the objects that have moved and that are to.
+	arrived, total int
+	requests       map[types.UID]*request
+}
+
+// request is what is remembered of a request that this run made or found.
+type request struct {
+	generation int64
+	// earlier is the answer that stood when the request was found. An old failure is no reason to stop a new run.
+	earlier string
+}
+
+func newTask(s assess.Subject) *Task {
+	t := &Task{Result: assess.Assess(s), Outcome: AlreadyThere, setOnly: s.SetOnly, lease: s.LeaseName(), requests: map[types.UID]*request{}}
+	for _, p := range s.Moving() {
+		if !fleet.Arrived(p, s.Target) || needsRequest(p, s.Target) {
+			t.todo.add(p.Kind)
+			t.Outcome = NotStarted
+		}
+	}
+	if t.Verdict == assess.Blocked {
+		t.Outcome = Blocked
+	}
+	return t
+}
+
+func (t *Task) name() string { return fleet.Name(t.Kind, t.Name) }
+
+// advance makes the requests that are due, and updates the outcome.
+//
+// The set goes first. From then on it makes its Machines under the target, so the members that remain to be moved are
+// those it has now, including any that were born since the plan.
+func (t *Task) advance(ctx context.Context, f *fleet.Fleet) error {
+	group, err := f.Group(ctx, t.Kind, t.Name)
+	if err != nil {
+		return err
+	}
+	if !group.Exists() || fleet.Leaving(group.Root) {
+		return errors.New("it was deleted")
+	}
+	if t.started.IsZero() {
+		t.started, t.before = time.Now(), group.Census()
+	}
+
+	moving := assess.Subject{Group: group, SetOnly: t.setOnly}.Moving()
+	t.arrived, t.total, t.Detail = 0, len(moving), ""
+	var failure error
+	for _, p := range moving {
+		waitingFor, err := t.move(ctx, f.Client, p)
+		switch {
+		case err != nil && p != group.Root:
+			failure = cmp.Or(failure, fmt.Errorf("member %s: %w", p.Name, err))
+		case err != nil:
+			return err
+		case waitingFor == "":
+			t.arrived++
+		case p == group.Root:
+			t.Detail = waitingFor
+			return nil
+		case t.Detail == "":
+			t.Detail = "member " + p.Name + ": " + waitingFor
+		}
+	}
+	if t.arrived == t.total {
+		t.Outcome = Moved
+	}
+	return failure
+}
+
+// move takes one pair a step further. It returns what the pair waits for, or "" once it has arrived.
+func (t *Task) move(ctx context.Context, c client.Client, p *pair.Pair) (waitingFor string, err error) {
+	if p.MAPI == nil {
+		if t.To == pair.CAPI {
+			return "", nil
+		}
+		return "sync has yet to mirror it", nil
+	}
+	r := t.requests[p.MAPI.GetUID()]
+	switch {
+	case r != nil:
+	case needsRequest(p, t.To):
+		return t.request(ctx, c, p)
+	default:
+		r = &request{generation: p.MAPI.GetGeneration()}
+		_, r.earlier = fleet.Answer(p)
+		t.requests[p.MAPI.GetUID()] = r
+	}
+	return r.follow(p, t.To)
+}
+
+// request holds back while migrate would only wait, as for a Machine that is launching, so that an interrupted run
+// leaves few requests standing.
+func (t *Task) request(ctx context.Context, c client.Client, p *pair.Pair) (waitingFor string, err error) {
+	if fleet.InCharge(p) != t.To {
+		if obstacle := handover.Check(p, t.To); obstacle != nil && obstacle.Reason == mapi.ReasonWaiting && !obstacle.Mirroring {
+			return obstacle.Message, nil
+		}
+	}
+	if ctx.Err() != nil {
+		return "not requested", nil
+	}
+	stored, err := patch(ctx, c, p.MAPI, func(obj client.Object) { ask(obj, t.To) })
+	switch {
+	case apierrors.IsConflict(err):
+		return "it is being changed", nil // Try again with what the watch brings.
+	case err != nil:
+		return "", err
+	case mapi.StateOf(stored).Requested != t.To:
+		return "", errors.New("the cluster does not store spec.authoritativeAPI: turn on the feature gate MachineAPIMigration")
+	}
+	t.requests[stored.GetUID()] = &request{generation: stored.GetGeneration()}
+	return fleet.Unanswered, nil
+}
+
+func (r *request) follow(p *pair.Pair, target pair.Side) (waitingFor string, err error) {
+	reason, message := fleet.Answer(p)
+	if message != r.earlier {
+		r.earlier = ""
+	}
+	switch {
+	case p.MAPI.GetGeneration() < r.generation:
+		return fleet.Unanswered, nil
+	case p.State().Requested != target:
+		return "", errors.New("the request was withdrawn: someone cancelled it, or a GitOps tool put spec.authoritativeAPI back")
+	case fleet.Arrived(p, target):
+		return "", nil
+	case p.State().Authority == target:
+		return "sync has yet to settle the pair", nil
+	case (reason == mapi.ReasonRefused || reason == mapi.ReasonRolledBack) && r.earlier == "":
+		return "", fmt.Errorf("%s: %s", reason, message)
+	}
+	return message, nil
+}

@@ -1,0 +1,145 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+)
+
+// Print writes the tables, and to standard error what is wrong with the controllers.
+func (s *Status) Print(c *console.Console) {
+	if len(s.Rows) == 0 {
+		c.Err.Printf("No sets or Machines found.")
+	} else {
+		for _, table := range s.tables() {
+			c.Out.Table(table)
+		}
+	}
+	for _, warning := range s.warnings() {
+		c.Err.Warn(warning)
+	}
+}
+
+func (s *Status) warnings() []string {
+	warnings := slices.Clone(s.Warnings)
+	for _, controller := range s.Controllers {
+		if !controller.Running {
+			warnings = append(warnings, controller.Problem)
+		}
+	}
+	return warnings
+}
+
+func (s *Status) tables() []*console.Table {
+	rows := console.NewTable("NAME", "AUTHORITY", "MAPI", "CAPI", "SYNCED", "HOLDER", "STEP", "WAITING FOR")
+	members := console.NewTable("MEMBER", "AUTHORITY", "SYNCED", "PHASE", "INSTANCE", "WAITING FOR")
+	tables := []*console.Table{rows}
+	for _, r := range s.Rows {
+		rows.Row(fleet.Name(r.Kind, r.Name), r.authority(), r.Machines[pair.MAPI], r.Machines[pair.CAPI], r.synced(), r.holder(), r.Step, r.waitingFor())
+		for _, m := range r.Members {
+			members.Row(m.Name, m.authority(), m.synced(), m.Phase, m.Instance, m.waitingFor())
+			tables = []*console.Table{rows, blankLine(), members}
+		}
+	}
+	return tables
+}
+
+func blankLine() *console.Table {
+	table := console.NewTable()
+	table.Row()
+	return table
+}
+
+func (s State) authority() console.Text {
+	if s.Requested != "" {
+		return console.Note.Of(fmt.Sprintf("%s->%s", s.Authority, s.Requested))
+	}
+	return console.Plain.Of(string(s.Authority))
+}
+
+func (s State) synced() console.Text {
+	styles := map[corev1.ConditionStatus]console.Style{corev1.ConditionTrue: console.Good, corev1.ConditionFalse: console.Bad}
+	return styles[corev1.ConditionStatus(s.Synchronized)].Of(s.Synchronized)
+}
+
+func (s State) waitingFor() console.Text {
+	if s.Handover == mapi.ReasonRefused || s.Handover == mapi.ReasonRolledBack {
+		return console.Bad.Of(s.Handover + ": " + s.WaitingFor)
+	}
+	return console.Plain.Of(s.WaitingFor)
+}
+
+// holder leaves out the direction, which the Lease adds for those who see nothing else.
+func (r Row) holder() console.Text {
+	holder, _, _ := strings.Cut(r.LeaseHolder, " (")
+	if r.LeaseExpired {
+		return console.Bad.Of(holder + " (expired)")
+	}
+	return console.Plain.Of(holder)
+}
+
+// Watch shows the status until ctx ends: redrawn on a terminal, and otherwise written again as it changes.
+func Watch(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, c *console.Console, format console.Format) error {
+	for last := (*Status)(nil); ctx.Err() == nil && c.Out.Err() == nil; f.Await(ctx) {
+		now, err := Collect(ctx, f, scope)
+		if err != nil {
+			return err
+		}
+		switch {
+		case reflect.DeepEqual(now, last):
+		case format == console.YAML:
+			c.Out.Printf("---")
+			fallthrough
+		case format == console.JSON:
+			err = c.Out.Data(format, now)
+		case c.Out.CanRedraw():
+			now.redraw(c.Out)
+		case last == nil:
+			now.Print(c)
+		default:
+			now.printChanges(c, last)
+		}
+		if last = now; err != nil {
+			return err
+		}
+	}
+	return c.Out.Err()
+}
+
+func (s *Status) redraw(out *console.Printer) {
+	warnings := console.NewTable()
+	for _, warning := range s.warnings() {
+		warnings.Row(console.Note.Of("Warning: " + warning + "."))
+	}
+	out.Live(append([]*console.Table{warnings}, s.tables()...)...)
+}
+
+func (s *Status) printChanges(c *console.Console, last *Status) {
+	before := last.tables()
+	for i, table := range s.tables() {
+		if i < len(before) {
+			c.Out.Changes(before[i], table)
+		} else {
+			c.Out.Table(table)
+		}
+	}
+	for _, warning := range s.warnings() {
+		if !slices.Contains(last.warnings(), warning) {
+			c.Err.Warn(warning)
+		}
+	}
+	for i, controller := range s.Controllers {
+		if controller.Running && i < len(last.Controllers) && !last.Controllers[i].Running {
+			c.Err.Printf("%s is running again.", controller.Name)
+		}
+	}
+}

@@ -1,0 +1,154 @@
+// Package status tells where each set stands between the two APIs, and what it waits for.
+package status
+
+import (
+	"cmp"
+	"context"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/machine-handover/machine-handover/internal/handover"
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/pkg/lease"
+)
+
+// Status is the fleet at one moment.
+type Status struct {
+	Rows        []Row              `json:"results"`
+	Controllers []fleet.Controller `json:"controllers"`
+	Warnings    []string           `json:"warnings,omitempty"`
+}
+
+// State is where one set or Machine stands.
+type State struct {
+	Name string `json:"name"`
+	// Authority is the side in charge; during a handover, the source.
+	Authority pair.Side `json:"authority"`
+	// Requested is set while it differs from Authority.
+	Requested pair.Side `json:"requested,omitempty"`
+	Migrating bool      `json:"migrating,omitempty"`
+	// Synchronized is the status of that condition, or NoMirror.
+	Synchronized string `json:"synchronized"`
+	// Handover is the reason of that condition, while a request stands.
+	Handover   string `json:"handover,omitempty"`
+	WaitingFor string `json:"waitingFor,omitempty"`
+}
+
+// NoMirror is the sync state of an object that one API alone has, and that sync has not reported on.
+const NoMirror = "NoMirror"
+
+// Row is a set, or a Machine without one.
+type Row struct {
+	Kind pair.Kind `json:"kind"`
+	State
+	// Machines counts the members that each side is in charge of.
+	Machines     map[pair.Side]int `json:"machines"`
+	LeaseHolder  string            `json:"leaseHolder,omitempty"`
+	LeaseExpired bool              `json:"leaseExpired,omitempty"`
+	Step         string            `json:"step,omitempty"`
+	// Members are listed only for a set that was asked for by name.
+	Members []Member `json:"members,omitempty"`
+}
+
+// Member is a Machine of a set.
+type Member struct {
+	State
+	Phase    string `json:"phase,omitempty"`
+	Instance string `json:"instance,omitempty"`
+}
+
+// Collect reads the status. If it cannot read the Leases it says so and reports the rest.
+func Collect(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Status, error) {
+	groups, err := f.Select(ctx, scope)
+	if err != nil {
+		return nil, err
+	}
+	s := &Status{Rows: []Row{}}
+	var leaseErr error
+	if err := f.Trouble(); err != nil {
+		s.Warnings = append(s.Warnings, "lost touch with the cluster, so this may be out of date: "+err.Error())
+	} else if s.Controllers, leaseErr = f.Controllers(ctx); leaseErr != nil {
+		s.Warnings = append(s.Warnings, leaseErr.Error())
+	}
+	if err := f.Facts.MissingCluster(); err != nil {
+		s.Warnings = append(s.Warnings, err.Error())
+	}
+	for _, group := range groups {
+		row := rowOf(group, len(scope.Names) > 0)
+		if leaseErr == nil {
+			held, err := f.Lease(ctx, group.LeaseName())
+			if err != nil {
+				return nil, err
+			}
+			row.addLease(held)
+		}
+		s.Rows = append(s.Rows, row)
+	}
+	return s, nil
+}
+
+func rowOf(group *fleet.Group, withMembers bool) Row {
+	row := Row{Kind: group.Root.Kind, State: stateOf(group.Root), Machines: map[pair.Side]int{pair.MAPI: 0, pair.CAPI: 0}}
+	for _, machine := range group.Machines() {
+		row.Machines[fleet.InCharge(machine)]++
+	}
+	for _, p := range group.Members {
+		member := Member{State: stateOf(p), Phase: phaseOf(p), Instance: fleet.InstanceID(p)}
+		if row.WaitingFor == "" && member.WaitingFor != "" {
+			row.Handover, row.WaitingFor = cmp.Or(row.Handover, member.Handover), "member "+p.Name+": "+member.WaitingFor
+		}
+		if member.Synchronized == string(corev1.ConditionFalse) {
+			row.Synchronized = member.Synchronized
+		}
+		if withMembers {
+			row.Members = append(row.Members, member)
+		}
+	}
+	if row.Handover == mapi.ReasonWaiting || row.Handover == mapi.ReasonRefused {
+		row.Step = handover.StepCheck
+	}
+	return row
+}
+
+func stateOf(p *pair.Pair) State {
+	state := State{Name: p.Name, Authority: fleet.InCharge(p), Synchronized: NoMirror}
+	if condition := fleet.Synchronized(p); condition != nil {
+		if state.Synchronized = string(condition.Status); condition.Status != corev1.ConditionTrue {
+			state.WaitingFor = condition.Message
+		}
+	} else if p.MAPI != nil && p.CAPI != nil {
+		state.Synchronized = string(corev1.ConditionUnknown)
+	}
+	if fleet.HasRequest(p) {
+		state.Migrating = p.State().Authority == mapi.Migrating
+		if requested := p.State().Requested; requested != state.Authority {
+			state.Requested = requested
+		}
+		state.Handover, state.WaitingFor = fleet.Answer(p)
+	}
+	return state
+}
+
+func phaseOf(p *pair.Pair) string {
+	switch machine := p.On(fleet.InCharge(p)).(type) {
+	case *mapiv1.Machine:
+		return ptr.Deref(machine.Status.Phase, "")
+	case *clusterv1.Machine:
+		return machine.Status.Phase
+	}
+	return ""
+}
+
+func (r *Row) addLease(held fleet.Lease) {
+	if held.Holder == "" {
+		return
+	}
+	r.LeaseHolder, r.LeaseExpired = held.Holder, held.Expired
+	r.Step = cmp.Or(held.Labels[lease.StepLabel], r.Step)
+	r.WaitingFor = cmp.Or(held.Annotations[lease.WaitingForAnnotation], r.WaitingFor)
+}
