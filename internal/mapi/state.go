@@ -24,6 +24,9 @@ const (
 const (
 	// MarkerAnnotation is on every mirror, on either side.
 	MarkerAnnotation = "machine-handover.io/mirror"
+	// GeneratedAnnotation is on the templates that we make, and reads v1/<set>/<template>. With the template's own name
+	// in it, a user's copy is not taken for ours.
+	GeneratedAnnotation = "machine-handover.io/generated"
 	// SyncFinalizer holds a mirror until sync has dealt with its deletion. The name is the one OpenShift uses.
 	SyncFinalizer = "sync.machine.openshift.io/finalizer"
 )

@@ -9,18 +9,16 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/mapi"
 	"github.com/machine-handover/machine-handover/internal/merge"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
-
-// generatedAnnotation reads v1/<set>/<template>. With the template's own name in it, a user's copy is not taken for ours.
-const generatedAnnotation = "machine-handover.io/generated"
 
 var stockTemplateName = regexp.MustCompile(`^(.+)-[0-9a-f]{8}$`)
 
 // GeneratedFor returns the set for which we or OpenShift's controllers made a template, or "" if it is a user's.
 func GeneratedFor(template client.Object) string {
-	if claim := strings.Split(template.GetAnnotations()[generatedAnnotation], "/"); len(claim) == 3 && claim[2] == template.GetName() {
+	if claim := strings.Split(template.GetAnnotations()[mapi.GeneratedAnnotation], "/"); len(claim) == 3 && claim[2] == template.GetName() {
 		return claim[1]
 	}
 	_, paused := Pause(template)
@@ -33,7 +31,7 @@ func GeneratedFor(template client.Object) string {
 
 // ClaimTemplate records that a template exists only to serve the set.
 func ClaimTemplate(template client.Object, set string) {
-	setAnnotation(template, generatedAnnotation, "v1/"+set+"/"+template.GetName())
+	setAnnotation(template, mapi.GeneratedAnnotation, "v1/"+set+"/"+template.GetName())
 }
 
 // setAndTemplate merges a set and its template as one. Templates are immutable, so new content gets a new one, made
