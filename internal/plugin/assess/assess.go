@@ -33,7 +33,7 @@ type Subject struct {
 	SetOnly bool
 	// Source is where the group was read from, if that was a file.
 	Source *manifest.Location
-	// Findings are about the manifest itself. With a blocker among them the group is not looked at.
+	// Findings are about the manifest itself. If it could not be read, the group has no objects.
 	Findings convert.Findings
 }
 
@@ -70,7 +70,7 @@ type Finding struct {
 func Assess(s Subject) Result {
 	result := Summarize(s, s.Findings)
 	switch {
-	case result.Verdict == Blocked:
+	case !s.Exists():
 	case !slices.ContainsFunc(s.Moving(), s.needsMove):
 		result.Verdict = Done
 	default:

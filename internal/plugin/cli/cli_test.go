@@ -18,8 +18,8 @@ import (
 )
 
 type outcome struct {
-	code           int
-	stdout, stderr string
+	Code           int
+	Stdout, Stderr string
 }
 
 func run(t testing.TB, stdin string, args ...string) outcome {
@@ -57,10 +57,10 @@ func check(t testing.TB, manifests string, args ...string) (assess.Report, int) 
 	t.Helper()
 	got := run(t, manifests, append([]string{"check", "-f", "-", "-o", "json"}, args...)...)
 	var report assess.Report
-	if err := json.Unmarshal([]byte(got.stdout), &report); err != nil {
+	if err := json.Unmarshal([]byte(got.Stdout), &report); err != nil {
 		t.Fatalf("%v in %+v", err, got)
 	}
-	return report, got.code
+	return report, got.Code
 }
 
 func TestBadUsageExitsWith2AndNamesTheCause(t *testing.T) {
@@ -89,8 +89,8 @@ func TestBadUsageExitsWith2AndNamesTheCause(t *testing.T) {
 		t.Run(args, func(t *testing.T) {
 			g := NewWithT(t)
 			got := run(t, "", strings.Fields(args)...)
-			g.Expect(got.code).To(Equal(ExitUnusable))
-			g.Expect(got.stderr).To(ContainSubstring(message))
+			g.Expect(got.Code).To(Equal(ExitUnusable))
+			g.Expect(got.Stderr).To(ContainSubstring(message))
 		})
 	}
 }
@@ -102,19 +102,19 @@ func TestNoConnectionExitsWith2(t *testing.T) {
 	g.Expect(listener.Close()).To(Succeed())
 	for _, verb := range []string{"check", "convert a", "migrate a --to ClusterAPI", "status", "status -w", "cancel a", "retire a"} {
 		got := run(t, "", append(strings.Fields(verb), "--server", "http://"+listener.Addr().String())...)
-		g.Expect(got.code).To(Equal(ExitUnusable), verb)
-		g.Expect(got.stderr).To(ContainSubstring("no connection to the cluster"), verb)
+		g.Expect(got.Code).To(Equal(ExitUnusable), verb)
+		g.Expect(got.Stderr).To(ContainSubstring("no connection to the cluster"), verb)
 	}
 }
 
 func TestHelpVersionAndCompletion(t *testing.T) {
 	g := NewWithT(t)
 	for _, verb := range []string{"check", "convert", "migrate", "status", "cancel", "retire"} {
-		g.Expect(run(t, "", verb, "--help").stdout).To(And(MatchRegexp(`Examples:\n  # .*\n  oc handover `+verb), ContainSubstring("--kubeconfig")))
+		g.Expect(run(t, "", verb, "--help").Stdout).To(And(MatchRegexp(`Examples:\n  # .*\n  oc handover `+verb), ContainSubstring("--kubeconfig")))
 	}
-	g.Expect(run(t, "", "--version").stdout).To(Equal("kubectl-handover " + app.Version + "\n"))
-	g.Expect(runAs(t, "/bin/kubectl_complete-handover", "", "migrate", "--to", "").stdout).To(HavePrefix("ClusterAPI\nMachineAPI\n"))
-	g.Expect(run(t, "", "completion", "bash").stdout).To(ContainSubstring("complete -o default -F __start_kubectl-handover kubectl-handover"))
+	g.Expect(run(t, "", "--version").Stdout).To(Equal("kubectl-handover " + app.Version + "\n"))
+	g.Expect(runAs(t, "/bin/kubectl_complete-handover", "", "migrate", "--to", "").Stdout).To(HavePrefix("ClusterAPI\nMachineAPI\n"))
+	g.Expect(run(t, "", "completion", "bash").Stdout).To(ContainSubstring("complete -o default -F __start_kubectl-handover kubectl-handover"))
 }
 
 func TestABrokenFileIsNamedAndTheOthersAreStillChecked(t *testing.T) {
@@ -128,17 +128,17 @@ func TestABrokenFileIsNamedAndTheOthersAreStillChecked(t *testing.T) {
 		g.Expect(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600)).To(Succeed())
 	}
 	got := run(t, "", "check", "-f", dir)
-	g.Expect(got.code).To(Equal(ExitUnusable))
-	g.Expect(got.stderr).To(HavePrefix("error: " + filepath.Join(dir, "a.yaml") + ":9: "))
-	g.Expect(got.stdout).To(And(
+	g.Expect(got.Code).To(Equal(ExitUnusable))
+	g.Expect(got.Stderr).To(HavePrefix("error: " + filepath.Join(dir, "a.yaml") + ":9: "))
+	g.Expect(got.Stdout).To(And(
 		MatchRegexp(`worker-a +ClusterAPI +ready +\S+b.yaml:1\n`), MatchRegexp(`worker-c +ClusterAPI +blocked`),
 		ContainSubstring("blocker AMIWithoutID at spec.template.spec.providerSpec.value.ami"), ContainSubstring("Way out: "),
 		ContainSubstring("1 ready, 1 blocked.\nSkipped 1 other object: 1 MachineAutoscaler.\n")))
 
 	got = run(t, "", "convert", "-f", filepath.Join(dir, "b.yaml"), "-f", filepath.Join(dir, "c.yaml"))
-	g.Expect(got.code).To(Equal(ExitFailure))
-	g.Expect(got.stdout).To(And(ContainSubstring("name: worker-a"), Not(ContainSubstring("worker-c"))))
-	g.Expect(got.stderr).To(ContainSubstring("AMIWithoutID"))
+	g.Expect(got.Code).To(Equal(ExitFailure))
+	g.Expect(got.Stdout).To(And(ContainSubstring("name: worker-a"), Not(ContainSubstring("worker-c"))))
+	g.Expect(got.Stderr).To(ContainSubstring("AMIWithoutID"))
 }
 
 func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
@@ -150,7 +150,7 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 	for _, args := range []string{"check", "check -o json", "check -o yaml", "convert", "convert -o json", "check -f \x1b[2J", "check --\x1b[2J", "\x1b[2J"} {
 		g := NewWithT(t)
 		got := run(t, manifests, append(strings.Fields(args), "-f", "-")...)
-		g.Expect(got.stdout+got.stderr).To(And(ContainSubstring("[2J"), Not(MatchRegexp(`[^\n -~]`))), "%q", args)
+		g.Expect(got.Stdout+got.Stderr).To(And(ContainSubstring("[2J"), Not(MatchRegexp(`[^\n -~]`))), "%q", args)
 	}
 }
 
@@ -167,7 +167,7 @@ func TestCostGrowsInProportionToTheInput(t *testing.T) {
 		runtime.ReadMemStats(&before)
 		got := run(t, list.String(), "check", "-f", "-")
 		runtime.ReadMemStats(&after)
-		NewWithT(t).Expect(got.stdout).To(HaveSuffix("\n%d ready.\n", sets))
+		NewWithT(t).Expect(got.Stdout).To(HaveSuffix("\n%d ready.\n", sets))
 		return float64(after.TotalAlloc - before.TotalAlloc)
 	}
 	NewWithT(t).Expect(cost(2000) / cost(200)).To(BeNumerically("<", 11))
@@ -176,12 +176,12 @@ func TestCostGrowsInProportionToTheInput(t *testing.T) {
 // FuzzCheck takes whatever the reader accepts through conversion and out to the terminal.
 func FuzzCheck(f *testing.F) {
 	f.Add(worker(f))
-	f.Add(run(f, worker(f), "convert", "-f", "-").stdout)
+	f.Add(run(f, worker(f), "convert", "-f", "-").Stdout)
 	f.Add("{apiVersion: machine.openshift.io/v1beta1, kind: Machine, metadata: {name: a}}")
 	f.Fuzz(func(t *testing.T, manifests string) {
 		for _, verb := range []string{"check", "convert"} {
 			got := run(t, manifests, verb, "-f", "-")
-			NewWithT(t).Expect(got.stdout + got.stderr).NotTo(MatchRegexp(`[\x00-\x08\x0b-\x1f\x7f-\x9f]`))
+			NewWithT(t).Expect(got.Stdout + got.Stderr).NotTo(MatchRegexp(`[\x00-\x08\x0b-\x1f\x7f-\x9f]`))
 		}
 	})
 }

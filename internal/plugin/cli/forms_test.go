@@ -36,8 +36,8 @@ func objectsIn(t *testing.T, text string) (objects []client.Object) {
 func convertSet(t *testing.T, text string, args ...string) converted {
 	t.Helper()
 	got := run(t, text, append([]string{"convert", "-f", "-"}, args...)...)
-	NewWithT(t).Expect(got.code).To(BeZero(), got.stderr)
-	objects := objectsIn(t, got.stdout)
+	NewWithT(t).Expect(got.Code).To(BeZero(), got.Stderr)
+	objects := objectsIn(t, got.Stdout)
 	NewWithT(t).Expect(objects).To(HaveLen(2))
 	return converted{objects[1].(*clusterv1.MachineSet), objects[0].(*awsv1.AWSMachineTemplate).Spec.Template.Spec}
 }
@@ -106,7 +106,7 @@ func TestFormsThatPeopleWrite(t *testing.T) {
 }
 
 func TestFormsThatAreBlocked(t *testing.T) {
-	capi := run(t, worker(t), "convert", "-f", "-").stdout
+	capi := run(t, worker(t), "convert", "-f", "-").Stdout
 	_, setAlone, _ := strings.Cut(capi, "---\n")
 	for name, test := range map[string]struct {
 		text    string
@@ -127,8 +127,8 @@ func TestFormsThatAreBlocked(t *testing.T) {
 			g.Expect(code).To(Equal(ExitFailure))
 			g.Expect(report.Results).To(ConsistOf(And(HaveField("Verdict", assess.Blocked), HaveField("Findings", ContainElement(test.finding)))))
 			got := run(t, test.text, append([]string{"convert", "-f", "-"}, test.args...)...)
-			g.Expect(got.code).To(Equal(ExitFailure))
-			g.Expect(got.stdout).To(BeEmpty())
+			g.Expect(got.Code).To(Equal(ExitFailure))
+			g.Expect(got.Stdout).To(BeEmpty())
 		})
 	}
 }
@@ -137,9 +137,9 @@ func TestConvertGoesThereAndBack(t *testing.T) {
 	for _, format := range []string{"yaml", "json"} {
 		g := NewWithT(t)
 		there := run(t, worker(t), "convert", "-f", "-", "-o", format)
-		back := run(t, there.stdout, "convert", "-f", "-")
-		g.Expect(there.stderr + back.stderr).To(BeEmpty())
-		got, want := objectsIn(t, back.stdout)[0].(*mapiv1.MachineSet), objectsIn(t, worker(t))[0].(*mapiv1.MachineSet)
+		back := run(t, there.Stdout, "convert", "-f", "-")
+		g.Expect(there.Stderr + back.Stderr).To(BeEmpty())
+		got, want := objectsIn(t, back.Stdout)[0].(*mapiv1.MachineSet), objectsIn(t, worker(t))[0].(*mapiv1.MachineSet)
 		g.Expect(got.Spec.Template.Spec.ProviderSpec.Value.Raw).To(MatchJSON(want.Spec.Template.Spec.ProviderSpec.Value.Raw))
 		got.Spec.Template.Spec.ProviderSpec = want.Spec.Template.Spec.ProviderSpec
 		delete(got.Annotations, convert.DataAnnotation)
@@ -155,8 +155,15 @@ func TestTheClusterNameComesFromFlagsThenTheInput(t *testing.T) {
 	g.Expect(convertSet(t, worker(t)).Set.Spec.ClusterName).To(Equal("shop-4kq7d"))
 	g.Expect(convertSet(t, unlabelled+infrastructure).Set.Spec.ClusterName).To(Equal("from-file"))
 	g.Expect(convertSet(t, unlabelled+infrastructure, "--cluster-name", "from-flag").Set.Spec.ClusterName).To(Equal("from-flag"))
-	g.Expect(run(t, unlabelled, "convert", "-f", "-").stderr).To(ContainSubstring("--cluster-name"))
-	g.Expect(run(t, unlabelled, "check", "-f", "-").code).To(BeZero())
+	g.Expect(run(t, unlabelled, "convert", "-f", "-").Stderr).To(ContainSubstring("--cluster-name"))
+	g.Expect(run(t, unlabelled, "check", "-f", "-").Code).To(BeZero())
+}
+
+func TestOtherCredentialsNeedTheAdminsWord(t *testing.T) {
+	g := NewWithT(t)
+	text := worker(t, "aws-cloud-credentials", "team-credentials")
+	g.Expect(run(t, text, "check", "-f", "-")).To(And(HaveField("Code", ExitFailure), HaveField("Stdout", ContainSubstring("--same-credentials team-credentials"))))
+	g.Expect(run(t, text, "check", "-f", "-", "--same-credentials", "team-credentials").Code).To(BeZero())
 }
 
 // machine returns a running Machine made from the set's template, as oc get prints it.
@@ -190,9 +197,9 @@ func TestAnExportOfAFleet(t *testing.T) {
 	))
 
 	got := run(t, export, "convert", "-f", "-")
-	g.Expect(got.code).To(BeZero())
-	g.Expect(objectsIn(t, got.stdout)).To(HaveExactElements(
+	g.Expect(got.Code).To(BeZero())
+	g.Expect(objectsIn(t, got.Stdout)).To(HaveExactElements(
 		BeAssignableToTypeOf(&awsv1.AWSMachineTemplate{}), BeAssignableToTypeOf(&clusterv1.MachineSet{}),
 		BeAssignableToTypeOf(&awsv1.AWSMachine{}), BeAssignableToTypeOf(&clusterv1.Machine{})))
-	g.Expect(got.stdout).NotTo(MatchRegexp(`status|uid|resourceVersion|finalizers|ownerRef|last-applied|mirror|paused|instance-state|i-0123456789abcdef0|null|\{\}\n`))
+	g.Expect(got.Stdout).NotTo(MatchRegexp(`status|uid|resourceVersion|finalizers|ownerRef|last-applied|mirror|paused|instance-state|i-0123456789abcdef0|null|\{\}\n`))
 }

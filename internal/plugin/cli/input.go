@@ -12,6 +12,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
 	"github.com/machine-handover/machine-handover/internal/plugin/offline"
+	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
 // inputFlags belong to the verbs that read either files or a cluster.
@@ -37,6 +38,7 @@ func (i *inputFlags) bind(cmd *cobra.Command) {
 	flags.BoolP("recursive", "R", true, "Directories are always read recursively")
 	flags.StringVar(&i.ClusterName, "cluster-name", "", "With -f: the cluster's infrastructure name (default: from the manifests)")
 	flags.StringVar(&i.Region, "region", "", "With -f: the cluster's AWS region (default: from the manifests)")
+	flags.StringSliceVar(&i.SameCredentials, "same-credentials", nil, "With -f: credentials Secrets that hold the same as "+convert.DefaultCredentialsSecret)
 	cobra.CheckErr(errors.Join(flags.MarkHidden("recursive"), cmd.MarkFlagFilename("filename", "yaml", "yml", "json")))
 }
 
@@ -46,8 +48,8 @@ func (i *inputFlags) read(ctx context.Context, env *environment, names []string)
 		return nil, errors.New("-f cannot be combined with names or --all; for several files, repeat -f or give their directory")
 	case len(i.files) > 0:
 		return i.readFiles(ctx, env)
-	case i.ClusterName != "" || i.Region != "":
-		return nil, errors.New("--cluster-name and --region go with -f: a cluster knows its own")
+	case i.ClusterName != "" || i.Region != "" || len(i.SameCredentials) > 0:
+		return nil, errors.New("--cluster-name, --region and --same-credentials go with -f: a cluster knows its own")
 	case i.explicit && !i.given(names):
 		return nil, errors.New("pass -f with a file, or name a set or Machine, or pass --all or -l")
 	}

@@ -30,7 +30,7 @@ func Convert(s assess.Subject) ([]client.Object, assess.Result) {
 	var converted pair.Converted
 	findings := s.Findings
 	switch inCluster := s.Source == nil; {
-	case len(findings.Blockers()) > 0:
+	case !s.Exists():
 	case inCluster && fleet.InCharge(s.Root) == s.Target && s.Root.On(s.Target) != nil:
 		// The authority needs no conversion, and applying anything else would change it.
 		if converted.Object = s.Root.On(s.Target); s.Target == pair.CAPI {

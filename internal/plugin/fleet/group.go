@@ -73,7 +73,7 @@ func HasRequest(p *pair.Pair) bool { return p.MAPI != nil && p.State().HasReques
 
 // Arrived reports whether the pair is at rest under that side.
 func Arrived(p *pair.Pair, side pair.Side) bool {
-	if InCharge(p) != side || HasRequest(p) || p.Unfinished() {
+	if InCharge(p) != side || HasRequest(p) || p.UnderWay() {
 		return false
 	}
 	synchronized := Synchronized(p)

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -27,6 +29,8 @@ import (
 const RetiredGroup = "cluster.k8s.io"
 
 const noKind = "without a kind"
+
+var nearMachineKind = regexp.MustCompile(`(?i)^\W*machine\W*(set)?s?\W*$`)
 
 var kinds = map[schema.GroupVersionKind]client.Object{
 	mapiv1.GroupVersion.WithKind("Machine"):           &mapiv1.Machine{},
@@ -163,8 +167,9 @@ func isMachineGroup(group string) bool {
 // skip counts a document of another kind, unless it is one of ours with a slip in its header.
 func (r documentReader) skip(node *yaml.Node, header metav1.TypeMeta, data []byte) error {
 	group, _, _ := strings.Cut(header.APIVersion, "/")
-	misspelt := !isMachineKind(header.Kind) && slices.Contains([]string{"machine", "machines", "machineset", "machinesets"}, strings.ToLower(header.Kind))
 	hasProviderSpec := bytes.Contains(data, []byte(`"providerSpec":{`))
+	misspelt := !isMachineKind(header.Kind) &&
+		(nearMachineKind.MatchString(header.Kind) || hasProviderSpec && header.Kind != "" && header.Kind != "ControlPlaneMachineSet")
 	switch {
 	case isMachineGroup(group) && misspelt:
 		return errorAt(r.line(node), "there is no kind %q: write Machine or MachineSet", header.Kind)
@@ -197,7 +202,10 @@ func (r documentReader) explainDecoding(root *yaml.Node, err error) error {
 	case kind == reflect.Slice:
 		wanted = "a list"
 	case kind >= reflect.Int && kind <= reflect.Uint64:
-		wanted = "a whole number of a sensible size, without quotes"
+		wanted = "a whole number, without quotes"
+		if got == "number" {
+			wanted = fmt.Sprintf("a whole one that fits in %d bits", mismatch.Type.Bits())
+		}
 	}
 	return errorAt(r.line(node), "%s holds %s, but needs %s", mismatch.Field, withArticle[got], wanted)
 }

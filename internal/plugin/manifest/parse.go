@@ -16,6 +16,7 @@ import (
 
 var (
 	startsLikeJSON = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
+	slashComment   = regexp.MustCompile(`(?m)^\s*/[/*]`)
 	yamlErrorText  = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 )
 
@@ -91,8 +92,12 @@ func (d document) hint(line int) string {
 	switch {
 	case bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")):
 		return "; indent with spaces, not tabs"
-	case bytes.Contains(d.text, []byte("\n\u00A0")):
+	case bytes.HasPrefix(text, []byte("```")):
+		return "; remove the Markdown fence"
+	case bytes.Contains(d.text, []byte("\u00A0")):
 		return "; " + noBreakSpaces
+	case slashComment.Match(d.text):
+		return "; neither YAML nor JSON has // comments"
 	case bytes.Contains(d.text, []byte("\n<<<<<<< ")):
 		return "; the file has an unresolved merge conflict"
 	case bytes.Contains(d.text, []byte("{{")):
@@ -103,7 +108,7 @@ func (d document) hint(line int) string {
 
 const (
 	renderFirst   = "if this is a template, render it first and pipe the result to -f -"
-	noBreakSpaces = "lines are indented with no-break spaces, as in text copied from a web page: use plain ones"
+	noBreakSpaces = "there are no-break spaces, as in text copied from a web page: use plain ones"
 )
 
 func (d document) lineAt(offset int) int {

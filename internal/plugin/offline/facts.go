@@ -2,6 +2,8 @@ package offline
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -28,7 +30,7 @@ func (in *input) facts(object *manifest.Object) (*cluster.Facts, convert.Finding
 	}
 	name = cmp.Or(in.ClusterName, name)
 
-	var aws convert.AWS
+	aws := convert.AWS{SameCredentials: in.sameCredentials}
 	if found := in.near(object, schema.GroupKind{Group: awsv1.GroupVersion.Group, Kind: "AWSCluster"}, name); found != nil {
 		aws.AWSCluster = found.Object.(*awsv1.AWSCluster)
 	}
@@ -46,6 +48,13 @@ func (in *input) facts(object *manifest.Object) (*cluster.Facts, convert.Finding
 	facts := &cluster.Facts{Name: cmp.Or(name, "cluster"), MAPINamespace: in.MAPINamespace, CAPINamespace: in.CAPINamespace}
 	facts.Converter = convert.New(convert.Cluster{Name: facts.Name, MAPINamespace: in.MAPINamespace, CAPINamespace: in.CAPINamespace}, aws)
 	return facts, missing
+}
+
+func (in *input) sameCredentials(secret string) (bool, error) {
+	if slices.Contains(in.SameCredentials, secret) {
+		return true, nil
+	}
+	return false, fmt.Errorf("there is no cluster to read it from (if they match, pass --same-credentials %s)", secret)
 }
 
 func clusterOf(object *manifest.Object) string {

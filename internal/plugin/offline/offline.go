@@ -26,6 +26,8 @@ type Options struct {
 	Target                       pair.Side
 	ClusterName, Region          string
 	MAPINamespace, CAPINamespace string
+	// SameCredentials names the Secrets that the admin knows to hold what the default one does.
+	SameCredentials []string
 	// Selector picks sets, and Machines without a set, by their labels.
 	Selector labels.Selector
 	// ForOutput demands the names that a cluster would fill in and a printed manifest must spell out.
