@@ -90,14 +90,14 @@ func (d document) hint(line int) string {
 		}
 	}
 	switch {
+	case slashComment.Match(d.text):
+		return "; neither YAML nor JSON has // comments"
 	case bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")):
 		return "; indent with spaces, not tabs"
 	case bytes.HasPrefix(text, []byte("```")):
 		return "; remove the Markdown fence"
 	case bytes.Contains(d.text, []byte("\u00A0")):
 		return "; " + noBreakSpaces
-	case slashComment.Match(d.text):
-		return "; neither YAML nor JSON has // comments"
 	case bytes.Contains(d.text, []byte("\n<<<<<<< ")):
 		return "; the file has an unresolved merge conflict"
 	case bytes.Contains(d.text, []byte("{{")):
