@@ -78,17 +78,14 @@ rules:
     resources: [machines, machinesets]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [awsmachines, awsmachinetemplates]
+    resources: [awsmachines]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsmachinetemplates]
+    verbs: [get, list, watch, create]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines/finalizers, machinesets/finalizers]
     verbs: [update]
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [machines/status, machinesets/status]
-    verbs: [patch]
-  - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [awsmachines/status]
-    verbs: [patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters]
     verbs: [get, list, watch]
@@ -113,26 +110,6 @@ metadata:
   name: machine-handover-pairs
   namespace: openshift-cluster-api
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: machine-handover-pairs}
-subjects:
-  - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-sync}
-  - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-migrate}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: machine-handover-pairs
-rules:
-  # No deletion is forwarded while a namespace is being deleted.
-  - apiGroups: [""]
-    resources: [namespaces]
-    resourceNames: [openshift-machine-api, openshift-cluster-api]
-    verbs: [get]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: machine-handover-pairs
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: machine-handover-pairs}
 subjects:
   - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-sync}
   - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-migrate}

@@ -122,7 +122,7 @@ rules:
   # This rule and the next two are for drains.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list]
+    verbs: [list]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]

@@ -32,6 +32,9 @@ rules:
   - apiGroups: [machine.openshift.io]
     resources: [machines]
     verbs: [create]
+  - apiGroups: [machine.openshift.io]
+    resources: [machinesets]
+    verbs: [delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch]
@@ -59,6 +62,15 @@ metadata:
   name: machine-handover-sync
   namespace: openshift-cluster-api
 rules:
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines/status, machinesets/status]
+    verbs: [patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsmachines/status]
+    verbs: [patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsmachinetemplates]
+    verbs: [patch, delete]
   # Copies of user data.
   - apiGroups: [""]
     resources: [secrets]
@@ -70,5 +82,24 @@ metadata:
   name: machine-handover-sync
   namespace: openshift-cluster-api
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: machine-handover-sync}
+subjects:
+  - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-sync}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: machine-handover-sync
+rules:
+  # No deletion is forwarded while a namespace is being deleted.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [openshift-machine-api, openshift-cluster-api]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: machine-handover-sync
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: machine-handover-sync}
 subjects:
   - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-sync}

@@ -65,6 +65,7 @@ var _ = BeforeSuite(func() {
 	config, err = server.Start()
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(server.Stop)
+	DeferCleanup(func() { gexec.KillAndWait() })
 	admin, err = client.New(config, client.Options{})
 	Expect(err).NotTo(HaveOccurred())
 
@@ -97,7 +98,6 @@ func start(program string, args ...string) *gexec.Session {
 	GinkgoHelper()
 	session, err := gexec.Start(exec.Command(program, args...), nil, GinkgoWriter)
 	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(func() { session.Kill().Wait() })
 	return session
 }
 
