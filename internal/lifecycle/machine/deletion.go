@@ -7,7 +7,6 @@ import (
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -42,8 +41,8 @@ func (p *pass) tearDown(ctx context.Context) error {
 		return err
 	}
 	if p.machine.Status.NodeRef == nil {
-		// A Node that has only just come is drained too, unless the Machine's labels or taints are what it refuses.
-		if err := p.linkNode(ctx); err != nil && !apierrors.IsInvalid(err) {
+		// A Node that has only just come is drained too.
+		if err := p.linkNode(ctx); err != nil {
 			return err
 		}
 	}

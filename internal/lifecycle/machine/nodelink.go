@@ -3,11 +3,13 @@ package machine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machine-handover/machine-handover/internal/lifecycle/nodes"
@@ -23,22 +25,13 @@ var linkPace = pace{"Link", time.Second, 5 * time.Minute}
 func (p *pass) linkNode(ctx context.Context) error {
 	node, err := nodes.Find(ctx, p.store, p.machine)
 	if errors.Is(err, nodes.ErrAmbiguous) {
-		if p.due(linkPace) {
-			p.store.Event(p.machine, corev1.EventTypeWarning, "FailedLink", err.Error())
-			p.postpone(linkPace)
-		}
+		p.cannotLink(err)
 		return nil
 	}
 	if err != nil || node == nil {
 		return err
 	}
-	if p.store.Lags(node) {
-		p.again.After(time.Second)
-	} else if err := p.store.Save(ctx, node, p.decorated(node)); errors.Is(err, store.ErrOutdated) {
-		// A heartbeat may have won, and that starts no pass. What this pass has learnt of the instance still holds.
-		p.again.After(100 * time.Millisecond)
-		return nil
-	} else if err != nil {
+	if err := p.decorate(ctx, node); err != nil {
 		return err
 	}
 
@@ -51,6 +44,30 @@ func (p *pass) linkNode(ctx context.Context) error {
 		status.LastUpdated = &flipped
 	}
 	return nil
+}
+
+func (p *pass) decorate(ctx context.Context, node *corev1.Node) error {
+	if p.store.Lags(node) {
+		p.again.After(time.Second)
+		return nil
+	}
+	err := p.store.Save(ctx, node, p.decorated(node))
+	switch {
+	case errors.Is(err, store.ErrOutdated):
+		p.again.After(100 * time.Millisecond) // A heartbeat may have won, and that starts no pass.
+	case apierrors.IsInvalid(err):
+		// The Machine is linked all the same, or its Node would not be drained.
+		p.cannotLink(fmt.Errorf("correct spec.metadata or spec.taints: %w", err))
+		return nil
+	}
+	return err
+}
+
+func (p *pass) cannotLink(cause error) {
+	if p.due(linkPace) {
+		p.store.Event(p.machine, corev1.EventTypeWarning, "FailedLink", cause.Error())
+		p.postpone(linkPace)
+	}
 }
 
 func (p *pass) decorated(node *corev1.Node) *corev1.Node {
