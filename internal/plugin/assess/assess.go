@@ -154,15 +154,13 @@ func (s Subject) afterTheSet(member *pair.Pair) *pair.Pair {
 }
 
 func (s Subject) judge(p *pair.Pair) convert.Findings {
+	p = new(*p) // A pair remembers its conversions, and a fleet's worth would double the memory needed.
 	converted, findings := Convert(p, s.Target)
 	if len(findings.Blockers()) > 0 {
 		return findings
 	}
 	if p.MAPI == nil {
-		// Check needs the mirror that sync would make.
-		mirrored := *p
-		mirrored.MAPI = converted.Object
-		p = &mirrored
+		p.MAPI = converted.Object // Check needs the mirror that sync would make.
 	}
 	switch obstacle := handover.Check(p, s.Target); {
 	case obstacle == nil, obstacle.Mirroring:

@@ -240,6 +240,7 @@ func TestRunawayDocumentsAreRefusedCheaply(t *testing.T) {
 		"one large anchor":   {"a: &a " + strings.Repeat("x", 1e5) + "\nb: [" + strings.Repeat("*a,", 1e4) + "]", "aliases"},
 		"alias of itself":    {"a: &a {b: *a}", "levels deep"},
 		"List inside itself": {"&a {kind: List, items: [*a, *a]}", "levels deep"},
+		"millions of values": {"a: [" + strings.Repeat("1,", 6e6) + "]", "million"},
 		"flow nesting":       {"a: " + strings.Repeat("[", 1e6), "levels deep"},
 		"block nesting":      {strings.Repeat("- ", 1e5), "levels deep"},
 		"JSON nesting":       {strings.Repeat(`{"a":`, 1e5), "levels deep"},

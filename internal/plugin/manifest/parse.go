@@ -14,6 +14,9 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// A value costs some 200 bytes as a tree, so size alone is no bound on memory. 64 MiB of manifests stay well below this.
+const maxValues = 5_000_000
+
 var (
 	startsLikeJSON = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
 	slashComment   = regexp.MustCompile(`(?m)^\s*/[/*]`)
@@ -22,6 +25,9 @@ var (
 
 // parse returns the syntax trees of a document's values. Their lines count from the start of the document.
 func (d document) parse() ([]*yaml.Node, error) {
+	if bytes.Count(d.text, []byte(","))+bytes.Count(d.text, []byte("\n")) > maxValues {
+		return nil, errorAt(d.line, "the document has over %d million lines and values: split it into several with ---", maxValues/1_000_000)
+	}
 	if !startsLikeJSON.Match(d.text) {
 		return d.parseYAML()
 	}
