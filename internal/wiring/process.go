@@ -40,6 +40,17 @@ func Process(name string, setup func(ctrl.Manager, *Shared) error) app.Process {
 	}
 }
 
+// WithSecretsOfBothSides widens the process's watch on Secrets to the Cluster API namespace.
+func WithSecretsOfBothSides(process app.Process) app.Process {
+	process.Cache = func(options app.Options, caches *cache.Options) {
+		cacheBothSides(options, caches)
+		caches.ByObject[secrets.Metadata()] = cache.ByObject{
+			Namespaces: map[string]cache.Config{options.MAPINamespace: {}, options.CAPINamespace: {}},
+		}
+	}
+	return process
+}
+
 func newShared(ctx context.Context, mgr ctrl.Manager, name string, options app.Options) (*Shared, error) {
 	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return nil, err

@@ -48,6 +48,7 @@ var instanceLabels = []string{instanceTypeLabel, regionLabel, zoneLabel}
 
 var localAnnotations = []string{
 	mapi.MarkerAnnotation,
+	mapi.GeneratedAnnotation,
 	clusterv1.PausedAnnotation,
 	clusterv1.TemplateClonedFromNameAnnotation,
 	clusterv1.TemplateClonedFromGroupKindAnnotation,
