@@ -1,0 +1,42 @@
+export CGO_ENABLED := 0
+
+MODULE := github.com/machine-handover/machine-handover
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+LDFLAGS := -s -w -X $(MODULE)/internal/app.Version=$(VERSION)
+
+.DEFAULT_GOAL := help
+.PHONY: help build tools test e2e lint sandbox demo e2e-aws
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the three controllers and the plugin into bin/
+	@echo "Building bin/ (a few minutes the first time)."
+	@go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+tools: ## Fetch and build the sandbox's pinned programs, once
+	@hack/tools.sh
+
+# One package at a time: several of them start a sandbox.
+test: tools build ## Run the unit, integration and e2e suites
+	go test -p 1 -timeout 40m ./...
+
+e2e: tools build ## Run the e2e suite alone; FOCUS=regexp picks specs
+	go test -count 1 -timeout 40m ./e2e -v -ginkgo.v -ginkgo.focus '$(FOCUS)'
+
+lint: tools ## Run golangci-lint
+	.tools/golangci-lint run
+
+sandbox: tools build ## Run a local cluster until Ctrl-C
+	@go build -o .sandbox/sandbox ./hack/sandbox
+	@exec .sandbox/sandbox
+
+demo: tools build ## Hand a set to Cluster API and back, in a sandbox
+	@go build -o .sandbox/demo ./hack/demo
+	@exec .sandbox/demo
+
+e2e-aws: tools build ## Run the e2e specs on the cluster in KUBECONFIG; it launches instances, so it needs CONFIRM=yes
+	@test "$(CONFIRM)" = yes || { echo "This launches EC2 instances in the cluster that KUBECONFIG names, which costs money. To agree, run: make e2e-aws CONFIRM=yes" >&2; exit 2; }
+	go test -count 1 -timeout 0 ./e2e -v -ginkgo.v -ginkgo.timeout 6h -ginkgo.focus '$(FOCUS)' -existing-cluster -worker-set '$(WORKER_SET)'
+
+include $(wildcard hack/make/*.mk)

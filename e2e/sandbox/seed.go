@@ -1,0 +1,141 @@
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	configv1 "github.com/openshift/api/config/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// The names that OpenShift and its installer would have given.
+const (
+	ClusterName       = "sandbox"
+	MAPINamespace     = "openshift-machine-api"
+	CAPINamespace     = "openshift-cluster-api"
+	CredentialsSecret = "aws-cloud-credentials"
+	UserDataSecret    = "worker-user-data"
+	// UserData is what that Secret holds.
+	UserData = `{"ignition":{"version":"3.2.0"}}`
+)
+
+func (s *Sandbox) seedCluster(ctx context.Context) error {
+	infra := &configv1.Infrastructure{
+		ObjectMeta: metav1.ObjectMeta{Name: "cluster"},
+		Spec:       configv1.InfrastructureSpec{PlatformSpec: configv1.PlatformSpec{Type: configv1.AWSPlatformType}},
+	}
+	if err := s.create(ctx,
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: MAPINamespace}},
+		&corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: MAPINamespace, Name: CredentialsSecret},
+			StringData: map[string]string{"aws_access_key_id": MAPIAccessKey, "aws_secret_access_key": SecretKey},
+		},
+		&corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: MAPINamespace, Name: UserDataSecret},
+			StringData: map[string]string{"userData": UserData, "disableTemplating": "true"},
+		},
+		infra,
+	); err != nil {
+		return err
+	}
+	return s.setStatus(ctx, infra, func() {
+		infra.Status = configv1.InfrastructureStatus{
+			InfrastructureName:     ClusterName,
+			ControlPlaneTopology:   configv1.HighlyAvailableTopologyMode,
+			InfrastructureTopology: configv1.HighlyAvailableTopologyMode,
+			PlatformStatus:         &configv1.PlatformStatus{Type: configv1.AWSPlatformType, AWS: &configv1.AWSPlatformStatus{Region: Region}},
+		}
+	})
+}
+
+// seedCAPICluster creates what OpenShift's Cluster API operator would, and waits until CAPI has connected to the cluster.
+func (s *Sandbox) seedCAPICluster(ctx context.Context) error {
+	kubeconfig, err := os.ReadFile(s.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	awsCluster, cluster := newAWSCluster(), newCluster()
+	if err := s.create(ctx,
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: CAPINamespace}},
+		&corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: CAPINamespace, Name: ClusterName + "-kubeconfig", Labels: map[string]string{clusterv1.ClusterNameLabel: ClusterName}},
+			Type:       clusterv1.ClusterSecretType,
+			Data:       map[string][]byte{"value": kubeconfig},
+		},
+		&awsv1.AWSClusterControllerIdentity{
+			ObjectMeta: metav1.ObjectMeta{Name: awsv1.AWSClusterControllerIdentityName},
+			Spec:       awsv1.AWSClusterControllerIdentitySpec{AWSClusterIdentitySpec: awsv1.AWSClusterIdentitySpec{AllowedNamespaces: &awsv1.AllowedNamespaces{}}},
+		},
+		awsCluster,
+	); err != nil {
+		return err
+	}
+	if err := s.setStatus(ctx, awsCluster, func() { awsCluster.Status.Ready = true }); err != nil {
+		return err
+	}
+	if err := s.create(ctx, cluster); err != nil {
+		return err
+	}
+	if err := s.setStatus(ctx, cluster, func() {
+		cluster.Status.Initialization = clusterv1.ClusterInitializationStatus{InfrastructureProvisioned: new(true), ControlPlaneInitialized: new(true)}
+		meta.SetStatusCondition(&cluster.Status.Conditions, metav1.Condition{
+			Type: clusterv1.ClusterControlPlaneInitializedCondition, Status: metav1.ConditionTrue, Reason: clusterv1.ClusterControlPlaneInitializedReason,
+		})
+	}); err != nil || s.options.APIServerOnly {
+		return err
+	}
+	if err := wait.PollUntilContextTimeout(ctx, pollInterval, startTimeout, true, func(ctx context.Context) (bool, error) {
+		err := s.Client.Get(ctx, client.ObjectKeyFromObject(cluster), cluster)
+		return meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition), err
+	}); err != nil {
+		return fmt.Errorf("waiting for CAPI to connect to the Cluster: %w", err)
+	}
+	return nil
+}
+
+func newAWSCluster() *awsv1.AWSCluster {
+	return &awsv1.AWSCluster{
+		ObjectMeta: metav1.ObjectMeta{Namespace: CAPINamespace, Name: ClusterName, Annotations: map[string]string{clusterv1.ManagedByAnnotation: "sandbox"}},
+		Spec: awsv1.AWSClusterSpec{
+			Region:                   Region,
+			IdentityRef:              &awsv1.AWSIdentityReference{Kind: awsv1.ControllerIdentityKind, Name: awsv1.AWSClusterControllerIdentityName},
+			ControlPlaneLoadBalancer: &awsv1.AWSLoadBalancerSpec{Name: new(ClusterName + "-int"), LoadBalancerType: awsv1.LoadBalancerTypeNLB},
+		},
+	}
+}
+
+func newCluster() *clusterv1.Cluster {
+	return &clusterv1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{Namespace: CAPINamespace, Name: ClusterName},
+		Spec: clusterv1.ClusterSpec{
+			InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: awsv1.GroupVersion.Group, Kind: "AWSCluster", Name: ClusterName},
+		},
+	}
+}
+
+func (s *Sandbox) create(ctx context.Context, objects ...client.Object) error {
+	for _, obj := range objects {
+		if err := s.Client.Create(ctx, obj); err != nil {
+			return fmt.Errorf("creating %T %s: %w", obj, obj.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func (s *Sandbox) setStatus(ctx context.Context, obj client.Object, change func()) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		if err := s.Client.Get(ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
+			return err
+		}
+		change()
+		return s.Client.Status().Update(ctx, obj)
+	})
+}

@@ -1,0 +1,85 @@
+// Package e2e tests the built programs from outside, against the real Cluster API.
+package e2e
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
+)
+
+var (
+	existingCluster = flag.Bool("existing-cluster", false, "Run on the cluster in KUBECONFIG, and skip the specs labelled sandbox.")
+	workerSet       = flag.String("worker-set", "", "With -existing-cluster, the MachineSet to clone. The default is the first worker set.")
+)
+
+var (
+	// env is how specs reach the cluster.
+	env framework.Environment
+	// sb is the sandbox behind env. Only specs with the label inSandbox may use it, and it is restored after each.
+	sb *sandbox.Sandbox
+
+	inSandbox = Label("sandbox")
+)
+
+func TestE2E(t *testing.T) {
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	RegisterFailHandler(Fail)
+	suite, reporter := GinkgoConfiguration()
+	if *existingCluster {
+		if suite.LabelFilter == "" {
+			suite.LabelFilter = "!sandbox"
+		} else {
+			suite.LabelFilter = "(" + suite.LabelFilter + ") && !sandbox"
+		}
+	}
+	RunSpecs(t, "e2e", suite, reporter)
+}
+
+var _ = BeforeSuite(func(ctx SpecContext) {
+	var err error
+	if *existingCluster {
+		env, err = framework.Existing(ctx, os.Getenv("KUBECONFIG"), *workerSet)
+	} else {
+		env, err = startSandbox(ctx)
+	}
+	Expect(err).NotTo(HaveOccurred())
+	SetDefaultEventuallyTimeout(env.Patience())
+	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
+})
+
+func startSandbox(ctx SpecContext) (framework.Environment, error) {
+	root, err := sandbox.Root()
+	if err != nil {
+		return nil, err
+	}
+	if sb, err = sandbox.Start(ctx, sandbox.Options{Dir: filepath.Join(root, ".sandbox", "e2e")}); err != nil {
+		return nil, err
+	}
+	DeferCleanup(sb.Stop)
+	return framework.InSandbox(sb), nil
+}
+
+// It runs once around a whole Ordered container, and before the clean-up of objects, which needs the controllers.
+var _ = AfterEach(OncePerOrdered, func(ctx SpecContext) {
+	if sb != nil {
+		Expect(sb.Restore(ctx)).To(Succeed())
+	}
+})
+
+var _ = JustAfterEach(func() {
+	if sb != nil && CurrentSpecReport().Failed() {
+		GinkgoWriter.Print(sb.LogTails(8, framework.Mentioned()...))
+	}
+})
