@@ -1,0 +1,102 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+)
+
+const auditPolicy = `
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived, ResponseStarted]
+rules:
+- level: Metadata
+`
+
+// requests counts what our three processes asked of the API server.
+type requests struct {
+	writes, reads, dryRuns, conflicts int
+	byKind                            map[string]int
+}
+
+// auditLog counts at the API server, so that nothing our processes do can escape it.
+type auditLog struct {
+	dir    string
+	offset int64
+}
+
+func newAuditLog() (*auditLog, error) {
+	dir, err := os.MkdirTemp("", "machine-handover-audit-")
+	if err != nil {
+		return nil, err
+	}
+	return &auditLog{dir: dir}, os.WriteFile(filepath.Join(dir, "policy"), []byte(auditPolicy), 0o600)
+}
+
+func (a *auditLog) remove() { _ = os.RemoveAll(a.dir) }
+
+func (a *auditLog) flags() map[string]string {
+	return map[string]string{
+		"audit-policy-file": filepath.Join(a.dir, "policy"), "audit-log-path": filepath.Join(a.dir, "log"), "audit-log-maxsize": "100000",
+	}
+}
+
+// read adds the requests that have been logged since the last call.
+func (a *auditLog) read(total *requests) error {
+	file, err := os.Open(filepath.Join(a.dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, seekErr := file.Seek(a.offset, io.SeekStart)
+	data, readErr := io.ReadAll(file)
+	if err := errors.Join(seekErr, readErr); err != nil {
+		return err
+	}
+	data = data[:bytes.LastIndexByte(data, '\n')+1]
+	a.offset += int64(len(data))
+	for line := range bytes.Lines(data) {
+		var event auditv1.Event
+		if err := json.Unmarshal(line, &event); err != nil {
+			return fmt.Errorf("reading the audit log: %w", err)
+		}
+		total.add(&event)
+	}
+	return nil
+}
+
+func (r *requests) add(event *auditv1.Event) {
+	process, _, _ := strings.Cut(event.UserAgent, "/")
+	ref := event.ObjectRef
+	if !slices.Contains([]string{"sync", "migrate", "mapi-machine"}, process) || ref == nil || event.ResponseStatus == nil || isLeaderLease(ref) {
+		return
+	}
+	switch code := event.ResponseStatus.Code; {
+	case event.Verb == "watch":
+	case event.Verb == "get" || event.Verb == "list":
+		r.reads++
+	case code == http.StatusConflict:
+		r.conflicts++
+	case strings.Contains(event.RequestURI, "dryRun="):
+		r.dryRuns++
+	default:
+		// A write that was rejected counts too, so that the figure errs against us.
+		r.writes++
+		r.byKind[fmt.Sprintf("%s %s %s %d", process, event.Verb, path.Join(ref.APIGroup, ref.Resource, ref.Subresource), code)]++
+	}
+}
+
+func isLeaderLease(ref *auditv1.ObjectReference) bool {
+	return ref.Resource == "leases" && (strings.HasPrefix(ref.Name, "machine-handover-") || strings.HasSuffix(ref.Name, "-leader"))
+}

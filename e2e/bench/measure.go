@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
+)
+
+// Writes that trail a phase are its own, so it ends only after this long without one.
+const quiet = 2 * time.Second
+
+// row is what one phase cost. Units is what its counts are divided by.
+type row struct {
+	name        string
+	units       int
+	time, floor time.Duration
+	cpu         time.Duration
+	requests    requests
+	ec2Calls    int
+}
+
+func (b *bench) measure(ctx context.Context, name string, units int, work func(context.Context) error) error {
+	fmt.Fprintln(os.Stderr, "Measuring:", name)
+	if _, err := b.drain(ctx); err != nil {
+		return err
+	}
+	cpu, calls, start := b.cpu(), b.ec2Calls(), time.Now()
+	if err := work(ctx); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	r := row{name: name, units: units, time: time.Since(start)}
+	var err error
+	if r.requests, err = b.drain(ctx); err != nil {
+		return err
+	}
+	r.cpu, r.ec2Calls = b.cpu()-cpu, b.ec2Calls()-calls
+	workers := 10
+	if name == oneSet {
+		workers = 1
+	}
+	r.floor, err = b.fleet.bareWrites(ctx, r.requests.writes, workers)
+	b.rows = append(b.rows, r)
+	return err
+}
+
+func (b *bench) drain(ctx context.Context) (total requests, err error) {
+	total.byKind = map[string]int{}
+	err = wait.PollUntilContextTimeout(ctx, quiet, time.Minute, false, func(context.Context) (bool, error) {
+		before := total.writes
+		err := b.audit.read(&total)
+		return total.writes == before, err
+	})
+	if err != nil {
+		return total, fmt.Errorf("waiting for the writes to end: %w: %v", err, total.byKind)
+	}
+	return total, nil
+}
+
+func (b *bench) atRest(ctx context.Context, name string) error {
+	return b.measure(ctx, name, 1, func(ctx context.Context) error {
+		select {
+		case <-time.After(b.rest):
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	})
+}
+
+const oneSet = "one set, median"
+
+// oneSetAtATime hands sets over without their members, and then takes them back unmeasured.
+func (b *bench) oneSetAtATime(ctx context.Context, samples int) error {
+	var times []time.Duration
+	err := b.measure(ctx, oneSet, samples, func(ctx context.Context) error {
+		for _, name := range b.fleet.names[:samples] {
+			start := time.Now()
+			if err := b.fleet.handOverSet(ctx, name, capiSide); err != nil {
+				return err
+			}
+			times = append(times, time.Since(start))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	slices.Sort(times)
+	r := &b.rows[len(b.rows)-1]
+	r.time, r.floor = times[samples/2], r.floor/time.Duration(samples)
+	for _, name := range b.fleet.names[:samples] {
+		if err := b.fleet.handOverSet(ctx, name, mapiSide); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) ec2Calls() int {
+	return len(slices.DeleteFunc(b.EC2.Calls(ec2proxy.Selector{}), func(c ec2proxy.Call) bool { return c.AccessKey != sandbox.MAPIAccessKey }))
+}
+
+// cpu is the user and system time of our three processes so far.
+func (b *bench) cpu() (total time.Duration) {
+	const tick = 10 * time.Millisecond
+	for _, p := range b.Controllers() {
+		// The fields after the command's name start with the third; utime and stime are the 14th and 15th.
+		if fields := procFields(p, "stat", ") "); len(fields) > 12 {
+			total += time.Duration(number(fields[11])+number(fields[12])) * tick
+		}
+	}
+	return total
+}
+
+// peakMiB is the high-water mark of resident memory, the program's own pages included.
+func peakMiB(p *sandbox.Process) float64 {
+	if fields := procFields(p, "status", "VmHWM:"); len(fields) > 0 {
+		return float64(number(fields[0])) / 1024
+	}
+	return 0
+}
+
+// procFields is empty for a process that has not started.
+func procFields(p *sandbox.Process, file, after string) []string {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.PID(), file))
+	_, rest, _ := strings.Cut(string(data), after)
+	return strings.Fields(rest)
+}
+
+func number(text string) int {
+	n, _ := strconv.Atoi(text)
+	return n
+}
