@@ -63,7 +63,7 @@ func mark(ctx context.Context, obj *unstructured.Unstructured, name string, uid 
 		annotations["cluster.x-k8s.io/paused"] = "machine-handover/mirror"
 	}
 	obj.SetAnnotations(annotations)
-	Expect(admin.Update(ctx, obj)).To(Succeed())
+	Expect(sb.Client.Update(ctx, obj)).To(Succeed())
 }
 
 func mergePatch(format string, args ...any) client.Patch {

@@ -36,10 +36,10 @@ const person user = "alice"
 func (u user) tries(request func(client.Client) error) answer {
 	GinkgoHelper()
 	var a answer
-	as := rest.CopyConfig(config)
+	as := rest.CopyConfig(sb.Config)
 	as.Impersonate = rest.ImpersonationConfig{UserName: string(u), Groups: []string{"system:masters"}}
 	as.WarningHandlerWithContext = &a
-	c, err := client.New(as, client.Options{Mapper: admin.RESTMapper(), DryRun: new(true)})
+	c, err := client.New(as, client.Options{Mapper: sb.Client.RESTMapper(), DryRun: new(true)})
 	Expect(err).NotTo(HaveOccurred())
 	if err := request(c); err != nil {
 		a.Error = err.Error()
@@ -133,7 +133,7 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 		mirror := k.mirror(ctx)
 		setStatus(ctx, mirror, "ClusterAPI", "True")
 		Expect(person.patches(ctx, mirror, `spec: {authoritativeAPI: MachineAPI, %s}`, k.edit)).To(allowed())
-		Expect(admin.Patch(ctx, mirror, mergePatch(`spec: {authoritativeAPI: MachineAPI}`))).To(Succeed())
+		Expect(sb.Client.Patch(ctx, mirror, mergePatch(`spec: {authoritativeAPI: MachineAPI}`))).To(Succeed())
 		Expect(person.patches(ctx, mirror, `spec: {%s}`, k.edit)).To(allowed())
 		Expect(person.patches(ctx, mirror, `spec: {authoritativeAPI: ClusterAPI}`)).To(allowed())
 		Expect(person.patches(ctx, mirror, `spec: {authoritativeAPI: ClusterAPI, %s}`, k.edit)).To(denied(k.field()))
@@ -183,7 +183,7 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 
 	It("says that the mirror of a control-plane Machine is rebuilt", func(ctx context.Context) {
 		mirror := capiMachine.mirror(ctx)
-		Expect(admin.Patch(ctx, mirror, mergePatch(`metadata: {labels: {cluster.x-k8s.io/control-plane: ""}}`))).To(Succeed())
+		Expect(sb.Client.Patch(ctx, mirror, mergePatch(`metadata: {labels: {cluster.x-k8s.io/control-plane: ""}}`))).To(Succeed())
 		Expect(person.deletes(ctx, mirror)).To(warned("will be rebuilt"))
 	})
 
@@ -198,6 +198,6 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 
 func setStatus(ctx context.Context, obj *unstructured.Unstructured, authority, synchronized string) {
 	GinkgoHelper()
-	Expect(admin.Status().Patch(ctx, obj, mergePatch(`status: {authoritativeAPI: %s, synchronizedGeneration: 1,
+	Expect(sb.Client.Status().Patch(ctx, obj, mergePatch(`status: {authoritativeAPI: %s, synchronizedGeneration: 1,
 		conditions: [{type: Synchronized, status: %q, lastTransitionTime: "2026-01-01T00:00:00Z"}]}`, authority, synchronized))).To(Succeed())
 }

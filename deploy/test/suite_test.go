@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,24 +14,19 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
 
-	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
 )
 
 const (
-	mapiNamespace = mapi.DefaultMAPINamespace
-	capiNamespace = mapi.DefaultCAPINamespace
+	mapiNamespace = sandbox.MAPINamespace
+	capiNamespace = sandbox.CAPINamespace
 )
 
-var (
-	config *rest.Config
-	admin  client.Client
-)
+var sb *sandbox.Sandbox
 
 func TestDeploy(t *testing.T) {
 	RegisterFailHandler(Fail)
@@ -41,58 +35,19 @@ func TestDeploy(t *testing.T) {
 	RunSpecs(t, "deploy")
 }
 
-var _ = BeforeSuite(func() {
+var _ = BeforeSuite(func(ctx context.Context) {
 	log.SetLogger(GinkgoLogr)
-	tools, err := filepath.Abs("../../.tools")
+	var err error
+	sb, err = sandbox.Start(ctx, sandbox.Options{APIServerOnly: true})
 	Expect(err).NotTo(HaveOccurred())
-	Expect(filepath.Join(tools, "kube-apiserver")).To(BeAnExistingFile(), "run hack/tools.sh first")
-
-	server := &envtest.Environment{
-		BinaryAssetsDirectory:    tools,
-		UseExistingCluster:       new(false),
-		ControlPlaneStartTimeout: 2 * time.Minute,
-		CRDInstallOptions:        envtest.CRDInstallOptions{MaxTime: time.Minute},
-		CRDDirectoryPaths: []string{
-			inModule("github.com/openshift/api", "machine/v1beta1/zz_generated.crd-manifests/*_machines-TechPreview*"),
-			inModule("github.com/openshift/api", "machine/v1beta1/zz_generated.crd-manifests/*_machinesets-TechPreview*"),
-			inModule("github.com/openshift/api", "config/v1/zz_generated.crd-manifests/*_clusterversions-TechPreview*"),
-			inModule("sigs.k8s.io/cluster-api", "config/crd/bases/cluster.x-k8s.io_machines.yaml"),
-			inModule("sigs.k8s.io/cluster-api", "config/crd/bases/cluster.x-k8s.io_machinesets.yaml"),
-			inModule("sigs.k8s.io/cluster-api-provider-aws/v2", "config/crd/bases/*_awsmachines.yaml"),
-			"../../e2e/sandbox/deploy_crds.yaml",
-		},
-	}
-	config, err = server.Start()
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(server.Stop)
+	DeferCleanup(sb.Stop)
 	DeferCleanup(func() { gexec.KillAndWait() })
-	admin, err = client.New(config, client.Options{})
-	Expect(err).NotTo(HaveOccurred())
+	Expect(sb.Install(ctx)).To(Succeed())
 
-	home := GinkgoT().TempDir()
-	kubeconfig := filepath.Join(home, "kubeconfig")
-	Expect(os.WriteFile(kubeconfig, server.KubeConfig, 0o600)).To(Succeed())
-	GinkgoT().Setenv("KUBECONFIG", kubeconfig)
-	GinkgoT().Setenv("KUBECACHEDIR", home)
-	GinkgoT().Setenv("PATH", tools+string(os.PathListSeparator)+os.Getenv("PATH"))
-
-	oc("apply", "-f", "testdata/namespaces.yaml")
-	install()
+	GinkgoT().Setenv("KUBECONFIG", sb.Kubeconfig)
+	GinkgoT().Setenv("KUBECACHEDIR", GinkgoT().TempDir())
+	GinkgoT().Setenv("PATH", filepath.Dir(sb.Tool("oc"))+string(os.PathListSeparator)+os.Getenv("PATH"))
 })
-
-// install fails on any warning, such as that a pod would break the restricted security level.
-func install() {
-	GinkgoHelper()
-	oc("apply", "--warnings-as-errors", "-k", "..")
-}
-
-func inModule(module, pattern string) string {
-	GinkgoHelper()
-	dir := strings.TrimSpace(output(start("go", "list", "-m", "-f", "{{.Dir}}", module)))
-	matches, _ := filepath.Glob(filepath.Join(dir, pattern))
-	Expect(matches).To(HaveLen(1), "%s in %s", pattern, module)
-	return matches[0]
-}
 
 func start(program string, args ...string) *gexec.Session {
 	GinkgoHelper()
@@ -122,7 +77,7 @@ func parse(format string, args ...any) *unstructured.Unstructured {
 // create leaves the object in place until the end of the spec.
 func create(ctx context.Context, obj *unstructured.Unstructured) *unstructured.Unstructured {
 	GinkgoHelper()
-	Expect(admin.Create(ctx, obj)).To(Succeed())
-	DeferCleanup(func(ctx context.Context) error { return client.IgnoreNotFound(admin.Delete(ctx, obj)) })
+	Expect(sb.Client.Create(ctx, obj)).To(Succeed())
+	DeferCleanup(func(ctx context.Context) error { return client.IgnoreNotFound(sb.Client.Delete(ctx, obj)) })
 	return obj
 }

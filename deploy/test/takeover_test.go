@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -16,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/machine-handover/machine-handover/internal/mapi"
 	"github.com/machine-handover/machine-handover/internal/stock"
@@ -29,7 +31,7 @@ func takeover(args ...string) *gexec.Session { return start("../takeover.sh", ar
 
 func get[T client.Object](ctx context.Context, namespace, name string, into T) T {
 	GinkgoHelper()
-	Expect(admin.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)).To(Succeed())
+	Expect(sb.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)).To(Succeed())
 	return into
 }
 
@@ -51,8 +53,8 @@ func runPod(ctx context.Context, namespace, name string) (stop func()) {
 	template := deployment(ctx, namespace, name).Spec.Template
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Namespace, pod.GenerateName = namespace, name+"-"
-	Expect(admin.Create(ctx, pod)).To(Succeed())
-	return func() { Expect(admin.Delete(ctx, pod)).To(Succeed()) }
+	Expect(sb.Client.Create(ctx, pod)).To(Succeed())
+	return func() { Expect(sb.Client.Delete(ctx, pod)).To(Succeed()) }
 }
 
 func holders(ctx context.Context) (all []string) {
@@ -100,13 +102,18 @@ var _ = Describe("takeover.sh", Ordered, func() {
 		Expect(session).To(gexec.Exit(1))
 		Expect(session.Err).To(gbytes.Say("nothing was changed.*machine-api-operator is missing"))
 
+		module := strings.TrimSpace(output(start("go", "list", "-m", "-f", "{{.Dir}}", "github.com/openshift/api")))
+		_, err := envtest.InstallCRDs(sb.Config, envtest.CRDInstallOptions{ErrorIfPathMissing: true, MaxTime: time.Minute, Paths: []string{
+			module + "/config/v1/zz_generated.crd-manifests/0000_00_cluster-version-operator_01_clusterversions-TechPreviewNoUpgrade.crd.yaml",
+		}})
+		Expect(err).NotTo(HaveOccurred())
 		oc("create", "-f", "testdata/stock.yaml")
 		original = stockState()
 	})
 
 	It("refuses while work is under way, and changes nothing in a dry run", func(ctx context.Context) {
 		machine, set := mapiMachine.authority(ctx), mapiSet.authority(ctx)
-		Expect(admin.Status().Patch(ctx, machine, mergePatch(`status: {phase: Provisioning}`))).To(Succeed())
+		Expect(sb.Client.Status().Patch(ctx, machine, mergePatch(`status: {phase: Provisioning}`))).To(Succeed())
 		setStatus(ctx, set, "Migrating", "True")
 		before := versions()
 
@@ -149,19 +156,19 @@ var _ = Describe("takeover.sh", Ordered, func() {
 		Expect(get(ctx, mapiNamespace, "cluster-api-provider-healthcheck-leader", &coordinationv1.Lease{}).Spec.HolderIdentity).To(HaveValue(Equal("stock")))
 
 		var bindings admissionv1.ValidatingAdmissionPolicyBindingList
-		Expect(admin.List(ctx, &bindings)).To(Succeed())
+		Expect(sb.Client.List(ctx, &bindings)).To(Succeed())
 		for _, binding := range bindings.Items {
 			Expect(binding.Spec.PolicyName != binding.Name).To(Equal(binding.Name == "stock-with-exemption"), binding.Name)
 		}
 	})
 
 	It("gives mapi-machine the proxy, which applying again keeps", func(ctx context.Context) {
-		install()
+		Expect(sb.Install(ctx)).To(Succeed())
 		Expect(containers(ctx, mapiNamespace, "machine-handover-mapi-machine")[0].Env).To(ConsistOf(named("POD_NAME"), named("HTTPS_PROXY")))
 	})
 
 	It("changes nothing when it is run again with our controllers at work", func(ctx context.Context) {
-		leases, err := coordinationclient.NewForConfig(config)
+		leases, err := coordinationclient.NewForConfig(sb.Config)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(stock.NewGuard(leases, stockLeases).Acquire(ctx)).To(Succeed())
 		before := versions()
@@ -170,7 +177,7 @@ var _ = Describe("takeover.sh", Ordered, func() {
 	})
 
 	It("gives everything back once our pods have ended", func(ctx context.Context) {
-		DeferCleanup(install)
+		DeferCleanup(sb.Install)
 		mirrors := []*unstructured.Unstructured{mapiMachine.mirror(ctx), mapiSet.mirror(ctx), capiMachine.mirror(ctx), capiSet.mirror(ctx), awsMachine.mirror(ctx)}
 		stop, before := runPod(ctx, mapiNamespace, "machine-handover-sync"), versions()
 		Expect(output(takeover("give-back", "--dry-run"))).To(ContainSubstring("machine-api-controllers: restore"))

@@ -76,6 +76,9 @@ func (s *Sandbox) configureControlPlane() error {
 		Set("endpoint-reconciler-type", "none").
 		Set("enable-admission-plugins", "OwnerReferencesPermissionEnforcement").
 		Append("disable-admission-plugins", "TaintNodesByCondition") // Nothing here would lift its not-ready taint.
+	for name, value := range s.auditFlags() {
+		flags.Set(name, value)
+	}
 	for name, value := range s.options.APIServerFlags {
 		flags.Set(name, value)
 	}

@@ -1,8 +1,114 @@
 package sandbox
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
 
-// deploy gives each of our controllers its arguments and identity. The rest of the sandbox is up by now.
-func (s *Sandbox) deploy(context.Context) error {
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+)
+
+const (
+	// ExemptUser is not subject to the admission policies. With oc, pass it as --as, with --as-group=system:masters.
+	ExemptUser    = "system:serviceaccount:" + CAPINamespace + ":e2e"
+	tokenLifetime = 30 * 24 * time.Hour
+)
+
+// Exempt returns an administrator's configuration changed so that it can edit a mirror in spite of the policies.
+func Exempt(admin *rest.Config) *rest.Config {
+	config := rest.CopyConfig(admin)
+	config.Impersonate = rest.ImpersonationConfig{UserName: ExemptUser, Groups: []string{"system:masters"}}
+	return config
+}
+
+// deploy installs deploy/, and gives each of our controllers what its pod would have. Under APIServerOnly they keep
+// the administrator's identity and their default flags.
+func (s *Sandbox) deploy(ctx context.Context) error {
+	if s.options.APIServerOnly {
+		return nil
+	}
+	s.progress("Applying deploy/")
+	if err := errors.Join(s.issueMetricsCertificate(), s.Install(ctx)); err != nil {
+		return err
+	}
+	for _, p := range s.Controllers() {
+		if err := s.runAsDeployed(ctx, p); err != nil {
+			return fmt.Errorf("deploying %s: %w", p.Name, err)
+		}
+	}
 	return nil
+}
+
+// Install runs oc apply -k deploy. It fails on any warning, such as that a pod would break the restricted security level.
+func (s *Sandbox) Install(ctx context.Context) error {
+	standIns := filepath.Join(s.Root, "e2e", "sandbox", "deploy_openshift.yaml")
+	if _, err := envtest.InstallCRDs(s.Config, envtest.CRDInstallOptions{Paths: []string{standIns}, MaxTime: startTimeout}); err != nil {
+		return err
+	}
+	for _, args := range [][]string{{"--server-side", "-f", standIns}, {"--warnings-as-errors", "-k", filepath.Join(s.Root, "deploy")}} {
+		args = append([]string{"apply", "--kubeconfig", s.Kubeconfig, "--cache-dir", filepath.Join(s.runDir(), "oc")}, args...)
+		if out, err := exec.CommandContext(ctx, s.Tool("oc"), args...).CombinedOutput(); err != nil {
+			return fmt.Errorf("oc %s: %w\n%s", strings.Join(args, " "), err, out)
+		}
+	}
+	return nil
+}
+
+// runAsDeployed takes the Deployment's program, arguments and account. Only paths and listening addresses differ.
+func (s *Sandbox) runAsDeployed(ctx context.Context, p *Process) (err error) {
+	deployment := &appsv1.Deployment{}
+	if err := s.Client.Get(ctx, client.ObjectKey{Namespace: MAPINamespace, Name: "machine-handover-" + p.Name}, deployment); err != nil {
+		return err
+	}
+	pod := deployment.Spec.Template.Spec
+	container := pod.Containers[0]
+	p.Path, p.Args, p.servesMetrics = s.Binary(filepath.Base(container.Command[0])), container.Args, true
+	for _, mount := range container.VolumeMounts {
+		for i, arg := range p.Args {
+			p.Args[i] = strings.ReplaceAll(arg, mount.MountPath, s.volume(mount.Name))
+		}
+	}
+	p.Config, err = s.ServiceAccount(ctx, pod.ServiceAccountName)
+	return err
+}
+
+// ServiceAccount returns a configuration with a token of the named account in Machine API's namespace.
+func (s *Sandbox) ServiceAccount(ctx context.Context, name string) (*rest.Config, error) {
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: MAPINamespace, Name: name}}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds()))}}
+	if err := s.Client.SubResource("token").Create(ctx, account, request); err != nil {
+		return nil, err
+	}
+	config := rest.AnonymousClientConfig(s.Config)
+	config.BearerToken = request.Status.Token
+	return config, nil
+}
+
+func (s *Sandbox) volume(name string) string { return filepath.Join(s.runDir(), "volumes", name) }
+
+func (s *Sandbox) metricsCertificate() string {
+	return filepath.Join(s.volume("metrics-tls"), "tls.crt")
+}
+
+// issueMetricsCertificate stands in for OpenShift's service CA.
+func (s *Sandbox) issueMetricsCertificate() error {
+	certificate, key, err := cert.GenerateSelfSignedCertKey(loopback, nil, nil)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(s.metricsCertificate())
+	return errors.Join(os.MkdirAll(dir, 0o700),
+		os.WriteFile(s.metricsCertificate(), certificate, 0o600), os.WriteFile(filepath.Join(dir, "tls.key"), key, 0o600))
 }

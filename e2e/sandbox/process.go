@@ -34,11 +34,14 @@ type Process struct {
 	BeforeStart func(context.Context, *Process) error
 	// ProbeAddress is where the current run answers probes.
 	ProbeAddress string
+	// MetricsAddress is where the current run of one of our controllers serves metrics.
+	MetricsAddress string
 
 	sandbox *Sandbox
 	// probeFlags tell the program to listen on an address, and readyPath is what to ask there.
-	probeFlags func(address string) []string
-	readyPath  string
+	probeFlags    func(address string) []string
+	readyPath     string
+	servesMetrics bool
 	// standing is true of a process that Restore brings back.
 	standing bool
 	gate     *gate
@@ -126,6 +129,14 @@ func (p *Process) command(flags []string) (*exec.Cmd, error) {
 		}
 		p.ProbeAddress = net.JoinHostPort(loopback, port)
 		args = append(args, p.probeFlags(p.ProbeAddress)...)
+	}
+	if p.servesMetrics {
+		port, err := FreePort()
+		if err != nil {
+			return nil, err
+		}
+		p.MetricsAddress = net.JoinHostPort(loopback, port)
+		args = append(args, "--metrics-bind-address="+p.MetricsAddress)
 	}
 	launcher, err := p.sandbox.launcher(p.Name, p.Path)
 	if err != nil {
@@ -230,7 +241,7 @@ func (p *Process) Replica() *Process {
 	return p.sandbox.add(&Process{
 		Name: fmt.Sprintf("%s-%d", p.Name, len(p.sandbox.Processes())), Path: p.Path,
 		Args: slices.Clone(p.Args), Env: slices.Clone(p.Env), Config: p.Config,
-		probeFlags: p.probeFlags, readyPath: p.readyPath,
+		probeFlags: p.probeFlags, readyPath: p.readyPath, servesMetrics: p.servesMetrics,
 	})
 }
 

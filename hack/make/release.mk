@@ -1,4 +1,3 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 IMAGE ?= localhost/machine-handover:$(VERSION)
 IMAGE_ARCH ?= $(shell go env GOARCH)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
