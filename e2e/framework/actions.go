@@ -1,0 +1,174 @@
+package framework
+
+import (
+	"strings"
+
+	. "github.com/onsi/gomega"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/pkg/convert"
+)
+
+// WorkerSet returns a set named after the test and the suffix. It and its new Machines ask for that side.
+func (t *T) WorkerSet(suffix string, side Side, replicas int32) *mapiv1.MachineSet {
+	set := t.Env.WorkerSet(t.Name+suffix, replicas)
+	set.Spec.AuthoritativeAPI, set.Spec.Template.Spec.AuthoritativeAPI = side, side
+	return set
+}
+
+// Worker returns a Machine without a set, named after the test and the suffix.
+func (t *T) Worker(suffix string, side Side) *mapiv1.Machine {
+	set := t.WorkerSet(suffix, side, 0)
+	delete(set.Spec.Template.Labels, sandbox.SetLabel)
+	return &mapiv1.Machine{
+		ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name, Labels: set.Spec.Template.Labels},
+		Spec:       set.Spec.Template.Spec,
+	}
+}
+
+// StartSet creates the test's set under that side, and waits until it and its members are at rest.
+func (t *T) StartSet(side Side, replicas int32, changes ...func(*mapiv1.MachineSet)) (Set, []Machine) {
+	obj, set := t.WorkerSet("", side, replicas), t.Set(t.Name)
+	for _, change := range changes {
+		change(obj)
+	}
+	t.Create(obj)
+	t.AwaitSettled(side, set)
+	return set, set.AwaitMembers(int(replicas))
+}
+
+// StartMachine creates the test's Machine under that side, and waits until it is Running.
+func (t *T) StartMachine(side Side) Machine {
+	machine := t.Machine(t.Name)
+	t.Create(t.Worker("", side))
+	t.await(func(g Gomega) { Running(g, machine) })
+	return machine
+}
+
+// NativeSet returns a worker set and its template as an admin would write them for Cluster API alone.
+func (t *T) NativeSet(replicas int32) (*clusterv1.MachineSet, *awsv1.AWSMachineTemplate) {
+	model := t.WorkerSet("", CAPI, replicas)
+	converted, findings := converterFor(model).MachineSetToCAPI(model)
+	t.Expect(findings.Blockers()).To(BeEmpty())
+	set, template := converted.MachineSet, converted.Template.(*awsv1.AWSMachineTemplate)
+	template.ObjectMeta = metav1.ObjectMeta{Namespace: set.Namespace, Name: t.Name + "-own"}
+	set.Annotations, set.Spec.Template.Spec.InfrastructureRef.Name = nil, template.Name
+	return set, template
+}
+
+// NativeMachine is NativeSet for a Machine.
+func (t *T) NativeMachine() (*clusterv1.Machine, *awsv1.AWSMachine) {
+	model := t.Worker("", CAPI)
+	converted, findings := converterFor(model).MachineToCAPI(model)
+	t.Expect(findings.Blockers()).To(BeEmpty())
+	converted.Machine.Annotations = nil
+	return converted.Machine, converted.Infra.(*awsv1.AWSMachine)
+}
+
+func converterFor(model client.Object) *convert.Converter {
+	name := model.GetLabels()[mapiv1.MachineClusterIDLabel]
+	return convert.New(convert.Cluster{Name: name, MAPINamespace: sandbox.MAPINamespace, CAPINamespace: sandbox.CAPINamespace}, &convert.AWS{})
+}
+
+// Request asks for the pairs to be handed to that side.
+func (t *T) Request(side Side, pairs ...Pair) {
+	for _, p := range pairs {
+		t.Patch(p.On(MAPI), `{"spec":{"authoritativeAPI":%q}}`, side)
+	}
+}
+
+// HandOver makes a Request and waits until it has completed.
+func (t *T) HandOver(side Side, pairs ...Pair) {
+	t.Request(side, pairs...)
+	t.await(func(g Gomega) {
+		for _, p := range pairs {
+			Settled(g, p, side)
+			g.Expect(Condition(p, mapi.HandoverCondition)).To(HavePrefix("True Completed"))
+		}
+	})
+}
+
+// Whole returns the set and its members.
+func (s Set) Whole() []Pair {
+	pairs := []Pair{s}
+	for _, m := range s.Members() {
+		pairs = append(pairs, m)
+	}
+	return pairs
+}
+
+// Scale sets the replicas on that side.
+func (s Set) Scale(side Side, replicas int) {
+	s.t.Patch(s.On(side), `{"spec":{"replicas":%d}}`, replicas)
+}
+
+// RunPod puts a pod on the Machine's Node, under a disruption budget that keeps it there until release is called.
+func (m Machine) RunPod() (pod func() *corev1.Pod, release func()) {
+	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: m.Name, Labels: map[string]string{"e2e": m.Name}}
+	budget := &policyv1.PodDisruptionBudget{ObjectMeta: meta, Spec: policyv1.PodDisruptionBudgetSpec{
+		MinAvailable: new(intstr.FromInt(1)), Selector: &metav1.LabelSelector{MatchLabels: meta.Labels},
+	}}
+	m.t.Create(budget, &corev1.Pod{ObjectMeta: *meta.DeepCopy(), Spec: corev1.PodSpec{
+		NodeName: m.Node().Name, Containers: []corev1.Container{{Name: "pause", Image: "registry.k8s.io/pause:3.10"}},
+	}})
+	pod = func() *corev1.Pod { return Get(m.t, meta.Namespace, meta.Name, &corev1.Pod{}) }
+	m.t.await(func(g Gomega) { g.Expect(pod().Status.Phase).To(Equal(corev1.PodRunning)) })
+	return pod, func() { m.t.Delete(budget) }
+}
+
+// cleanUp deletes the test's objects, and checks that no instance outlives them.
+func (t *T) cleanUp() {
+	t.Eventually(func(g Gomega) {
+		left := append(t.Own(&policyv1.PodDisruptionBudgetList{}, &corev1.PodList{}), t.Fleet()...)
+		machinesLeft := len(t.Own(&clusterv1.MachineSetList{}, &clusterv1.MachineList{})) > 0
+		for _, obj := range left {
+			switch obj.(type) {
+			case *awsv1.AWSMachine, *awsv1.AWSMachineTemplate:
+				if machinesLeft {
+					continue
+				}
+			}
+			t.unblock(obj)
+			if obj.GetDeletionTimestamp() == nil {
+				g.Expect(client.IgnoreNotFound(t.Client.Delete(t.Ctx, obj))).To(Succeed())
+			}
+		}
+		g.Expect(Names(left)).To(BeEmpty(), "left after clean-up")
+	}).WithPolling(5 * pollInterval).Should(Succeed())
+	for _, secret := range t.Own(&metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}) {
+		t.Expect(client.IgnoreNotFound(t.Client.Delete(t.Ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: secret.GetNamespace(), Name: secret.GetName()}}))).To(Succeed())
+	}
+	tally := t.EC2()
+	t.Expect(tally.Terminated).To(Equal(tally.Launched), "an instance has outlived its Machine")
+}
+
+// Hold is a finalizer with which a test keeps an object in deletion. Clean-up removes it.
+const Hold = "e2e.machine-handover.io/hold"
+
+// unblock removes what a failed test may have left in the way of a deletion. On a mirror that is denied, and needless.
+func (t *T) unblock(obj client.Object) {
+	before := obj.DeepCopyObject().(client.Object)
+	changed := controllerutil.RemoveFinalizer(obj, Hold)
+	if machine, isMAPI := obj.(*mapiv1.Machine); isMAPI && len(machine.Spec.LifecycleHooks.PreDrain)+len(machine.Spec.LifecycleHooks.PreTerminate) > 0 {
+		machine.Spec.LifecycleHooks, changed = mapiv1.LifecycleHooks{}, true
+	}
+	for key, value := range obj.GetAnnotations() {
+		if strings.Contains(key, ".delete.hook.machine.cluster.x-k8s.io/") || key == clusterv1.PausedAnnotation && !strings.HasPrefix(value, "machine-handover/") {
+			delete(obj.GetAnnotations(), key)
+			changed = true
+		}
+	}
+	if changed {
+		_ = t.Client.Patch(t.Ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	}
+}

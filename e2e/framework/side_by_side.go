@@ -1,0 +1,117 @@
+package framework
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
+)
+
+// atOnce keeps the cases from starving one another on a small machine.
+const atOnce = 12
+
+// Cases are specs that spend their time waiting, and so run side by side. Each is reported on its own.
+type Cases struct {
+	env     *Environment
+	mu      sync.Mutex
+	waiting []*testCase
+}
+
+type testCase struct {
+	text    string
+	body    func(*T)
+	done    chan struct{}
+	name    string
+	failure string
+}
+
+// SideBySide declares a container of Cases. They must leave the sandbox's processes alone.
+func SideBySide(env *Environment, text string, declare func(*Cases), decorators ...any) bool {
+	return ginkgo.Describe(text, ginkgo.Offset(1), ginkgo.Ordered, ginkgo.ContinueOnFailure, decorators, func() {
+		cases := &Cases{env: env}
+		declare(cases)
+		ginkgo.BeforeAll(func() {
+			cases.waiting = slices.DeleteFunc(cases.waiting, func(c *testCase) bool { return !focused(text + " " + c.text) })
+			ctx, cancel := context.WithCancel(context.Background())
+			var workers sync.WaitGroup
+			for range atOnce {
+				workers.Go(func() { cases.work(ctx) })
+			}
+			ginkgo.DeferCleanup(func() {
+				cancel() // After Ctrl-C, the cases under way still clean up.
+				workers.Wait()
+			})
+		})
+	})
+}
+
+// It declares a case.
+func (cs *Cases) It(text string, body func(*T)) {
+	c := &testCase{text: text, body: body, done: make(chan struct{})}
+	cs.waiting = append(cs.waiting, c)
+	ginkgo.It(text, ginkgo.Offset(1), func(ctx ginkgo.SpecContext) {
+		if !focused(ginkgo.CurrentSpecReport().FullText()) {
+			ginkgo.Skip("the focus does not match this case's own text")
+		}
+		select {
+		case <-c.done:
+		case <-ctx.Done():
+			return
+		}
+		if c.failure != "" {
+			mentioned.Store(ginkgo.CurrentSpecReport().FullText(), c.name)
+			ginkgo.Fail(c.failure)
+		}
+	})
+}
+
+func (cs *Cases) work(ctx context.Context) {
+	for ctx.Err() == nil {
+		cs.mu.Lock()
+		if len(cs.waiting) == 0 {
+			cs.mu.Unlock()
+			return
+		}
+		c := cs.waiting[0]
+		cs.waiting = cs.waiting[1:]
+		cs.mu.Unlock()
+		c.run(ctx, *cs.env)
+	}
+}
+
+func (c *testCase) run(ctx context.Context, env Environment) {
+	defer close(c.done)
+	fail := func(message string, skip ...int) {
+		c.failure += fmt.Sprintf("%s\n%s\n", types.NewCodeLocation(append(skip, 0)[0]+1), message)
+		runtime.Goexit()
+	}
+	var t *T
+	for _, stage := range []func(){
+		func() { t = newT(ctx, env, fail); c.name = t.Name; c.body(t) },
+		func() { t.Ctx = context.WithoutCancel(ctx); t.cleanUp() },
+	} {
+		var stages sync.WaitGroup
+		stages.Go(func() {
+			defer func() {
+				if r := recover(); r != nil {
+					c.failure += fmt.Sprintf("panic: %v\n%s", r, debug.Stack())
+				}
+			}()
+			stage()
+		})
+		stages.Wait()
+	}
+}
+
+func focused(text string) bool {
+	suite, _ := ginkgo.GinkgoConfiguration()
+	matches := func(patterns []string) bool { return regexp.MustCompile(strings.Join(patterns, "|")).MatchString(text) }
+	return matches(suite.FocusStrings) && (strings.Join(suite.SkipStrings, "") == "" || !matches(suite.SkipStrings))
+}
