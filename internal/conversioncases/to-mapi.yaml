@@ -64,7 +64,7 @@
     provider: {providerID: "aws:///us-east-1a/i-1", instanceID: i-1, instanceMetadataOptions: {httpTokens: optional, httpPutResponseHopLimit: 3}}
     machine: {spec: {providerID: "aws:///us-east-1a/i-1"}}
   mapi:
-    provider: {metadataServiceOptions: {authentication: Optional}}
+    provider: {metadataServiceOptions: null}
     machine:
       metadata:
         labels: {machine.openshift.io/instance-type: m6i.large, machine.openshift.io/region: us-east-1, machine.openshift.io/zone: us-east-1a}

@@ -84,7 +84,8 @@ func (s awsScope) metadataOptionsToMAPI(from *awsv1.InstanceMetadataOptions, ann
 			field{"instanceMetadataTags", options.InstanceMetadataTags != usual.InstanceMetadataTags})
 	}
 
-	if from == nil {
+	// "optional" is CAPA's default, and in a launched Machine the record says it. It need not enter the spec.
+	if from == nil || s.launched && options.HTTPTokens == awsv1.HTTPTokensStateOptional {
 		return mapiv1.MetadataServiceOptions{}
 	}
 	authentication := authentications.toMAPI(s.scope, prefix+"httpTokens", string(options.HTTPTokens))

@@ -115,7 +115,10 @@ func (s *scope) labelsToMAPI(from map[string]string) (machine, node map[string]s
 	if set := from[clusterv1.MachineSetNameLabel]; set != "" {
 		setIfAbsent(machine, setLabel, set)
 	}
-	if role := cmp.Or(from[roleLabel], from[typeLabel], s.nodeRole(from)); role != "" {
+	if s.controlPlane && !isControlPlaneRole(from[roleLabel]) {
+		machine[roleLabel] = masterRole
+	}
+	if role := cmp.Or(machine[roleLabel], machine[typeLabel], nodeRole(machine)); role != "" {
 		setIfAbsent(machine, roleLabel, role)
 		setIfAbsent(machine, typeLabel, role)
 	}
@@ -123,10 +126,7 @@ func (s *scope) labelsToMAPI(from map[string]string) (machine, node map[string]s
 }
 
 // nodeRole picks one of a Machine's Node roles: the first that says more than "worker".
-func (s *scope) nodeRole(labels map[string]string) (picked string) {
-	if s.controlPlane {
-		return masterRole
-	}
+func nodeRole(labels map[string]string) (picked string) {
 	for _, key := range sortedKeys(labels) {
 		if role, isRole := strings.CutPrefix(key, nodeRolePrefix); isRole && !isControlPlaneRole(role) && (picked == "" || picked == "worker") {
 			picked = role
