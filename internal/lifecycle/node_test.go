@@ -122,6 +122,17 @@ func TestADrainWaitsForPodsUnlessTheNodeIsUnreachable(t *testing.T) {
 	s.Eventually(s.events).Should(ContainElements(HavePrefix("DrainProceeds"), HavePrefix("DrainRequeued"), HavePrefix("DrainSucceeded"), HavePrefix("Delete")))
 }
 
+func TestANodeIsRemovedWithAMachineThatNeverGotItsProviderID(t *testing.T) {
+	s := newSubject(t)
+	s.onEC2(func(a *account) { a.staysPending = true })
+	s.register(nil)
+	s.create(`{}`, "")
+	s.Eventually(s.providerStatus).Should(ContainSubstring("pending"))
+	s.delete()
+	s.Eventually(s.machine).Should(BeNil())
+	s.Expect(s.node()).To(BeNil())
+}
+
 func TestAnExcludedNodeIsNotDrained(t *testing.T) {
 	s := newSubject(t)
 	s.run(`{metadata: {annotations: {machine.openshift.io/exclude-node-draining: ""}}, spec: {lifecycleHooks: {preDrain: [{name: Skipped, owner: test}]}}}`, nil)

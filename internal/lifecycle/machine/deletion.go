@@ -83,12 +83,18 @@ func (p *pass) terminate(ctx context.Context) (gone bool, err error) {
 		p.tracker.Refresh(p.key)
 	}
 
-	if p.instanceID() == "" && sighting.Asked.Before(p.doubtEnds()) && !slices.ContainsFunc(sighting.Instances, p.aws.Launched) ||
-		p.instanceID() != "" && len(sighting.Instances) == 0 && p.mayYetAppear(sighting) {
+	if p.mayBeUnlisted(sighting) {
 		p.setFalse(mapiv1.InstanceExistsCondition, mapiv1.InstanceMissingReason, "Waiting to see whether EC2 lists an instance that was launched a moment ago")
 		return false, nil
 	}
 	return gone, nil
+}
+
+func (p *pass) mayBeUnlisted(sighting cloud.Sighting) bool {
+	if p.instanceID() != "" {
+		return len(sighting.Instances) == 0 && p.mayYetAppear(sighting)
+	}
+	return sighting.Asked.Before(p.doubtEnds()) && !slices.ContainsFunc(sighting.Instances, p.aws.Launched)
 }
 
 // liveNode returns the Node in nodeRef, or nil if that is gone or its name has passed to another instance.
@@ -98,7 +104,7 @@ func (p *pass) liveNode(ctx context.Context) (*corev1.Node, error) {
 		return nil, nil
 	}
 	node := &corev1.Node{}
-	if err := p.store.Live.Get(ctx, client.ObjectKey{Name: ref.Name}, node); err != nil || nodes.IsForeign(node, p.machine) {
+	if err := p.store.Live.Get(ctx, client.ObjectKey{Name: ref.Name}, node); err != nil || nodes.IsForeign(node, p.identified()) {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return node, nil

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +24,7 @@ var linkPace = pace{"Link", time.Second, 5 * time.Minute}
 
 // linkNode makes Machine and Node refer to each other. It needs nothing of AWS, and never removes anything.
 func (p *pass) linkNode(ctx context.Context) error {
-	node, err := nodes.Find(ctx, p.store, p.machine)
+	node, err := nodes.Find(ctx, p.store, p.identified())
 	if errors.Is(err, nodes.ErrAmbiguous) {
 		p.cannotLink(err)
 		return nil
@@ -44,6 +45,16 @@ func (p *pass) linkNode(ctx context.Context) error {
 		status.LastUpdated = &flipped
 	}
 	return nil
+}
+
+// identified returns the Machine for matching Nodes. One that is deleted before it has a providerID never gets one, so
+// the id in its status stands in.
+func (p *pass) identified() *mapiv1.Machine {
+	machine := *p.machine
+	if machine.DeletionTimestamp != nil {
+		machine.Spec.ProviderID = new(p.instanceID())
+	}
+	return &machine
 }
 
 func (p *pass) decorate(ctx context.Context, node *corev1.Node) error {
