@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 )
 
@@ -79,6 +80,8 @@ func (p Process) run(ctx context.Context, options Options) error {
 		return fmt.Errorf("no cluster to connect to; give --kubeconfig, set KUBECONFIG or run in a pod: %w", err)
 	}
 	restConfig.UserAgent = p.Name + "/" + Version
+	// The API server warns of the name of Cluster API's finalizer with each mirror.
+	restConfig.WarningHandlerWithContext = ctrllog.NewKubeAPIWarningLogger(ctrllog.KubeAPIWarningLoggerOptions{Deduplicate: true})
 
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, p.AddToScheme)

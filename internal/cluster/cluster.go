@@ -37,7 +37,7 @@ type Source struct {
 	Secret func(context.Context, client.ObjectKey) (*corev1.Secret, error)
 }
 
-// Facts are what is known of the cluster at one moment.
+// Facts are what is known of the cluster at one moment. They may share memory with a cache, and must not be modified.
 type Facts struct {
 	// Name is the infrastructure name, which the Cluster shares.
 	Name                         string
@@ -50,7 +50,7 @@ type Facts struct {
 // Load reads the facts. The Converter reads credentials with ctx when it needs them.
 func (s Source) Load(ctx context.Context) (*Facts, error) {
 	infrastructure := &configv1.Infrastructure{}
-	if err := s.Reader.Get(ctx, client.ObjectKey{Name: infrastructureName}, infrastructure); err != nil {
+	if err := s.Reader.Get(ctx, client.ObjectKey{Name: infrastructureName}, infrastructure, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("reading the Infrastructure %q: %w", infrastructureName, err)
 	}
 	platform := infrastructure.Status.PlatformStatus
@@ -81,7 +81,7 @@ func (f *Facts) MissingCluster() error {
 }
 
 func optional[T client.Object](ctx context.Context, reader client.Reader, key client.ObjectKey, into T) (found T, err error) {
-	switch err := reader.Get(ctx, key, into); {
+	switch err := reader.Get(ctx, key, into, client.UnsafeDisableDeepCopy); {
 	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
 		return found, nil
 	case err != nil:

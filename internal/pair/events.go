@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -27,6 +28,7 @@ const (
 const (
 	maxValueLength = 2000
 	maxNamePrefix  = 200
+	eventTimeout   = 10 * time.Second
 )
 
 // Event is recorded on the pair's Machine API object, or on the other if there is none.
@@ -50,7 +52,7 @@ func (d *Driver) reportLoss(ctx context.Context, p *Pair, into Side, loss merge.
 		event = Warning(ReasonEditConflict, fmt.Sprintf("Both sides changed %s: kept %s from %s, the target, and dropped %s from %s",
 			loss.Path, describe(loss.Kept), into, describe(loss.Lost), other))
 	}
-	if err := d.createEvent(ctx, p, event); err != nil {
+	if err := d.createEvent(ctx, subjectOf(p), event); err != nil {
 		return fmt.Errorf("reporting a lost edit to %s: %w", loss.Path, err)
 	}
 	return nil
@@ -63,25 +65,31 @@ func describe(value string) string {
 	return cmp.Or(value, "unset")
 }
 
-// record is best effort: these Events repeat what conditions and logs say.
+func subjectOf(p *Pair) client.Object { return cmp.Or(p.MAPI, p.CAPI) }
+
+// record is best effort, and holds up no handover: these Events repeat what conditions and logs say.
 func (d *Driver) record(ctx context.Context, p *Pair, events []Event) {
+	subject := subjectOf(p)
 	for _, event := range events {
-		if err := d.createEvent(ctx, p, event); err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Cannot record an Event", "reason", event.Reason)
-		}
+		go func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), eventTimeout)
+			defer cancel()
+			if err := d.createEvent(ctx, subject, event); err != nil {
+				ctrl.LoggerFrom(ctx).Error(err, "Cannot record an Event", "reason", event.Reason)
+			}
+		}()
 	}
 }
 
 // createEvent is synchronous, unlike client-go's recorder, which drops what is queued in a crash. The name is derived
 // from the content, so a repeat raises the count of the same Event.
-func (d *Driver) createEvent(ctx context.Context, p *Pair, event Event) error {
-	subject := cmp.Or(p.MAPI, p.CAPI)
+func (d *Driver) createEvent(ctx context.Context, subject client.Object, event Event) error {
 	ref, err := reference.GetReference(d.Client.Scheme(), subject)
 	if err != nil {
 		return err
 	}
 	sum := sha256.Sum256([]byte(string(subject.GetUID()) + event.Reason + event.Message))
-	name := fmt.Sprintf("%s.%x", strings.TrimRight(p.Name[:min(len(p.Name), maxNamePrefix)], ".-"), sum[:8])
+	name := fmt.Sprintf("%s.%x", strings.TrimRight(ref.Name[:min(len(ref.Name), maxNamePrefix)], ".-"), sum[:8])
 
 	existing, err := get(ctx, d.Live, subject.GetNamespace(), name, &corev1.Event{})
 	now := metav1.Now()

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/mapi"
@@ -27,18 +28,40 @@ type markerIdentity struct {
 	Authority types.UID `json:"authority"`
 }
 
-func identityOf(obj client.Object) (identity markerIdentity, marked bool) {
+// parsedMarkers saves decoding the same marker for each of the many questions asked of a pair.
+var parsedMarkers = lru.New(256)
+
+// markerOf returns the object's marker, if it was written for that object. Its Base is nil if this release cannot read it.
+func markerOf(obj client.Object) (m marker, marked bool) {
 	value, found := obj.GetAnnotations()[mapi.MarkerAnnotation]
-	if !found || json.Unmarshal([]byte(value), &identity) != nil ||
-		identity.Name != obj.GetName() || identity.UID != "" && identity.UID != obj.GetUID() {
-		return markerIdentity{}, false
+	if !found {
+		return marker{}, false
 	}
-	return identity, true
+	if parsed, known := parsedMarkers.Get(value); known {
+		m = parsed.(marker)
+	} else {
+		m = parseMarker(value)
+		parsedMarkers.Add(value, m)
+	}
+	if m.Name != obj.GetName() || m.UID != "" && m.UID != obj.GetUID() {
+		return marker{}, false
+	}
+	return m, true
+}
+
+func parseMarker(value string) marker {
+	var m marker
+	if json.Unmarshal([]byte(value), &m) == nil && m.Version == markerVersion {
+		return m
+	}
+	var identity markerIdentity
+	_ = json.Unmarshal([]byte(value), &identity) // One that cannot be read names no object.
+	return marker{markerIdentity: identity}
 }
 
 // Marked reports whether the object carries a marker that was written for it.
 func Marked(obj client.Object) bool {
-	_, marked := identityOf(obj)
+	_, marked := markerOf(obj)
 	return marked
 }
 
@@ -46,17 +69,8 @@ func Marked(obj client.Object) bool {
 func (p *Pair) HasBase(side Side, part client.Object) bool { return p.baseOf(side, part) != nil }
 
 func (p *Pair) baseOf(side Side, part client.Object) merge.Base {
-	identity, marked := identityOf(part)
-	other := p.On(mapi.Other(side))
-	if !marked || identity.Version != markerVersion || other == nil || identity.Authority != other.GetUID() {
-		return nil
-	}
-	return storedBase(part)
-}
-
-func storedBase(part client.Object) merge.Base {
-	var m marker
-	if json.Unmarshal([]byte(part.GetAnnotations()[mapi.MarkerAnnotation]), &m) != nil {
+	m, _ := markerOf(part)
+	if other := p.On(mapi.Other(side)); other == nil || m.Authority != other.GetUID() {
 		return nil
 	}
 	return m.Base

@@ -135,8 +135,8 @@ func replace(ctx context.Context, c client.Client, w Write) error {
 }
 
 func asNew(obj client.Object) {
-	identity, _ := identityOf(obj)
-	setMarker(obj, "", identity.Authority, storedBase(obj))
+	m, _ := markerOf(obj)
+	setMarker(obj, "", m.Authority, m.Base)
 	obj.SetUID("")
 	obj.SetResourceVersion("")
 	obj.SetManagedFields(nil)

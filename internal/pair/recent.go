@@ -25,7 +25,8 @@ func (r *recentWrites) note(w Write) {
 	}
 }
 
-// caughtUpReader reads from the cache, or live where the cache is known to be behind.
+// caughtUpReader reads from the cache, or live where the cache is known to be behind. What it returns shares memory
+// with the cache, which is sound because observed objects are never modified.
 type caughtUpReader struct {
 	client.Reader
 	live   client.Reader
@@ -33,7 +34,7 @@ type caughtUpReader struct {
 }
 
 func (r caughtUpReader) Get(ctx context.Context, key client.ObjectKey, obj client.Object, options ...client.GetOption) error {
-	err := r.Reader.Get(ctx, key, obj, options...)
+	err := r.Reader.Get(ctx, key, obj, append(options, client.UnsafeDisableDeepCopy)...)
 	id := writtenKey{reflect.TypeOf(obj), key}
 	written, pending := r.recent.versions.Load(id)
 	if !pending || client.IgnoreNotFound(err) != nil {

@@ -25,7 +25,7 @@ func (p *Pair) dress(side Side, obj client.Object, uid types.UID, base merge.Bas
 
 // mark dresses after and plans the patch from current. The marker gains the object's UID only with some other change.
 func (p *Pair) mark(side Side, current, after client.Object, base merge.Base) []Write {
-	stored, _ := identityOf(current)
+	stored, _ := markerOf(current)
 	p.dress(side, after, stored.UID, base)
 	writes := Diff(Patch, current, after)
 	if len(writes) > 0 {
@@ -67,16 +67,16 @@ func (p *Pair) Seal(side Side, carried bool) (Step, error) {
 // Activate plans the next write that takes off a side whatever only a mirror or a paused source should wear.
 func (p *Pair) Activate(side Side) Step {
 	for _, part := range p.Parts(side) {
-		writes := Edit(Patch, part, func(obj client.Object) {
+		if _, hasMarker := part.GetAnnotations()[mapi.MarkerAnnotation]; !hasMarker && !PausedByUs(part) && !HasSyncFinalizer(part) {
+			continue
+		}
+		return Step{Name: "Activate", Side: side, Writes: Edit(Patch, part, func(obj client.Object) {
 			if Marked(obj) || PausedByUs(obj) {
 				delete(obj.GetAnnotations(), clusterv1.PausedAnnotation)
 			}
 			delete(obj.GetAnnotations(), mapi.MarkerAnnotation)
 			controllerutil.RemoveFinalizer(obj, mapi.SyncFinalizer)
-		})
-		if len(writes) > 0 {
-			return Step{Name: "Activate", Side: side, Writes: writes}
-		}
+		})}
 	}
 	return Step{}
 }
