@@ -9,20 +9,11 @@ import (
 	"net/http"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 )
-
-const auditPolicy = `
-apiVersion: audit.k8s.io/v1
-kind: Policy
-omitStages: [RequestReceived, ResponseStarted]
-rules:
-- level: Metadata
-`
 
 // requests counts what our three processes asked of the API server.
 type requests struct {
@@ -32,29 +23,13 @@ type requests struct {
 
 // auditLog counts at the API server, so that nothing our processes do can escape it.
 type auditLog struct {
-	dir    string
+	path   string
 	offset int64
-}
-
-func newAuditLog() (*auditLog, error) {
-	dir, err := os.MkdirTemp("", "machine-handover-audit-")
-	if err != nil {
-		return nil, err
-	}
-	return &auditLog{dir: dir}, os.WriteFile(filepath.Join(dir, "policy"), []byte(auditPolicy), 0o600)
-}
-
-func (a *auditLog) remove() { _ = os.RemoveAll(a.dir) }
-
-func (a *auditLog) flags() map[string]string {
-	return map[string]string{
-		"audit-policy-file": filepath.Join(a.dir, "policy"), "audit-log-path": filepath.Join(a.dir, "log"), "audit-log-maxsize": "100000",
-	}
 }
 
 // read adds the requests that have been logged since the last call.
 func (a *auditLog) read(total *requests) error {
-	file, err := os.Open(filepath.Join(a.dir, "log"))
+	file, err := os.Open(a.path)
 	if err != nil {
 		return err
 	}

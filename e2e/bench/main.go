@@ -49,15 +49,12 @@ func (b *bench) run(ctx context.Context, dir string) (err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
-	if b.audit, err = newAuditLog(); err != nil {
-		return err
-	}
-	defer b.audit.remove()
-	b.Sandbox, err = sandbox.Start(ctx, sandbox.Options{Dir: dir, Progress: os.Stderr, WithoutControllers: true, APIServerFlags: b.audit.flags()})
+	b.Sandbox, err = sandbox.Start(ctx, sandbox.Options{Dir: dir, Progress: os.Stderr, WithoutControllers: true})
 	if err != nil {
 		return err
 	}
 	defer b.Stop()
+	b.audit = &auditLog{path: b.AuditLog()}
 	if b.fleet, err = newFleet(ctx, b.Sandbox, b.sets, b.replicas); err != nil {
 		return err
 	}

@@ -19,12 +19,13 @@ import (
 func (s *Sandbox) auditFlags() map[string]string {
 	return map[string]string{
 		"audit-policy-file": filepath.Join(s.Root, "e2e", "sandbox", "deploy_audit.yaml"),
-		"audit-log-path":    s.auditLog(),
+		"audit-log-path":    s.AuditLog(),
 		"audit-log-maxsize": "4096", // MiB, so that it is never rotated.
 	}
 }
 
-func (s *Sandbox) auditLog() string { return filepath.Join(s.runDir(), "audit.jsonl") }
+// AuditLog returns the path of the API server's record of those requests.
+func (s *Sandbox) AuditLog() string { return filepath.Join(s.runDir(), "audit.jsonl") }
 
 type auditEvent struct {
 	User           authenticationv1.UserInfo `json:"user"`
@@ -35,7 +36,7 @@ type auditEvent struct {
 
 // Forbidden lists the requests of our controllers that RBAC or one of our policies has refused since the start.
 func (s *Sandbox) Forbidden() ([]string, error) {
-	log, err := os.ReadFile(s.auditLog())
+	log, err := os.ReadFile(s.AuditLog())
 	if err != nil {
 		return nil, err
 	}
