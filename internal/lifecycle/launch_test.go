@@ -125,6 +125,17 @@ func TestAnEditAfterALostReplyLaunchesNoSecondInstance(t *testing.T) {
 	s.Expect(s.instances()).To(Equal([]string{"running"}))
 }
 
+func TestAnEarlierLaunchThatNeverAppearsEndsInFailed(t *testing.T) {
+	s := newSubject(t)
+	s.onEC2(func(a *account) { a.refusal = "IdempotentParameterMismatch" })
+	s.create(`{}`, "")
+	s.Eventually(s.launchCalls).Should(BeNumerically(">=", 2))
+	s.Expect(s.phase()).To(Equal("Provisioning"))
+	s.Eventually(s.phase).Should(Equal("Failed"))
+	s.Expect(s.machine().Status.ErrorMessage).To(HaveValue(ContainSubstring("does not list it")))
+	s.Expect(s.launchCalls()).To(BeNumerically("<=", 5), "the attempts are spaced")
+}
+
 func TestADeletionWaitsForAnInstanceThatEC2DoesNotListYet(t *testing.T) {
 	for name, replyLost := range map[string]bool{"with its id": false, "after a lost reply": true} {
 		t.Run(name, func(t *testing.T) {

@@ -7,7 +7,10 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/machine-handover/machine-handover/internal/lifecycle/metrics"
 )
 
 func TestOnlyAConfigurationErrorIsPermanent(t *testing.T) {
@@ -43,6 +46,17 @@ func TestOnlyAConfigurationErrorIsPermanent(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestRequestsAndErrorsAreCounted(t *testing.T) {
+	f := newFixture(t)
+	requests := metrics.AWSRequests.WithLabelValues("EC2", "RunInstances")
+	before := testutil.ToFloat64(requests)
+	f.Expect(f.launch(f.fields(`{}`))).To(Succeed())
+	f.on("RunInstances", refuse(500, "Counted"))
+	f.Expect(f.launch(f.fields(`{}`))).NotTo(Succeed())
+	f.Expect(testutil.ToFloat64(requests) - before).To(Equal(2.0))
+	f.Expect(metrics.AWSErrors.DeleteLabelValues("EC2", "RunInstances", "Counted")).To(BeTrue())
 }
 
 func TestANetworkErrorIsNotPermanent(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -88,7 +87,8 @@ func (p *pass) recordLaunch(ctx context.Context, instance cloud.Instance, how st
 		p.setTrue(mapiv1.InstanceExistsCondition)
 	})
 	if errors.Is(err, errGone) {
-		return fmt.Errorf("the Machine's finalizer was removed during its launch; terminate the instance %s by hand", instance.ID)
+		log.FromContext(ctx).Error(err, "The finalizer was removed during the launch: terminate the instance by hand", "instance", instance.ID)
+		return store.ErrOutdated
 	}
 	if p.instanceID() != "" {
 		p.store.Event(p.machine, corev1.EventTypeNormal, creating.step, how+" instance "+instance.ID)
