@@ -68,7 +68,9 @@ func startSandbox(ctx SpecContext) (framework.Environment, error) {
 		return nil, err
 	}
 	DeferCleanup(sb.Stop)
-	DeferCleanup(func() { Expect(sb.Forbidden()).To(BeEmpty(), "the RBAC or the policies in deploy/ block our own controllers") })
+	DeferCleanup(func() {
+		Expect(sb.Forbidden()).To(BeEmpty(), "the RBAC or the policies in deploy/ block our own controllers")
+	})
 	return framework.InSandbox(sb), nil
 }
 

@@ -1,0 +1,79 @@
+package e2e
+
+import (
+	"context"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	configv1 "github.com/openshift/api/config/v1"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	f "github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
+)
+
+// Each of these needs a cluster of its own.
+var _ = Describe("An incomplete cluster", inSandbox, func() {
+	startOwn := func(ctx context.Context, options sandbox.Options) *sandbox.Sandbox {
+		own, err := sandbox.Start(ctx, options)
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(func() {
+			if CurrentSpecReport().Failed() {
+				GinkgoWriter.Print(own.LogTails(8))
+			}
+			own.Stop()
+		})
+		return own
+	}
+	expectComplaint := func(ctx context.Context, complaint string, processes ...*sandbox.Process) {
+		GinkgoHelper()
+		for _, p := range processes {
+			p.Kill()
+			Expect(p.Launch(ctx)).To(Succeed())
+		}
+		for _, p := range processes {
+			Eventually(p.Log).Should(MatchRegexp(complaint), p.Name)
+			Expect(p.Ready(ctx)).To(BeFalse(), p.Name)
+		}
+	}
+
+	It("without Cluster API runs Machines through mapi-machine, while sync and migrate name the missing CRDs", func(ctx SpecContext) {
+		own := startOwn(ctx, sandbox.Options{WithoutCAPI: true})
+		set := own.WorkerSet("workers", 1)
+		Expect(own.Client.Create(ctx, set)).To(Succeed())
+		expectComplaint(ctx, "CRD machines.cluster.x-k8s.io is missing", own.Sync, own.Migrate)
+		Eventually(func() (int32, error) {
+			err := own.Client.Get(ctx, client.ObjectKeyFromObject(set), set)
+			return set.Status.ReadyReplicas, err
+		}).Should(BeEquivalentTo(1))
+		Expect(own.Client.Delete(ctx, set)).To(Succeed())
+		Eventually(own.EC2.Instances).WithArguments(set.Name).Should(ConsistOf(HaveField("Terminated", true)))
+	})
+
+	It("without the feature gate or the Infrastructure has each controller name them", func(ctx SpecContext) {
+		own := startOwn(ctx, sandbox.Options{APIServerOnly: true, WithoutCAPI: true, WithoutFeatureGate: true})
+		Expect(own.Client.Delete(ctx, &configv1.Infrastructure{ObjectMeta: metav1.ObjectMeta{Name: "cluster"}})).To(Succeed())
+		expectComplaint(ctx, `no field spec.authoritativeAPI.*Infrastructure \S*cluster\S* is missing`, own.Controllers()...)
+	})
+
+	It("whose Cluster is deleted terminates nothing under MachineAPI, and sync and migrate name it", func(ctx SpecContext) {
+		own := startOwn(ctx, sandbox.Options{})
+		t := f.New(f.InSandbox(own))
+		t.Create(t.Worker("-solo", f.MAPI), t.WorkerSet("-set", f.MAPI, 1))
+		t.Set(t.Name + "-set").AwaitMembers(1)
+		t.Until(func(g Gomega) { f.Running(g, t.Machine(t.Name+"-solo")) })
+
+		cluster := f.Get(t, sandbox.CAPINamespace, sandbox.ClusterName, &clusterv1.Cluster{})
+		t.Delete(cluster)
+		t.Until(func(g Gomega) {
+			g.Expect(f.Names(t.Own(&clusterv1.MachineList{}, &clusterv1.MachineSetList{}))).To(BeEmpty())
+			g.Expect(f.Exists(f.Get(t, cluster.Namespace, cluster.Name, &clusterv1.Cluster{}))).To(BeFalse())
+		})
+		t.ExpectEC2(2, 0)
+		Expect(t.Own(&mapiv1.MachineList{})).To(And(HaveLen(2), HaveEach(HaveField("GetDeletionTimestamp()", BeNil()))))
+		expectComplaint(ctx, `Cluster \S*sandbox\S* .*missing`, own.Sync, own.Migrate)
+	})
+})
