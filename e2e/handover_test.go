@@ -66,7 +66,7 @@ var _ = f.SideBySide(&env, "A handover", func(c *f.Cases) {
 		odd.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(set.MAPI(), mapiv1.GroupVersion.WithKind("MachineSet"))}
 		t.Configure(&odd.Spec, func(config *mapiv1.AWSMachineProviderConfig) {
 			config.BlockDevices = append(config.BlockDevices, mapiv1.BlockDeviceMappingSpec{
-				DeviceName: new("/dev/sdb"), EBS: &mapiv1.EBSBlockDeviceSpec{VolumeSize: new(int64(8)), DeleteOnTermination: new(false)},
+				DeviceName: new("/dev/sdb"), EBS: &mapiv1.EBSBlockDeviceSpec{VolumeSize: new(int64(8)), DeprecatedDeleteOnTermination: new(false)},
 			})
 		})
 		t.Patch(set.Members()[0].MAPI(), `{"metadata":{"annotations":{"machine.openshift.io/delete-machine":"true"}}}`)
