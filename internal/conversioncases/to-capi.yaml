@@ -247,8 +247,8 @@
   capi: {provider: {tenancy: host}}
 - name: a given host, and a placement group
   mapi: {provider: {placementGroupName: spread, placement: {tenancy: host, host: {affinity: DedicatedHost, dedicatedHost: {id: h-0123456789abcdef0}}}}}
-  capi: {provider: {placementGroupName: spread, tenancy: host, hostAffinity: host, hostID: h-0123456789abcdef0}}
-  findings: [Warning LaunchDiffers placementGroupName]
+  capi: {provider: {tenancy: host, hostAffinity: host, hostID: h-0123456789abcdef0}}
+  findings: [Warning NoEffect placementGroupName]
 - name: a host of its own
   mapi:
     provider:

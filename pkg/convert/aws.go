@@ -2,8 +2,6 @@ package convert
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -14,10 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
-	strictjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
-
-	"github.com/machine-handover/machine-handover/internal/jsonkeys"
 )
 
 // DefaultCredentialsSecret is the Secret that holds the credentials which Cluster API uses too.
@@ -131,45 +125,22 @@ type awsScope struct {
 	root string
 }
 
-// decode reads a providerSpec as Machine API does: keys in any case, numbers where strings belong, unknown keys ignored.
+// decode returns nil for a providerSpec that Machine API could not use on AWS.
 func (s awsScope) decode(raw []byte) *mapiv1.AWSMachineProviderConfig {
 	path := strings.TrimSuffix(s.root, ".")
 	if len(raw) == 0 || string(raw) == "null" {
 		s.reject(CodeInvalidProviderSpec, path, "it is absent", "add an "+awsConfigKind)
 		return nil
 	}
-	config := &mapiv1.AWSMachineProviderConfig{}
-	// Most specs are exact, and this decoder is many times faster than the lenient one.
-	strays, strictErr := strictjson.UnmarshalStrict(raw, config)
-	exact := strictErr == nil && len(strays) == 0
-
-	var document any
-	var err error
-	if !exact {
-		config = &mapiv1.AWSMachineProviderConfig{}
-		err = errors.Join(json.Unmarshal(raw, &document), yaml.Unmarshal(raw, config))
-	}
+	config, strays, err := decodeLeniently[mapiv1.AWSMachineProviderConfig](raw)
 	if config.Kind != "" && config.Kind != awsConfigKind {
 		s.reject(CodeInvalidProviderSpec, s.root+"kind", fmt.Sprintf("%s is not for AWS", config.Kind), "leave it to Machine API")
 		return nil
 	}
 	if err != nil {
-		s.reject(CodeInvalidProviderSpec, path, "Machine API cannot read it: "+strings.ReplaceAll(err.Error(), "\n", "; "), "correct the value")
+		s.reject(CodeInvalidProviderSpec, path, "Machine API cannot read it: "+err.Error(), "correct the value")
 		return nil
 	}
-	s.reportStrays(jsonkeys.Find(document, reflect.TypeOf(config)))
+	s.reportStrays(s.root, strays)
 	return config
-}
-
-func (s awsScope) reportStrays(strays []jsonkeys.Stray) {
-	for _, stray := range strays {
-		switch path := s.root + stray.Path; {
-		case stray.WrongCase:
-			s.warn(CodeWrongCase, path, "it is read as "+stray.Likely, "write "+stray.Likely)
-		case stray.Likely != "":
-			s.warn(CodeUnknownField, path, "there is no such field, so it has no effect", "remove it, or write "+stray.Likely+" if that was meant")
-		default:
-			s.warn(CodeUnknownField, path, "there is no such field, so it has no effect", "remove it")
-		}
-	}
 }

@@ -31,17 +31,18 @@ func (s awsScope) placementToCAPI(config *mapiv1.AWSMachineProviderConfig, spec 
 			fmt.Sprintf("Cluster API launches only in the cluster's region, %s, not in %s", s.region(), region), "correct it, or leave this object to Machine API")
 	}
 	spec.Tenancy = tenancies.toCAPI(s.scope, s.root+"placement.tenancy", string(config.Placement.Tenancy))
-	spec.PlacementGroupName = config.PlacementGroupName
-	spec.PlacementGroupPartition = s.partition(config.PlacementGroupName, int64(ptr.Deref(config.PlacementGroupPartition, 0)))
+	if config.Placement.Host != nil && config.PlacementGroupName != "" {
+		s.noEffect(s.root+"placementGroupName", "Machine API leaves out the placement group when placement.host is set")
+	} else {
+		spec.PlacementGroupName = config.PlacementGroupName
+		spec.PlacementGroupPartition = s.partition(config.PlacementGroupName, int64(ptr.Deref(config.PlacementGroupPartition, 0)))
+	}
 
 	spec.HostAffinity = ptr.To(anyHost)
 	if host := config.Placement.Host; host != nil && config.Placement.Tenancy != mapiv1.HostTenancy {
 		s.block(CodeInvalidValue, s.root+"placement.host", "it needs the tenancy host", "set placement.tenancy to host, or remove placement.host")
 	} else if host != nil {
 		s.hostToCAPI(host, spec)
-	}
-	if spec.PlacementGroupName != "" && (spec.HostID != nil || spec.DynamicHostAllocation != nil) {
-		s.warn(CodeLaunchDiffers, s.root+"placementGroupName", "CAPA leaves out the placement group when it launches on a dedicated host", "remove it")
 	}
 }
 

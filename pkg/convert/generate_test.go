@@ -252,7 +252,7 @@ func (g *generator) asWritten(node any) any {
 			node[i] = g.asWritten(node[i])
 		}
 	case string:
-		if number, err := strconv.Atoi(node); err == nil && g.chance(8) {
+		if number, err := strconv.Atoi(node); err == nil && g.chance(30) {
 			return number
 		}
 	case map[string]any:

@@ -3,35 +3,35 @@ package convert_test
 import (
 	"encoding/json"
 	"maps"
+	"reflect"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
-// view returns what conversion answers for, as JSON values: each object's name, labels, annotations and spec.
-func view(value any) any {
+// essence returns what conversion answers for: each object's name, labels, annotations and spec.
+func essence(value any) any {
 	switch v := value.(type) {
 	case convert.Machine:
-		return []any{view(v.Machine), view(v.Infra)}
+		return []any{essence(v.Machine), essence(v.Infra)}
 	case convert.MachineSet:
-		return []any{view(v.MachineSet), view(v.Template)}
+		return []any{essence(v.MachineSet), essence(v.Template)}
 	}
-	var object struct {
-		Metadata struct {
-			Namespace   string            `json:"namespace"`
-			Name        string            `json:"name"`
-			Labels      map[string]string `json:"labels,omitempty"`
-			Annotations map[string]string `json:"annotations,omitempty"`
-		} `json:"metadata"`
-		Spec any `json:"spec"`
+	obj := value.(convert.Object)
+	return map[string]any{
+		"metadata": metav1.ObjectMeta{Namespace: obj.GetNamespace(), Name: obj.GetName(), Labels: obj.GetLabels(), Annotations: obj.GetAnnotations()},
+		"spec":     reflect.ValueOf(obj).Elem().FieldByName("Spec").Interface(),
 	}
-	recode(value, &object)
-	var tree any
-	recode(object, &tree)
+}
+
+// view returns the essence as JSON values.
+func view(value any) (tree any) {
+	recode(essence(value), &tree)
 	return tree
 }
 
@@ -47,9 +47,9 @@ func recode(from, into any) {
 
 func expectSame(t *testing.T, what string, want, got any) {
 	t.Helper()
-	wantJSON, _ := json.Marshal(view(want))
-	gotJSON, _ := json.Marshal(view(got))
-	if string(wantJSON) != string(gotJSON) {
+	wantJSON, _ := json.Marshal(essence(want))
+	gotJSON, _ := json.Marshal(essence(got))
+	if string(wantJSON) != string(gotJSON) && !reflect.DeepEqual(view(want), view(got)) {
 		t.Fatalf("%s (-want +got):\n%s", what, cmp.Diff(view(want), view(got)))
 	}
 }

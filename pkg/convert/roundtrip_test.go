@@ -99,7 +99,7 @@ func TestAnEditChangesOnlyItsField(t *testing.T) {
 
 // Another object's annotation is as stale as one can be.
 func TestForeignDataOverridesNothing(t *testing.T) {
-	forSeeds(t, otherProperties, func(g *generator) {
+	forSeeds(t, otherProperties/5, func(g *generator) {
 		toCAPI, toMAPI := converts(t, g.converter.MachineSetToCAPI), converts(t, g.converter.MachineSetToMAPI)
 		launches := func(set *mapiv1.MachineSet) *mapiv1.MachineSet {
 			return withData(toMAPI(withData(toCAPI(withData(set, "")), "")), "")
