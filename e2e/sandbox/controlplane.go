@@ -137,3 +137,6 @@ func WriteKubeconfig(path string, config *rest.Config) error {
 		}},
 	}, path)
 }
+
+// EtcdURL returns where the API server's storage listens.
+func (s *Sandbox) EtcdURL() string { return s.plane.ControlPlane.Etcd.URL.String() }

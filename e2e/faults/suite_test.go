@@ -1,0 +1,108 @@
+// Package faults runs the built controllers behind a proxy that injects faults, and checks the product's promises
+// against the recorded history. docs/testing.md describes it.
+package faults
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/format"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/machine-handover/machine-handover/e2e/faults/history"
+	"github.com/machine-handover/machine-handover/e2e/faults/proxy"
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
+)
+
+var (
+	controllersDir = flag.String("controllers", "", "Directory with the controllers to test. The default is bin/.")
+	logsName       = flag.String("logs", "faults", "Directory under .sandbox/ that takes the logs and the histories of failures.")
+	patience       = flag.Duration("patience", 90*time.Second, "How long a subject may take to settle.")
+)
+
+const leaseDuration = 3 * time.Second
+
+var (
+	sb       *sandbox.Sandbox
+	wire     *proxy.Proxy
+	recorder *history.Recorder
+	// user is exempt from the admission policies, which would stop many of the edits under test.
+	user client.Client
+
+	syncer, migrator, mapiMachine *controller
+	controllers                   []*controller
+)
+
+func TestFaults(t *testing.T) {
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	format.MaxLength = 0
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "faults")
+}
+
+var _ = BeforeSuite(func(ctx SpecContext) {
+	root, err := sandbox.Root()
+	Expect(err).NotTo(HaveOccurred())
+	wire = proxy.New(recordWrite)
+	DeferCleanup(wire.Close)
+	sb, err = sandbox.Start(ctx, sandbox.Options{Dir: filepath.Join(root, ".sandbox", *logsName), WithoutControllers: true})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(sb.Stop)
+
+	recording, stop := context.WithCancel(context.Background())
+	DeferCleanup(stop)
+	recorder, err = history.Record(recording, sb.EtcdURL(), sandbox.Scheme)
+	Expect(err).NotTo(HaveOccurred())
+	user, err = client.New(sb.Config, client.Options{Scheme: sandbox.Scheme})
+	Expect(err).NotTo(HaveOccurred())
+
+	syncer, mapiMachine = behindProxy(sb.Sync), behindProxy(sb.MAPIMachine)
+	migrator = behindProxy(sb.Migrate, "--lease-duration="+leaseDuration.String())
+	controllers = []*controller{syncer, migrator, mapiMachine}
+	Expect(inParallel(controllers, func(c *controller) error { return c.start(ctx) })).To(Succeed())
+})
+
+var _ = AfterEach(func() {
+	for _, p := range sb.Processes() {
+		Expect(panicIn(p.Log())).To(BeEmpty(), "in %s", p.LogPath())
+	}
+})
+
+// recordWrite leaves out only the renewals of the Leases that stand for a process.
+func recordWrite(r proxy.Request) {
+	subject := subjectOf(r)
+	if r.IsWrite() && (subject != "" || r.Resource != leases) {
+		w := history.Write{Time: time.Now(), Request: fmt.Sprintf("%s: %s %s %s", r.Actor, r.Method, r.Resource, r.Name)}
+		recorder.Add(subject, func(h *history.History) { h.Writes = append(h.Writes, w) })
+	}
+}
+
+const leases = "leases.coordination.k8s.io"
+
+func subjectOf(r proxy.Request) string {
+	if r.Name != "" {
+		return history.SubjectIn(r.Name)
+	}
+	return history.SubjectIn(string(r.Body))
+}
+
+// report prints a line, and keeps it in a file: go test shows the output of a passing package only with -v.
+func report(format string, args ...any) {
+	GinkgoHelper()
+	file, err := os.OpenFile(filepath.Join(sb.Dir, "summary.txt"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	Expect(err).NotTo(HaveOccurred())
+	defer file.Close()
+	fmt.Fprintf(file, format+"\n", args...)
+	fmt.Printf(format+"\n", args...)
+}
