@@ -64,7 +64,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	DeferCleanup(stop)
 	recorder, err = history.Record(recording, sb.EtcdURL(), sandbox.Scheme)
 	Expect(err).NotTo(HaveOccurred())
-	user, err = client.New(sb.Config, client.Options{Scheme: sandbox.Scheme})
+	user, err = client.New(sandbox.Exempt(sb.Config), client.Options{Scheme: sandbox.Scheme})
 	Expect(err).NotTo(HaveOccurred())
 
 	syncer, mapiMachine = behindProxy(sb.Sync), behindProxy(sb.MAPIMachine)
@@ -76,6 +76,12 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 var _ = AfterEach(func() {
 	for _, p := range sb.Processes() {
 		Expect(panicIn(p.Log())).To(BeEmpty(), "in %s", p.LogPath())
+	}
+})
+
+var _ = AfterSuite(func() {
+	if sb != nil {
+		Expect(sb.Forbidden()).To(BeEmpty(), "recovering from a fault needs a permission that deploy/ does not grant")
 	}
 })
 

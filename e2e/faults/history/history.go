@@ -98,6 +98,8 @@ type Object struct {
 	Paused, Synchronized, Handover Condition
 	Phase                          string
 	Fields                         map[Field]string
+	// SynchronizedGeneration is on the Machine API object, and speaks of the authority's Generation.
+	Generation, SynchronizedGeneration int64
 	// Holder is a Lease's.
 	Holder string
 }

@@ -46,7 +46,7 @@ func unsettled(key Key, p Pair) string {
 		return ""
 	case p.hasRequest():
 		return "its request stands"
-	case !p.MAPI.Synchronized.True():
+	case !p.MAPI.Synchronized.True(), p.MAPI.SynchronizedGeneration < p.On(p.Leader()).Generation:
 		return "it is not Synchronized"
 	}
 	for _, field := range []Field{Replicas, Note, OtherNote, Unconvertible} {

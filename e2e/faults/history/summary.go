@@ -22,6 +22,7 @@ func summarize(stored metav1.Object) Object {
 		Key: Key{Machine, stored.GetName()}, UID: stored.GetUID(), Deleting: stored.GetDeletionTimestamp() != nil,
 		Fields: map[Field]string{Note: annotations[string(Note)], OtherNote: annotations[string(OtherNote)]},
 	}
+	o.Generation = stored.GetGeneration()
 	_, o.Marked = annotations[markerAnnotation]
 	_, o.PauseAsked = annotations[clusterv1.PausedAnnotation]
 	if owner := metav1.GetControllerOfNoCopy(stored); owner != nil && owner.Kind == MachineSet {
@@ -31,10 +32,12 @@ func summarize(stored metav1.Object) Object {
 	switch s := stored.(type) {
 	case *mapiv1.Machine:
 		o.readMAPI(s.Spec.AuthoritativeAPI, s.Status.AuthoritativeAPI, s.Status.SynchronizedAPI, s.Status.Conditions)
+		o.SynchronizedGeneration = s.Status.SynchronizedGeneration
 		o.Phase, o.Fields[Unconvertible] = ptr.Deref(s.Status.Phase, ""), s.Spec.Annotations[string(Unconvertible)]
 	case *mapiv1.MachineSet:
 		o.readMAPI(s.Spec.AuthoritativeAPI, s.Status.AuthoritativeAPI, s.Status.SynchronizedAPI, s.Status.Conditions)
 		o.readSet(s.Spec.Replicas)
+		o.SynchronizedGeneration = s.Status.SynchronizedGeneration
 		o.Fields[Unconvertible] = s.Spec.Template.Spec.Annotations[string(Unconvertible)]
 	case *clusterv1.Machine:
 		o.readCAPI(s.Status.Conditions)

@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# Takes out one safety rule at a time, and succeeds only if the fault suite then finds a promise broken.
+# The sources stay as they are: patched copies are built through go build -overlay. Arguments pick mutations by name.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export CGO_ENABLED=0
+
+work=$PWD/.sandbox/mutations
+names=(live-read precondition acknowledgement)
+
+# describe NAME sets the files to patch, how, the specs to run, and what the checker must say.
+describe() {
+  case $1 in
+    live-read)
+      files=(internal/pair/driver.go)
+      edit='s/d\.Live, mapi\.Other(step\.Side)/d.Client, mapi.Other(step.Side)/'
+      focus='watches of Machine API lag'
+      verdict='promise 2 is broken: .* had to be kept, and was undone'
+      ;;
+    precondition)
+      files=(internal/pair/perform.go internal/mapi/status.go)
+      edit='s/, client\.MergeFromWithOptimisticLock{}//'
+      focus='of migrate .* held until a successor'
+      verdict='promise 1 is broken: both sides'
+      ;;
+    acknowledgement)
+      files=(internal/handover/next.go)
+      edit='s/!pair\.PauseAcknowledged([A-Za-z.]*)/false/'
+      focus='of mapi-machine .* crashes first'
+      verdict='promise 1 is broken: both sides'
+      ;;
+    *)
+      echo "There is no mutation $1. Choose from: ${names[*]}" >&2
+      exit 2
+      ;;
+  esac
+}
+
+build() {
+  local dir=$1 file copy entries=()
+  rm -rf "$dir"
+  mkdir -p "$dir"
+  for file in "${files[@]}"; do
+    copy=$dir/${file//\//_}.txt
+    sed "$edit" "$file" >"$copy"
+    if cmp -s "$file" "$copy"; then
+      echo "$edit no longer changes $file: update $0" >&2
+      exit 1
+    fi
+    entries+=("\"$PWD/$file\": \"$copy\"")
+  done
+  (IFS=, && echo "{\"Replace\": {${entries[*]}}}") >"$dir/overlay.json"
+  go build -overlay "$dir/overlay.json" -ldflags '-s -w' -o "$dir/" ./cmd/sync ./cmd/migrate ./cmd/mapi-machine
+}
+
+(($# > 0)) || set -- "${names[@]}"
+for name; do describe "$name"; done
+mkdir -p "$work"
+go test -c -o "$work/faults.test" ./e2e/faults
+
+status=0
+for name; do
+  describe "$name"
+  dir=$work/$name
+  build "$dir"
+  if ! "$work/faults.test" -controllers "$dir" -logs "mutations/$name/logs" -patience 30s \
+    -ginkgo.no-color -ginkgo.focus "$focus" >"$dir/output.txt" 2>&1 && finding=$(grep -m 1 -o "$verdict.*" "$dir/output.txt"); then
+    echo "Without the $name, $finding"
+  else
+    echo "Without the $name, the suite did not say \"$verdict\": see $dir/output.txt" >&2
+    status=1
+  fi
+done
+exit $status
