@@ -1,0 +1,183 @@
+package e2e
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
+	"github.com/machine-handover/machine-handover/internal/conversioncases"
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/pkg/convert"
+)
+
+var _ = Describe("Conversion of a case for every field", inSandbox, func() {
+	// expectStoredAsIs puts the objects through the schemas and webhooks, which must neither refuse nor change them.
+	expectStoredAsIs := func(ctx SpecContext, c conversioncases.Case, objects ...client.Object) {
+		GinkgoHelper()
+		for _, obj := range objects {
+			sent := convertedPart(obj)
+			Expect(sb.Client.Create(ctx, obj, client.DryRunAll)).To(Succeed(), "%T of %q", obj, c.Name)
+			Expect(convertedPart(obj)).To(MatchJSON(sent), "%T of %q", obj, c.Name)
+		}
+	}
+	converting := func(cases []conversioncases.Case) []conversioncases.Case {
+		return slices.DeleteFunc(cases, func(c conversioncases.Case) bool {
+			return slices.ContainsFunc(c.Findings, func(finding string) bool { return strings.HasPrefix(finding, string(convert.Blocker)) })
+		})
+	}
+
+	It("gives what Cluster API's and CAPA's webhooks store unchanged", func(ctx SpecContext) {
+		for _, c := range converting(conversioncases.ToCAPI()) {
+			if c.HasMachine() {
+				machine, _ := c.Converter().MachineToCAPI(c.MAPIMachine())
+				expectStoredAsIs(ctx, c, machine.Machine, machine.Infra)
+			}
+			if c.HasSet() {
+				set, _ := c.Converter().MachineSetToCAPI(c.MAPISet())
+				if set.MachineSet.Spec.Replicas == nil {
+					set.MachineSet.Spec.Replicas = new(int32(1)) // The one default that conversion leaves to the server.
+				}
+				expectStoredAsIs(ctx, c, set.MachineSet, set.Template)
+			}
+		}
+	})
+
+	It("gives what Machine API's schemas store unchanged", func(ctx SpecContext) {
+		for _, c := range converting(conversioncases.ToMAPI()) {
+			if c.HasMachine() {
+				machine, _ := c.Converter().MachineToMAPI(c.CAPIMachine())
+				machine.Spec.AuthoritativeAPI = mapi.ClusterAPI
+				expectStoredAsIs(ctx, c, machine)
+			}
+			if c.HasSet() {
+				set, _ := c.Converter().MachineSetToMAPI(c.CAPISet())
+				set.Spec.AuthoritativeAPI, set.Spec.Template.Spec.AuthoritativeAPI = mapi.ClusterAPI, mapi.ClusterAPI
+				expectStoredAsIs(ctx, c, set)
+			}
+		}
+	})
+})
+
+// convertedPart returns an object's labels, annotations and spec as JSON.
+func convertedPart(obj client.Object) []byte {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	ExpectWithOffset(1, err).NotTo(HaveOccurred())
+	part, err := json.Marshal([]any{obj.GetLabels(), obj.GetAnnotations(), content["spec"]})
+	ExpectWithOffset(1, err).NotTo(HaveOccurred())
+	return part
+}
+
+var _ = framework.SideBySide(&env, "Conversion in a handover and back", func(cases *framework.Cases) {
+	cases.It("leaves a hand-written set and its member as the admin wrote them", func(t *framework.T) {
+		set, members := t.StartSet(framework.MAPI, 1, func(set *mapiv1.MachineSet) {
+			spec := &set.Spec.Template.Spec
+			set.Spec.MinReadySeconds = 1
+			set.Spec.Selector.MatchLabels[sandbox.RoleLabel] = "worker"
+			set.Spec.Template.Labels["for"] = "the-machine"
+			spec.Labels = map[string]string{"node-role.kubernetes.io/infra": ""}
+			spec.Taints = []corev1.Taint{{Key: "z", Effect: corev1.TaintEffectNoSchedule}, {Key: "a", Value: "1", Effect: corev1.TaintEffectPreferNoSchedule}}
+			spec.LifecycleHooks.PreTerminate = []mapiv1.LifecycleHook{{Name: "zzz", Owner: "one"}, {Name: "example.com/aaa", Owner: "two"}}
+			spec.ProviderSpec.Value.Raw = []byte(`{
+				"apiVersion": "awsproviderconfig.openshift.io/v1beta1", "ami": {"id": "` + sb.Account.AMI + `"}, "InstanceType": "m6i.large",
+				"publicIp": null, "placement": {"region": "` + sandbox.Region + `"},
+				"subnet": {"id": "` + sb.Account.Subnet + `"}, "securityGroups": [{"id": "` + sb.Account.SecurityGroup + `"}],
+				"credentialsSecret": {"name": "aws-cloud-credentials"}, "userDataSecret": {"name": "worker-user-data", "namespace": "none"},
+				"tags": [{"name": "z", "value": "1"}, {"name": "Name", "value": "dropped"}, {"name": "a", "value": "2"}],
+				"blockDevices": [{"deviceName": "/dev/sdf", "ebs": {"volumeSize": 20}}, {"ebs": {"volumeSize": 120, "volumeType": "gp2", "iops": 3000}}]}`)
+		})
+		t.Until(func(g Gomega) { g.Expect(set.MAPI().Annotations).To(HaveKey("machine.openshift.io/vCPU")) })
+		before := [][]byte{convertedPart(set.MAPI()), convertedPart(members[0].MAPI())}
+
+		t.HandOver(framework.CAPI, set.Whole()...)
+		t.Until(func(g Gomega) {
+			g.Expect(members[0].AWS().Annotations).To(HaveKey(ContainSubstring("last-applied")), "CAPA has yet to adopt the instance")
+		})
+		t.HandOver(framework.MAPI, set.Whole()...)
+		t.Stays(func(g Gomega) {
+			g.Expect(convertedPart(set.MAPI())).To(MatchJSON(before[0]))
+			g.Expect(convertedPart(members[0].MAPI())).To(MatchJSON(before[1]))
+		})
+		t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
+	})
+
+	cases.It("changes nothing on an instance that enforces IMDSv2 without the spec saying so", func(t *framework.T) {
+		// The instance is hardened before mapi-machine first sees it, as by an account's defaults.
+		launch, machine := sb.EC2.HoldReply(ec2proxy.Selector{Action: "RunInstances", Name: t.Name}), t.Machine(t.Name)
+		defer launch.Clear()
+		t.Create(t.Worker("", framework.MAPI))
+		t.Until(func(g Gomega) { g.Expect(sb.EC2.Instances(t.Name)).To(HaveLen(1)) })
+		_, err := ec2.NewFromConfig(sb.AWS).ModifyInstanceMetadataOptions(t.Ctx, &ec2.ModifyInstanceMetadataOptionsInput{
+			InstanceId: &sb.EC2.Instances(t.Name)[0].ID, HttpTokens: ec2types.HttpTokensStateRequired, HttpPutResponseHopLimit: new(int32(2)),
+		})
+		t.Expect(err).NotTo(HaveOccurred())
+		launch.Clear()
+		t.Until(func(g Gomega) { framework.Running(g, machine) })
+		before := describeInstance(t, t.Name)
+		t.Expect(before.MetadataOptions.HttpTokens).To(Equal(ec2types.HttpTokensStateRequired))
+
+		t.HandOver(framework.CAPI, machine)
+		t.Until(func(g Gomega) {
+			g.Expect(machine.AWS().Annotations).To(HaveKey(ContainSubstring("last-applied")), "CAPA has yet to adopt the instance")
+		})
+		t.Stays(func(g Gomega) {
+			g.Expect(sb.EC2.Calls(ec2proxy.Selector{Action: "ModifyInstanceMetadataOptions", Name: t.Name})).To(HaveLen(1), "only the test's own call")
+		})
+		t.Expect(describeInstance(t, t.Name)).To(Equal(before))
+
+		t.HandOver(framework.MAPI, machine)
+		t.Expect(framework.ProviderConfig(machine.MAPI().Spec).MetadataServiceOptions).To(BeZero())
+	})
+
+	cases.It("keeps a custom credentials Secret that equals the default, and refuses it once it differs", func(t *framework.T) {
+		credentials := &corev1.Secret{}
+		t.Expect(t.Client.Get(t.Ctx, client.ObjectKey{Namespace: sandbox.MAPINamespace, Name: sandbox.CredentialsSecret}, credentials)).To(Succeed())
+		credentials.ObjectMeta = metav1.ObjectMeta{Namespace: sandbox.MAPINamespace, Name: t.Name}
+		t.Create(credentials)
+		set, _ := t.StartSet(framework.MAPI, 0, func(set *mapiv1.MachineSet) {
+			t.Configure(&set.Spec.Template.Spec, func(c *mapiv1.AWSMachineProviderConfig) { c.CredentialsSecret.Name = t.Name })
+		})
+		t.HandOver(framework.CAPI, set)
+		t.HandOver(framework.MAPI, set)
+		t.Expect(framework.ProviderConfig(set.MAPI().Spec.Template.Spec).CredentialsSecret.Name).To(Equal(t.Name))
+
+		framework.Edit(t, credentials, func(s *corev1.Secret) {
+			s.Data = map[string][]byte{"aws_access_key_id": []byte("another"), "aws_secret_access_key": []byte("account")}
+		})
+		t.AwaitCondition(set, mapi.SynchronizedCondition, `^False .*credentialsSecret\.name.*CredentialsDiffer`)
+	})
+
+	cases.It("names a template's setting that Machine API lacks, and goes back only with consent", func(t *framework.T) {
+		set, _ := t.StartSet(framework.CAPI, 0)
+		tuned := set.Template()
+		tuned.ObjectMeta = metav1.ObjectMeta{Namespace: tuned.Namespace, Name: t.Name + "-tuned"}
+		tuned.Spec.Template.Spec.InstanceMetadataOptions = &awsv1.InstanceMetadataOptions{HTTPTokens: awsv1.HTTPTokensStateRequired, HTTPPutResponseHopLimit: 2}
+		t.Create(tuned)
+		t.Patch(set.CAPI(), `{"spec":{"template":{"spec":{"infrastructureRef":{"name":%q}}}}}`, tuned.Name)
+		t.Request(framework.MAPI, set)
+		t.AwaitCondition(set, mapi.HandoverCondition, `^False Refused.*httpPutResponseHopLimit.*`+convert.AcceptLossAnnotation)
+
+		t.Patch(set.CAPI(), `{"metadata":{"annotations":{%q:"httpPutResponseHopLimit"}}}`, convert.AcceptLossAnnotation)
+		t.AwaitSettled(framework.MAPI, set)
+		t.Expect(set.Template().Name).To(Equal(tuned.Name), "the setting is kept for the next handover")
+	})
+}, inSandbox)
+
+func describeInstance(t *framework.T, name string) ec2types.Instance {
+	out, err := ec2.NewFromConfig(sb.AWS).DescribeInstances(t.Ctx, &ec2.DescribeInstancesInput{InstanceIds: []string{sb.EC2.Instances(name)[0].ID}})
+	t.ExpectWithOffset(1, err).NotTo(HaveOccurred())
+	return out.Reservations[0].Instances[0]
+}
