@@ -21,6 +21,7 @@ import (
 var (
 	existingCluster = flag.Bool("existing-cluster", false, "Run on the cluster in KUBECONFIG, and skip the specs labelled sandbox.")
 	workerSet       = flag.String("worker-set", "", "With -existing-cluster, the MachineSet to clone. The default is the first worker set.")
+	patience        = flag.Duration("patience", 0, "How long anything may take. The default suits the cluster; a short one speeds up debugging.")
 )
 
 var (
@@ -55,9 +56,19 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		env, err = startSandbox(ctx)
 	}
 	Expect(err).NotTo(HaveOccurred())
+	if *patience > 0 {
+		env = withPatience{env, *patience}
+	}
 	SetDefaultEventuallyTimeout(env.Patience())
 	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
 })
+
+type withPatience struct {
+	framework.Environment
+	patience time.Duration
+}
+
+func (e withPatience) Patience() time.Duration { return e.patience }
 
 func startSandbox(ctx SpecContext) (framework.Environment, error) {
 	root, err := sandbox.Root()
