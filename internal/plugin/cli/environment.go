@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -75,12 +76,15 @@ type serverWarnings struct {
 	seen map[string]bool
 }
 
+// policyPreamble makes an admission policy's advice sound like a failure.
+var policyPreamble = regexp.MustCompile(`^Validation failed for ValidatingAdmissionPolicy '[^']*' with binding '[^']*': `)
+
 func (w *serverWarnings) HandleWarningHeader(_ int, _, text string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !w.seen[text] {
 		w.seen[text] = true
-		w.out.Warn(strings.TrimSuffix(text, "."))
+		w.out.Warn(strings.TrimSuffix(policyPreamble.ReplaceAllString(text, ""), "."))
 	}
 }
 

@@ -58,7 +58,7 @@ func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
 	args := append([]string{}, argv[1:]...)
-	// oc and kubectl complete a plugin's arguments by running a program with this name.
+	// oc and kubectl complete a plugin's arguments by running oc_complete-handover or kubectl_complete-handover.
 	if strings.Contains(filepath.Base(argv[0]), "_complete-") {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}

@@ -55,9 +55,9 @@ func (p *progress) refresh(ctx context.Context) {
 		if t.Outcome != Unfinished {
 			continue
 		}
-		cause := p.cause(ctx, t)
-		table.Row(t.name(), bar(t.arrived, t.total), fmt.Sprintf("%d/%d", t.arrived, t.total), cause)
-		p.reportWait(t, cause)
+		t.Detail = p.cause(ctx, t)
+		table.Row(t.name(), bar(t.arrived, t.total), fmt.Sprintf("%d/%d", t.arrived, t.total), t.Detail)
+		p.reportWait(t)
 	}
 	footer.Row(p.rollout.summary() + " Ctrl-C starts nothing new.")
 	p.out.Live(table, footer)
@@ -76,14 +76,14 @@ func (p *progress) cause(ctx context.Context, t *Task) string {
 	return t.Detail
 }
 
-func (p *progress) reportWait(t *Task, cause string) {
+func (p *progress) reportWait(t *Task) {
 	w := p.waits[t]
 	switch {
-	case w == nil || w.cause != cause:
-		p.waits[t] = &wait{cause: cause, since: time.Now()}
+	case w == nil || w.cause != t.Detail:
+		p.waits[t] = &wait{cause: t.Detail, since: time.Now()}
 	case !w.reported && !p.out.CanRedraw() && time.Since(w.since) > notableWait:
 		w.reported = true
-		p.out.Printf("%s: waiting: %s", t.name(), cause)
+		p.out.Printf("%s: waiting: %s", t.name(), t.Detail)
 	}
 }
 

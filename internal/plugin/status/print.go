@@ -115,7 +115,11 @@ func Watch(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, c *console.Co
 	return c.Out.Err()
 }
 
-func (s *Status) redraw(out *console.Printer) {
+// redraw puts the rows that wait for something first, since a large fleet does not fit on the screen.
+func (s Status) redraw(out *console.Printer) {
+	isIdle := func(r Row) bool { return r.WaitingFor == "" }
+	isBusy := func(r Row) bool { return !isIdle(r) }
+	s.Rows = slices.Concat(slices.DeleteFunc(slices.Clone(s.Rows), isIdle), slices.DeleteFunc(slices.Clone(s.Rows), isBusy))
 	warnings := console.NewTable()
 	for _, warning := range s.warnings() {
 		warnings.Row(console.Note.Of("Warning: " + warning + "."))
