@@ -15,6 +15,8 @@ import (
 )
 
 var _ = f.SideBySide(&env, "In a tight spot", func(c *f.Cases) {
+	c.It("the control plane is mirrored and never handed over, so that ClusterAPI honours hooks and drains", controlPlane)
+
 	for predicament, getInto := range map[string]func(*f.T, f.Pair){
 		"as they are": func(*f.T, f.Pair) {},
 		"with synchronizedGeneration 0 stored": func(t *f.T, p f.Pair) {

@@ -136,7 +136,7 @@ func nodeOf(instance ec2proxy.Instance) *corev1.Node {
 		}},
 		Spec: corev1.NodeSpec{ProviderID: instance.ProviderID()},
 		Status: corev1.NodeStatus{
-			Addresses:  []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: instance.PrivateIP}, {Type: corev1.NodeInternalDNS, Address: instance.PrivateDNS}},
+			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: instance.PrivateIP}, {Type: corev1.NodeInternalDNS, Address: instance.PrivateDNS}},
 			Conditions: []corev1.NodeCondition{
 				{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", LastHeartbeatTime: now, LastTransitionTime: now},
 				// Without these Cluster API never counts the Machine as ready.

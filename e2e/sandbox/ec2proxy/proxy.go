@@ -100,10 +100,15 @@ func (p *Proxy) serve(call Call, header http.Header) Reply {
 		return p.describe(call, header)
 	case slices.Contains(lookupActions, call.Action):
 		return p.lookUp(call, header)
-	case !strings.HasPrefix(call.Action, "Describe") && len(call.Names) == 0:
+	case !strings.HasPrefix(call.Action, "Describe") && !concernsAnInstance(call):
 		clear(p.lookups)
 	}
 	return p.forward(call, header)
+}
+
+func concernsAnInstance(call Call) bool {
+	resource := call.Params.Get("ResourceId.1")
+	return len(call.Names) > 0 || call.Params.Has("NetworkInterfaceId") || strings.HasPrefix(resource, "eni-") || strings.HasPrefix(resource, "vol-")
 }
 
 func (p *Proxy) lookUp(call Call, header http.Header) Reply {

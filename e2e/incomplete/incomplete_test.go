@@ -1,22 +1,37 @@
-package e2e
+// Package incomplete has the specs that need a cluster with a part missing. They are kept apart from the e2e suite so
+// that only one sandbox runs at a time.
+package incomplete
 
 import (
 	"context"
+	"testing"
+	"time"
 
+	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 )
 
-// Each of these needs a cluster of its own.
-var _ = Describe("An incomplete cluster", inSandbox, func() {
+func TestIncomplete(t *testing.T) {
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(30 * time.Second)
+	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
+	RunSpecs(t, "incomplete clusters")
+}
+
+var _ = Describe("An incomplete cluster", func() {
 	startOwn := func(ctx context.Context, options sandbox.Options) *sandbox.Sandbox {
 		own, err := sandbox.Start(ctx, options)
 		Expect(err).NotTo(HaveOccurred())
