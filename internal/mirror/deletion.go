@@ -61,11 +61,21 @@ func ownedByFormerCluster(p *pair.Pair, obj client.Object) bool {
 	})
 }
 
-// removeMirror takes a side away, finalizers and all. A set first lets go of its members.
+// removeMirror takes a side away, finalizers and all. A set first deals with its members.
 func removeMirror(p *pair.Pair, side pair.Side) pair.Step {
 	step := pair.Step{Name: "RemoveMirror", Side: side}
 	if p.Kind == pair.MachineSet {
 		step.Confirm = pair.OwnedMembers | pair.Surroundings
+		for _, member := range p.Members {
+			if deletedWithItsSet(p, member, side) {
+				step.Writes = append(step.Writes, pair.Write{Verb: pair.Delete, Before: member.On(side)})
+			}
+		}
+		// These too must be released, in the next step: Cluster API cannot finish deleting a Machine whose owner is gone.
+		if len(step.Writes) > 0 {
+			step.Name = "ForwardDeletion"
+			return step
+		}
 		for _, member := range p.Members {
 			step.Writes = append(step.Writes, letGo(p, member, side)...)
 		}
@@ -76,26 +86,31 @@ func removeMirror(p *pair.Pair, side pair.Side) pair.Step {
 	return step
 }
 
+// deletedWithItsSet recognises a member whose authority is on that side, while its set's authority on the other side
+// was deleted without orphaning its members.
+func deletedWithItsSet(set, member *pair.Pair, side pair.Side) bool {
+	other := mapi.Other(side)
+	return set.On(other) == nil && pair.Marked(set.On(side)) && !set.TearingDown &&
+		pair.Present(member.On(side)) && !member.IsMirror(side) && ownedBy(member.On(other), set.Name)
+}
+
 // letGo plans what becomes of a member when its set's mirror on that side goes.
+//
+// A member that has authority on that side is not given to the rebuilt set. Such a write could land after the set's
+// next deletion, and the garbage collector would terminate the instance. The set adopts it once it is in charge.
 func letGo(set, member *pair.Pair, side pair.Side) []pair.Write {
-	machine, counterpart := member.On(side), member.On(mapi.Other(side))
-	if machine == nil || !ownedBy(machine, set.Name) {
-		return nil
-	}
-	authorityGone := set.On(mapi.Other(side)) == nil
+	machine := member.On(side)
 	switch isMirror := member.IsMirror(side); {
-	case isMirror && side == pair.MAPI && !authorityGone && pair.Marked(machine) && !member.State().HasRequest():
+	case !ownedBy(machine, set.Name):
+		return nil
+	case isMirror && side == pair.MAPI && set.CAPI != nil && pair.Marked(machine) && !member.State().HasRequest():
 		return []pair.Write{{Verb: pair.Remove, Before: machine}} // Retired with its set.
 	case isMirror && pair.Deleting(machine):
 		return nil // Its owner reference is what tells forwards that the garbage collector did this.
-	case !isMirror && authorityGone && pair.Marked(set.On(side)) && !set.TearingDown && counterpart != nil && ownedBy(counterpart, set.Name):
-		// The authority was deleted with its members, and this one lives on the other side.
-		return []pair.Write{{Verb: pair.Delete, Before: machine}}
 	}
 	return pair.Edit(pair.Patch, machine, pair.Release)
 }
 
 func ownedBy(machine client.Object, set string) bool {
-	ref := mapi.OwningSet(machine)
-	return ref != nil && ref.Name == set
+	return machine != nil && mapi.OwningSet(machine) != nil && mapi.OwningSet(machine).Name == set
 }
