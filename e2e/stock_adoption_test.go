@@ -42,7 +42,10 @@ var _ = Describe("Objects as stock leaves them", Ordered, ContinueOnFailure, inS
 		underMAPI, underCAPI, stuck, outOfDate = newStockSet(t, "-mapi"), newStockSet(t, "-capi"), newStockSet(t, "-stuck"), newStockSet(t, "-old")
 		all := []*stockSet{underMAPI, underCAPI, stuck, outOfDate}
 		for _, s := range all {
-			t.Until(func(g Gomega) { g.Expect(s.MAPI().Status.ReadyReplicas).To(BeEquivalentTo(1)) })
+			t.Until(func(g Gomega) {
+				g.Expect(s.MAPI().Status.ReadyReplicas).To(BeEquivalentTo(1))
+				g.Expect(s.MAPI().Annotations).To(HaveKey("machine.openshift.io/vCPU"))
+			})
 		}
 		Expect(sb.MAPIMachine.Stop(ctx)).To(Succeed())
 
@@ -53,6 +56,10 @@ var _ = Describe("Objects as stock leaves them", Ordered, ContinueOnFailure, inS
 		stuck.announce(stuck.Set)
 		underCAPI.handOver()
 		callsBefore = len(sb.EC2.Calls(ec2proxy.Selector{}))
+
+		By("starting sync before mapi-machine has recorded the instances' metadata options")
+		Expect(sb.Sync.Start(ctx)).To(Succeed())
+		t.Until(func(g Gomega) { g.Expect(underMAPI.member().AWS().Annotations).To(HaveKey(mapi.MarkerAnnotation)) })
 		Expect(sb.Restore(ctx)).To(Succeed())
 	})
 
@@ -83,6 +90,11 @@ var _ = Describe("Objects as stock leaves them", Ordered, ContinueOnFailure, inS
 
 	It("have had no instance touched", func() {
 		Expect(changesInEC2()).To(BeEmpty())
+	})
+
+	It("are not taken for edits", func() {
+		// Only the set in Migrating has no side known to be right, so there each difference is reported.
+		Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("EditUndone")))
 	})
 
 	It("can be handed over", func() {
@@ -144,6 +156,7 @@ func (s *stockSet) mirror() {
 	template := &awsv1.AWSMachineTemplate{ObjectMeta: stockMeta(s.templateName(), map[string]string{sandbox.SetLabel: s.Name}, byCluster)}
 	template.Spec.Template.Spec = s.infraSpec
 	set := &clusterv1.MachineSet{ObjectMeta: stockMeta(s.Name, mapiSet.Labels, byCluster, clusterv1.MachineSetFinalizer, mapi.SyncFinalizer)}
+	maps.Copy(set.Annotations, mapiSet.Annotations)
 	set.Spec = clusterv1.MachineSetSpec{
 		ClusterName: sandbox.ClusterName, Replicas: mapiSet.Spec.Replicas, Selector: mapiSet.Spec.Selector,
 		Deletion: clusterv1.MachineSetDeletionSpec{Order: clusterv1.RandomMachineSetDeletionOrder},
