@@ -34,6 +34,9 @@ func BaseOf(fields Fields) Base {
 	return base
 }
 
+// Has reports whether the field was set.
+func (b Base) Has(path Path) bool { return b[digestOf(path)] != digest{} }
+
 // MarshalText encodes the sorted digest pairs in base64: 16 characters a field.
 func (b Base) MarshalText() ([]byte, error) {
 	packed := make([]byte, 0, len(b)*2*digestSize)

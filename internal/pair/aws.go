@@ -1,6 +1,8 @@
 package pair
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -15,6 +17,23 @@ const infraMachineFinalizer = awsv1.MachineFinalizer
 
 // infraIdentity are the fields of an infrastructure Machine that describe its instance as it is.
 var infraIdentity = []merge.Path{merge.NewPath("spec", "instanceID"), merge.NewPath("spec", "instanceMetadataOptions")}
+
+// impliedInfraFields returns groups of fields that say only what CAPA does when the whole group is unset.
+func impliedInfraFields(kind Kind, cluster string) []merge.Fields {
+	root := []string{"spec"}
+	if kind == MachineSet {
+		root = []string{"infrastructureTemplate.spec", "template", "spec"}
+	}
+	at := func(keys ...string) merge.Path { return merge.NewPath(slices.Concat(root, keys)...) }
+	const options = "instanceMetadataOptions"
+	return []merge.Fields{
+		{at("additionalTags", awsv1.ClusterAWSCloudProviderTagKey(cluster)): `"owned"`},
+		{
+			at(options, "httpEndpoint"): `"enabled"`, at(options, "httpPutResponseHopLimit"): `1`, at(options, "httpTokens"): `"optional"`,
+			at(options, "httpProtocolIpv6"): `"disabled"`, at(options, "instanceMetadataTags"): `"disabled"`,
+		},
+	}
+}
 
 // InfraKind names the kind's infrastructure object.
 func (k Kind) InfraKind() string {

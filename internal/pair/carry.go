@@ -1,6 +1,7 @@
 package pair
 
 import (
+	"maps"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -126,6 +127,7 @@ func (c carry) update(current, after client.Object, source merge.Fields, losses 
 
 func (c carry) merge(current client.Object, source, target, innocent merge.Fields) (merge.Fields, []merge.Loss) {
 	base := c.baseOf(c.into, current)
+	target = c.withoutImplied(target, source, base)
 	if base == nil && !c.keepEdits && c.leftByStock(current) {
 		base = merge.BaseOf(target) // It differs only as two converters do.
 	}
@@ -138,6 +140,25 @@ func (c carry) merge(current client.Object, source, target, innocent merge.Field
 	// What a new object simply leaves out was never anyone's edit, and nor is conversion's own bookkeeping.
 	isNew := base == nil && !c.WasSynchronized()
 	return changes, slices.DeleteFunc(losses, func(l merge.Loss) bool { return l.Path == dataPath || isNew && l.Lost == "" })
+}
+
+// withoutImplied hides what the target only spells out, as OpenShift's converter does. Removing that would replace an
+// AWSMachine or a template to no effect. What the source has set, now or at the last merge, is merged as usual.
+func (c carry) withoutImplied(target, source merge.Fields, base merge.Base) merge.Fields {
+	if c.into == MAPI {
+		return target
+	}
+	for _, group := range impliedInfraFields(c.Kind, c.Facts.Name) {
+		implied := true
+		for path, value := range group {
+			implied = implied && target[path] == value && source[path] == "" && !base.Has(path)
+		}
+		if implied {
+			target = maps.Clone(target)
+			maps.DeleteFunc(target, func(path merge.Path, _ string) bool { return group[path] != "" })
+		}
+	}
+	return target
 }
 
 // leftByStock recognises a pair from OpenShift's own controllers: their finalizer on both sides, and no marker.
