@@ -44,9 +44,14 @@ var _ = f.SideBySide(&env, "Deleting", func(c *f.Cases) {
 		t.Until(func(g Gomega) {
 			g.Expect(set.CAPI().UID).NotTo(Equal(old.UID))
 			f.Settled(g, set, f.MAPI)
-			for _, member := range members {
-				g.Expect(member.CAPI().OwnerReferences).To(ConsistOf(HaveField("UID", set.CAPI().UID)))
-			}
+			g.Expect(members[1].CAPI().OwnerReferences).To(ConsistOf(HaveField("UID", set.CAPI().UID)))
+		})
+		t.Expect(set.AwaitMembers(2)).To(Equal(members))
+
+		// sync gives no authority an owner. The set adopts that member once it is in charge.
+		t.HandOver(f.CAPI, set)
+		t.Until(func(g Gomega) {
+			g.Expect(members[0].CAPI().OwnerReferences).To(ContainElement(HaveField("UID", set.CAPI().UID)))
 		})
 		t.Expect(set.AwaitMembers(2)).To(Equal(members))
 		t.ExpectEC2(2, 0)

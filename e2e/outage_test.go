@@ -22,13 +22,12 @@ import (
 )
 
 // A handover stops at its Pause step while the source's controller cannot acknowledge.
-var _ = DescribeTableSubtree("A handover caught in the middle", Ordered, inSandbox, func(source f.Side) {
+var _ = DescribeTableSubtree("A handover caught in the middle", Ordered, ContinueOnFailure, inSandbox, func(source f.Side) {
 	target := mapi.Other(source)
 	var (
 		t                               *f.T
 		edited, withdrawn, doomed       f.Set
 		withdrawnMachine, doomedMachine f.Machine
-		doomedTarget                    string
 		silence, resume                 func()
 	)
 	BeforeAll(func() {
@@ -39,12 +38,7 @@ var _ = DescribeTableSubtree("A handover caught in the middle", Ordered, inSandb
 		t = f.New(env)
 		edited, withdrawn, doomed = t.Set(t.Name+"-e"), t.Set(t.Name+"-w"), t.Set(t.Name+"-d")
 		doomedMachine = t.Machine(t.Name + "-m")
-		t.Create(t.WorkerSet("-e", source, 0), t.WorkerSet("-w", source, 1), t.WorkerSet("-d", f.MAPI, 0), t.Worker("-m", source))
-		if source == f.CAPI {
-			t.AwaitSettled(f.MAPI, doomed)
-			t.HandOver(f.CAPI, doomed)
-		}
-		doomed.Scale(source, 1)
+		t.Create(t.WorkerSet("-e", source, 0), t.WorkerSet("-w", source, 1), t.WorkerSet("-d", source, 1), t.Worker("-m", source))
 		withdrawnMachine = withdrawn.AwaitMembers(1)[0]
 		doomed.AwaitMembers(1)
 		t.AwaitSettled(source, edited, withdrawn, doomed)
@@ -86,11 +80,11 @@ var _ = DescribeTableSubtree("A handover caught in the middle", Ordered, inSandb
 	})
 
 	It("rolls back when the target is deleted", func() {
-		doomedTarget = string(doomed.On(target).GetUID())
+		deleted := doomed.On(target).GetUID()
 		t.Delete(doomed.On(target))
 		t.Delete(doomedMachine.On(target))
 		t.AwaitWarning("^HandoverRolledBack.*delet")
-		t.Until(func(g Gomega) { g.Expect(doomed.On(target).GetUID()).NotTo(BeEquivalentTo(doomedTarget)) })
+		t.Until(func(g Gomega) { g.Expect(doomed.On(target).GetUID()).NotTo(Equal(deleted)) })
 	})
 
 	It("then completes, keeps both sides' edits, lets the target win a conflict, and frees the Lease", func() {

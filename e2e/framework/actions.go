@@ -1,8 +1,6 @@
 package framework
 
 import (
-	"strings"
-
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -12,7 +10,6 @@ import (
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/internal/mapi"
@@ -63,6 +60,7 @@ func (t *T) NativeSet(replicas int32) (*clusterv1.MachineSet, *awsv1.AWSMachineT
 	set, template := converted.MachineSet, converted.Template.(*awsv1.AWSMachineTemplate)
 	template.ObjectMeta = metav1.ObjectMeta{Namespace: set.Namespace, Name: t.Name + "-own"}
 	set.Annotations, set.Spec.Template.Spec.InfrastructureRef.Name = nil, template.Name
+	t.giveOwnUserData(&set.Spec.Template.Spec)
 	return set, template
 }
 
@@ -72,7 +70,19 @@ func (t *T) NativeMachine() (*clusterv1.Machine, *awsv1.AWSMachine) {
 	converted, findings := converterFor(model).MachineToCAPI(model)
 	t.Expect(findings.Blockers()).To(BeEmpty())
 	converted.Machine.Annotations = nil
+	t.giveOwnUserData(&converted.Machine.Spec)
 	return converted.Machine, converted.Infra.(*awsv1.AWSMachine)
+}
+
+// giveOwnUserData creates a Secret for the spec, so that it does not depend on what sync has copied for others.
+func (t *T) giveOwnUserData(spec *clusterv1.MachineSpec) {
+	workers := &corev1.Secret{}
+	t.Expect(t.Client.Get(t.Ctx, client.ObjectKey{Namespace: sandbox.MAPINamespace, Name: *spec.Bootstrap.DataSecretName}, workers)).To(Succeed())
+	t.Create(&corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.CAPINamespace, Name: t.Name},
+		Data:       map[string][]byte{"value": workers.Data["userData"], "format": []byte("ignition")},
+	})
+	spec.Bootstrap.DataSecretName = new(t.Name)
 }
 
 func converterFor(model client.Object) *convert.Converter {
@@ -124,51 +134,4 @@ func (m Machine) RunPod() (pod func() *corev1.Pod, release func()) {
 	pod = func() *corev1.Pod { return Get(m.t, meta.Namespace, meta.Name, &corev1.Pod{}) }
 	m.t.await(func(g Gomega) { g.Expect(pod().Status.Phase).To(Equal(corev1.PodRunning)) })
 	return pod, func() { m.t.Delete(budget) }
-}
-
-// cleanUp deletes the test's objects, and checks that no instance outlives them.
-func (t *T) cleanUp() {
-	t.Eventually(func(g Gomega) {
-		left := append(t.Own(&policyv1.PodDisruptionBudgetList{}, &corev1.PodList{}), t.Fleet()...)
-		machinesLeft := len(t.Own(&clusterv1.MachineSetList{}, &clusterv1.MachineList{})) > 0
-		for _, obj := range left {
-			switch obj.(type) {
-			case *awsv1.AWSMachine, *awsv1.AWSMachineTemplate:
-				if machinesLeft {
-					continue
-				}
-			}
-			t.unblock(obj)
-			if obj.GetDeletionTimestamp() == nil {
-				g.Expect(client.IgnoreNotFound(t.Client.Delete(t.Ctx, obj))).To(Succeed())
-			}
-		}
-		g.Expect(Names(left)).To(BeEmpty(), "left after clean-up")
-	}).WithPolling(5 * pollInterval).Should(Succeed())
-	for _, secret := range t.Own(&metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}) {
-		t.Expect(client.IgnoreNotFound(t.Client.Delete(t.Ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: secret.GetNamespace(), Name: secret.GetName()}}))).To(Succeed())
-	}
-	tally := t.EC2()
-	t.Expect(tally.Terminated).To(Equal(tally.Launched), "an instance has outlived its Machine")
-}
-
-// Hold is a finalizer with which a test keeps an object in deletion. Clean-up removes it.
-const Hold = "e2e.machine-handover.io/hold"
-
-// unblock removes what a failed test may have left in the way of a deletion. On a mirror that is denied, and needless.
-func (t *T) unblock(obj client.Object) {
-	before := obj.DeepCopyObject().(client.Object)
-	changed := controllerutil.RemoveFinalizer(obj, Hold)
-	if machine, isMAPI := obj.(*mapiv1.Machine); isMAPI && len(machine.Spec.LifecycleHooks.PreDrain)+len(machine.Spec.LifecycleHooks.PreTerminate) > 0 {
-		machine.Spec.LifecycleHooks, changed = mapiv1.LifecycleHooks{}, true
-	}
-	for key, value := range obj.GetAnnotations() {
-		if strings.Contains(key, ".delete.hook.machine.cluster.x-k8s.io/") || key == clusterv1.PausedAnnotation && !strings.HasPrefix(value, "machine-handover/") {
-			delete(obj.GetAnnotations(), key)
-			changed = true
-		}
-	}
-	if changed {
-		_ = t.Client.Patch(t.Ctx, obj, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -70,7 +71,11 @@ func startCache(env Environment) (client.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	informers, err := cache.New(config, cache.Options{Scheme: sandbox.Scheme, DefaultTransform: cache.TransformStripManagedFields()})
+	informers, err := cache.New(config, cache.Options{
+		Scheme:            sandbox.Scheme,
+		DefaultNamespaces: map[string]cache.Config{sandbox.MAPINamespace: {}, sandbox.CAPINamespace: {}, metav1.NamespaceDefault: {}},
+		DefaultTransform:  cache.TransformStripManagedFields(),
+	})
 	if err != nil {
 		return nil, err
 	}
