@@ -38,7 +38,6 @@ describe() {
 
 build() {
   local dir=$1 file copy entries=()
-  rm -rf "$dir"
   mkdir -p "$dir"
   for file in "${files[@]}"; do
     copy=$dir/${file//\//_}.txt
@@ -54,15 +53,16 @@ build() {
 }
 
 (($# > 0)) || set -- "${names[@]}"
-for name; do describe "$name"; done
-mkdir -p "$work"
+for name; do
+  describe "$name"
+  build "$work/$name"
+done
 go test -c -o "$work/faults.test" ./e2e/faults
 
 status=0
 for name; do
   describe "$name"
   dir=$work/$name
-  build "$dir"
   if ! "$work/faults.test" -controllers "$dir" -logs "mutations/$name/logs" -patience 30s \
     -ginkgo.no-color -ginkgo.focus "$focus" >"$dir/output.txt" 2>&1 && finding=$(grep -m 1 -o "$verdict.*" "$dir/output.txt"); then
     echo "Without the $name, $finding"
