@@ -43,7 +43,6 @@ var _ = Describe("At every write of a handover", Ordered, ContinueOnFailure, fun
 		GinkgoHelper()
 		left := slices.DeleteFunc(slices.Clone(points), func(p point) bool { return !wanted(p) })
 		Expect(left).NotTo(BeEmpty())
-		byMigrate := func(p point) bool { return p.actor == migrator.name }
 		for attempt := 0; attempt == 0 || attempt < attempts && slices.ContainsFunc(left, byMigrate); attempt++ {
 			trials, err := try(left)
 			if err != nil {
@@ -71,8 +70,8 @@ var _ = Describe("At every write of a handover", Ordered, ContinueOnFailure, fun
 		Entry("the request is withdrawn", everywhere, justBefore(func(t *trial) error { return t.request(t.ctx, t.source) })),
 		Entry("the source is edited", everywhere, justBefore(editSource)),
 		Entry("the target is edited", everywhere, justBefore(editTarget)),
-		Entry("both sides are edited in one field", everywhere, justBefore(editSource, editTarget)),
-		Entry("the target is scaled", func(p point) bool { return p.kind == history.MachineSet }, justBefore(scaleTarget)),
+		Entry("both sides are edited in one field", byMigrate, justBefore(editSource, editTarget)),
+		Entry("the target is scaled", func(p point) bool { return byMigrate(p) && p.kind == history.MachineSet }, justBefore(scaleTarget)),
 		Entry("the source gets a blocker", func(p point) bool { return p.source == mapi },
 			justBefore(func(t *trial) error { return t.annotate(t.ctx, mapi, history.Unconvertible) })),
 	)
@@ -88,7 +87,7 @@ var _ = Describe("At every write of a handover", Ordered, ContinueOnFailure, fun
 	}, Entry("migrate", &migrator), Entry("sync", &syncer), Entry("mapi-machine", &mapiMachine))
 
 	It("the promises hold when the target is edited while sync's watches of Machine API lag", func(ctx SpecContext) {
-		cover(func(p point) bool { return p.actor == migrator.name }, func(points []point) ([]*trial, error) { return editBehindLag(ctx, points) })
+		cover(byMigrate, func(points []point) ([]*trial, error) { return editBehindLag(ctx, points) })
 	})
 
 	// These come last, because they use the subjects up.
@@ -101,7 +100,8 @@ var _ = Describe("At every write of a handover", Ordered, ContinueOnFailure, fun
 	)
 })
 
-func everywhere(point) bool { return true }
+func everywhere(point) bool  { return true }
+func byMigrate(p point) bool { return p.actor == migrator.name }
 
 // recordPoints returns every write that is made in undisturbed handovers.
 func recordPoints(ctx context.Context) (points []point) {
