@@ -122,6 +122,7 @@ var _ = framework.SideBySide(&env, "Conversion in a handover and back", func(cas
 		t.Until(func(g Gomega) { g.Expect(sb.EC2.Instances(t.Name)).To(HaveLen(1)) })
 		_, err := ec2.NewFromConfig(sb.AWS).ModifyInstanceMetadataOptions(t.Ctx, &ec2.ModifyInstanceMetadataOptionsInput{
 			InstanceId: &sb.EC2.Instances(t.Name)[0].ID, HttpTokens: ec2types.HttpTokensStateRequired, HttpPutResponseHopLimit: new(int32(2)),
+			HttpEndpoint: "enabled", HttpProtocolIpv6: "disabled", InstanceMetadataTags: "disabled", // moto blanks what a call leaves out.
 		})
 		t.Expect(err).NotTo(HaveOccurred())
 		launch.Clear()
