@@ -5,7 +5,6 @@ import (
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/mapi"
@@ -56,12 +55,7 @@ func ask(obj client.Object, target pair.Side) {
 func patch(ctx context.Context, c client.Client, before client.Object, change func(client.Object)) (client.Object, error) {
 	after := pair.Copy(before)
 	change(after)
-	data, err := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(after)
-	if err != nil {
-		return nil, err
-	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
-	mapi.Request(after, "") // Only the server's reply is to say what was stored.
-	return after, c.Patch(ctx, after, client.RawPatch(types.MergePatchType, data))
+	return after, c.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

@@ -75,6 +75,16 @@ func TestTheSetMovesFirstThenAllItsMembers(t *testing.T) {
 	s.Expect(s.Groups[0].Outcome).To(Equal(Moved))
 }
 
+func TestAnObjectIsNotRequestedBeforeItHasAnAuthority(t *testing.T) {
+	cluster := fleettest.New(t, "a")
+	cluster.Edit("a", func(set client.Object) { mapi.SetAuthority(set, "", "") })
+	s := stage(t, cluster, Options{})
+	s.next()
+	s.Expect(mapi.StateOf(cluster.Object("a")).Requested).To(Equal(pair.MAPI))
+	cluster.Put(pair.MAPI, "a")
+	s.Expect(s.next()).To(ConsistOf("a"))
+}
+
 func TestSetsOnlyLeavesEveryMachine(t *testing.T) {
 	cluster := fleettest.New(t, "a")
 	cluster.Add(fleettest.Machine("bastion", ""))

@@ -123,6 +123,10 @@ func (t *Task) move(ctx context.Context, c client.Client, p *pair.Pair) (waiting
 // request holds back while migrate would only wait, as for a Machine that is launching, so that an interrupted run
 // leaves few requests standing.
 func (t *Task) request(ctx context.Context, c client.Client, p *pair.Pair) (waitingFor string, err error) {
+	// Changed now, the spec would not be a request but the authority that the object is born under.
+	if p.State().Authority == "" || fleet.InCharge(p) == pair.CAPI && fleet.Synchronized(p) == nil {
+		return "the controllers have yet to take it up; check that they run, and that the feature gate MachineAPIMigration is on", nil
+	}
 	if fleet.InCharge(p) != t.To {
 		if obstacle := handover.Check(p, t.To); obstacle != nil && obstacle.Reason == mapi.ReasonWaiting && !obstacle.Mirroring {
 			return obstacle.Message, nil
@@ -137,8 +141,6 @@ func (t *Task) request(ctx context.Context, c client.Client, p *pair.Pair) (wait
 		return "it is being changed", nil // Try again with what the watch brings.
 	case err != nil:
 		return "", err
-	case mapi.StateOf(stored).Requested != t.To:
-		return "", errors.New("the cluster does not store spec.authoritativeAPI: turn on the feature gate MachineAPIMigration")
 	}
 	t.requests[stored.GetUID()] = &request{generation: stored.GetGeneration()}
 	return fleet.Unanswered, nil
