@@ -44,7 +44,7 @@ var _ = f.SideBySide(&env, "Mirroring", func(c *f.Cases) {
 			t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
 
 			t.Delete(set.On(home))
-			t.Until(func(g Gomega) { g.Expect(t.Fleet()).To(BeEmpty()) })
+			t.Until(func(g Gomega) { g.Expect(f.Names(t.Fleet())).To(BeEmpty()) })
 		})
 	}
 
@@ -180,7 +180,7 @@ var _ = f.SideBySide(&env, "Mirroring", func(c *f.Cases) {
 		t.AwaitGone(set)
 		t.Stays(func(g Gomega) { g.Expect(f.Names(t.Own(&awsv1.AWSMachineTemplateList{}))).To(ConsistOf(shared.Name)) })
 		t.Delete(other)
-		t.Until(func(g Gomega) { g.Expect(t.Fleet()).To(BeEmpty()) })
+		t.Until(func(g Gomega) { g.Expect(f.Names(t.Fleet())).To(BeEmpty()) })
 	})
 })
 

@@ -19,8 +19,12 @@ const (
 )
 
 // WorkerSet returns a set as the installer writes it, which launches in this sandbox. It is not created.
-func (s *Sandbox) WorkerSet(name string, replicas int32) *mapiv1.MachineSet {
-	providerSpec, err := json.Marshal(s.workerConfig())
+func (s *Sandbox) WorkerSet(name string, replicas int32, changes ...func(*mapiv1.AWSMachineProviderConfig)) *mapiv1.MachineSet {
+	config := s.workerConfig()
+	for _, change := range changes {
+		change(config)
+	}
+	providerSpec, err := json.Marshal(config)
 	utilruntime.Must(err)
 	return InstallerSet(ClusterName, name, replicas, mapiv1.ProviderSpec{Value: &runtime.RawExtension{Raw: providerSpec}})
 }

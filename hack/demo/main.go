@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/go-logr/logr"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -64,7 +65,10 @@ type demo struct {
 
 func (d *demo) launch(ctx context.Context) (err error) {
 	say("Machine API launches a set of three Machines.")
-	if err := d.sb.Client.Create(ctx, d.sb.WorkerSet(set, 3)); err != nil {
+	workers := d.sb.WorkerSet(set, 3, func(config *mapiv1.AWSMachineProviderConfig) {
+		config.MetadataServiceOptions.Authentication = mapiv1.MetadataServiceAuthenticationRequired
+	})
+	if err := d.sb.Client.Create(ctx, workers); err != nil {
 		return err
 	}
 	if d.first, err = d.awaitReady(ctx, 3); err != nil {
