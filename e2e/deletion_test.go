@@ -11,7 +11,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/mapi"
 )
 
-var _ = f.SideBySide(&env, "Deleting", func(c *f.Cases) {
+func deletionCases(c *f.Cases) {
 	c.It("the MachineAPI set after a whole handover retires its copies and terminates nothing", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 3)
 		t.HandOver(f.CAPI, set.Whole()...)
@@ -82,4 +82,4 @@ var _ = f.SideBySide(&env, "Deleting", func(c *f.Cases) {
 		t.Delete(machine.MAPI())
 		t.AwaitGone(machine)
 	})
-})
+}

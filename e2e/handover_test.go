@@ -19,7 +19,7 @@ import (
 
 var bothSides = []f.Side{f.MAPI, f.CAPI}
 
-var _ = f.SideBySide(&env, "A handover", func(c *f.Cases) {
+func handoverCases(c *f.Cases) {
 	for _, home := range bothSides {
 		c.It(fmt.Sprintf("takes a set and its members from %s there and back, unseen by EC2", home), func(t *f.T) {
 			set, members := t.StartSet(home, 2)
@@ -180,6 +180,19 @@ var _ = f.SideBySide(&env, "A handover", func(c *f.Cases) {
 		}
 	})
 
+	c.It("refuses a member that would lose a hook to its set's template", func(t *f.T) {
+		set, members := t.StartSet(f.MAPI, 1)
+		t.HandOver(f.CAPI, set)
+		t.Patch(members[0].MAPI(), `{"spec":{"lifecycleHooks":{"preDrain":[{"name":"backup","owner":"member"}]}}}`)
+		t.Patch(set.CAPI(), `{"spec":{"template":{"metadata":{"annotations":{"%s/backup":"set"}}}}}`, clusterv1.PreDrainDeleteHookAnnotationPrefix)
+		t.AwaitSettled(f.CAPI, set)
+		t.Request(f.CAPI, members[0])
+		t.AwaitCondition(members[0], mapi.HandoverCondition, "^False Refused.*backup")
+		t.Expect(members[0].MAPI().Spec.LifecycleHooks.PreDrain).To(ConsistOf(HaveField("Owner", "member")))
+		t.Patch(set.CAPI(), `{"spec":{"template":{"metadata":{"annotations":null}}}}`)
+		t.AwaitSettled(f.CAPI, members[0])
+	})
+
 	c.It("refuses a member whose Node would gain a taint from its set, and ignores what the set forces on it", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1)
 		member := members[0]
@@ -201,7 +214,7 @@ var _ = f.SideBySide(&env, "A handover", func(c *f.Cases) {
 		t.AwaitCondition(member, mapi.HandoverCondition, "^False Refused.*example.com/new")
 		t.Expect(member.Node().Spec.Taints).To(BeEmpty())
 	})
-})
+}
 
 // holdLease takes the set's Lease for longer than any test waits.
 func holdLease(t *f.T, set f.Set) *coordinationv1.Lease {

@@ -14,7 +14,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/mapi"
 )
 
-var _ = f.SideBySide(&env, "Mirroring", func(c *f.Cases) {
+func mirroringCases(c *f.Cases) {
 	c.It("writes nothing in a minute to a settled fleet under either authority or both", func(t *f.T) {
 		startMixedFleet(t)
 		t.Consistently(func() map[string]string { return versions(t) }, time.Minute, time.Second).Should(Equal(awaitQuiet(t)))
@@ -182,7 +182,7 @@ var _ = f.SideBySide(&env, "Mirroring", func(c *f.Cases) {
 		t.Delete(other)
 		t.Until(func(g Gomega) { g.Expect(f.Names(t.Fleet())).To(BeEmpty()) })
 	})
-})
+}
 
 // startMixedFleet starts a set under each side, each with a member under each side.
 func startMixedFleet(t *f.T) {

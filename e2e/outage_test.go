@@ -1,19 +1,14 @@
 package e2e
 
 import (
-	"encoding/pem"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
@@ -196,12 +191,13 @@ var _ = Describe("With controllers down,", inSandbox, func() {
 		set, _ := t.StartSet(f.MAPI, 0)
 		sb.Sync.Kill()
 		label(t, set.CAPI(), "stray")
-		webhook := failWritesTo(t, set.Name)
+		repair := installWebhook(t, "machinesets", "!request.dryRun", http.NotFoundHandler())
+		DeferCleanup(repair)
 		start(sb.Sync)
 		t.AwaitWarning("^EditUndone.*stray")
 		Expect(set.CAPI().Labels).To(HaveKey("stray"))
 		sb.Sync.Kill()
-		t.Delete(webhook)
+		repair()
 		start(sb.Sync)
 		t.Until(func(g Gomega) { g.Expect(set.CAPI().Labels).NotTo(HaveKey("stray")) })
 		Expect(matching(t.Warnings(), "^EditUndone")).To(HaveLen(1))
@@ -237,28 +233,3 @@ var _ = Describe("With controllers down,", inSandbox, func() {
 		}
 	})
 })
-
-// failWritesTo installs a broken webhook for updates of the named Cluster API set. Dry runs pass.
-func failWritesTo(t *f.T, set string) client.Object {
-	server := httptest.NewTLSServer(http.NotFoundHandler())
-	webhook := &admissionv1.ValidatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: t.Name},
-		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name: "broken.e2e.machine-handover.io", AdmissionReviewVersions: []string{"v1"}, SideEffects: new(admissionv1.SideEffectClassNone),
-			ClientConfig: admissionv1.WebhookClientConfig{
-				URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}),
-			},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{admissionv1.Update},
-				Rule:       admissionv1.Rule{APIGroups: []string{clusterv1.GroupVersion.Group}, APIVersions: []string{"*"}, Resources: []string{"machinesets"}},
-			}},
-			MatchConditions: []admissionv1.MatchCondition{{Name: "stored", Expression: fmt.Sprintf("request.name == %q && !request.dryRun", set)}},
-		}},
-	}
-	t.Create(webhook)
-	DeferCleanup(func() {
-		server.Close()
-		Expect(client.IgnoreNotFound(t.Client.Delete(t.Ctx, webhook))).To(Succeed())
-	})
-	return webhook
-}

@@ -85,6 +85,13 @@ func startSandbox(ctx SpecContext) (framework.Environment, error) {
 	return framework.InSandbox(sb), nil
 }
 
+// These share one pool of workers, so that the minute for which an idle fleet is watched is not wasted.
+var _ = framework.SideBySide(&env, "Side by side:", func(c *framework.Cases) {
+	c.Describe("Mirroring", mirroringCases)
+	c.Describe("A handover", handoverCases)
+	c.Describe("Deleting", deletionCases)
+})
+
 // It runs once around a whole Ordered container, and before the clean-up of objects, which needs the controllers.
 var _ = AfterEach(OncePerOrdered, func(ctx SpecContext) {
 	if sb != nil {

@@ -1,12 +1,15 @@
 package e2e
 
 import (
+	"context"
+
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
@@ -112,6 +115,19 @@ var _ = f.SideBySide(&env, "In a tight spot", func(c *f.Cases) {
 		})
 	})
 
+	c.It("a default that a newer CAPA might add is not drift", func(t *f.T) {
+		defer installWebhook(t, "awsmachines", "true", admission.WithDefaulter[*awsv1.AWSMachine](sandbox.Scheme, defaultTenancy{}))()
+		machine := t.StartMachine(f.MAPI)
+		awaitQuiet(t)
+		stored := machine.AWS()
+		t.Expect(stored.Spec.Tenancy).To(Equal("default"))
+		label(t, machine.MAPI(), "nudge")
+		t.Until(func(g Gomega) { g.Expect(machine.AWS().Labels).To(HaveKey("nudge")) })
+		awaitQuiet(t)
+		t.Expect(machine.AWS().UID).To(Equal(stored.UID))
+		t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
+	})
+
 	c.It("a mirror that oc replace has stripped is paused again under a held Lease, and then loses to its authority", func(t *f.T) {
 		set, _ := t.StartSet(f.MAPI, 0)
 		held := holdLease(t, set)
@@ -141,3 +157,10 @@ var _ = f.SideBySide(&env, "In a tight spot", func(c *f.Cases) {
 		pastPolicies(t).Patch(copied.CAPI(), `{"metadata":{"annotations":null}}`)
 	})
 }, inSandbox)
+
+type defaultTenancy struct{}
+
+func (defaultTenancy) Default(_ context.Context, machine *awsv1.AWSMachine) error {
+	machine.Spec.Tenancy = "default"
+	return nil
+}

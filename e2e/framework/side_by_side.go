@@ -20,6 +20,7 @@ const atOnce = 12
 // Cases are specs that spend their time waiting, and so run side by side. Each is reported on its own.
 type Cases struct {
 	env     *Environment
+	path    string // The texts of the containers being declared.
 	mu      sync.Mutex
 	waiting []*testCase
 }
@@ -35,10 +36,10 @@ type testCase struct {
 // SideBySide declares a container of Cases. They must leave the sandbox's processes alone.
 func SideBySide(env *Environment, text string, declare func(*Cases), decorators ...any) bool {
 	return ginkgo.Describe(text, ginkgo.Offset(1), ginkgo.Ordered, ginkgo.ContinueOnFailure, decorators, func() {
-		cases := &Cases{env: env}
+		cases := &Cases{env: env, path: text}
 		declare(cases)
 		ginkgo.BeforeAll(func() {
-			cases.waiting = slices.DeleteFunc(cases.waiting, func(c *testCase) bool { return !focused(text + " " + c.text) })
+			cases.waiting = slices.DeleteFunc(cases.waiting, func(c *testCase) bool { return !focused(c.text) })
 			ctx, cancel := context.WithCancel(context.Background())
 			var workers sync.WaitGroup
 			for range atOnce {
@@ -52,12 +53,22 @@ func SideBySide(env *Environment, text string, declare func(*Cases), decorators 
 	})
 }
 
+// Describe declares a group of cases.
+func (cs *Cases) Describe(text string, declare func(*Cases)) {
+	ginkgo.Describe(text, ginkgo.Offset(1), func() {
+		outer := cs.path
+		cs.path += " " + text
+		declare(cs)
+		cs.path = outer
+	})
+}
+
 // It declares a case.
 func (cs *Cases) It(text string, body func(*T)) {
-	c := &testCase{text: text, body: body, done: make(chan struct{})}
+	c := &testCase{text: cs.path + " " + text, body: body, done: make(chan struct{})}
 	cs.waiting = append(cs.waiting, c)
 	ginkgo.It(text, ginkgo.Offset(1), func(ctx ginkgo.SpecContext) {
-		if !focused(ginkgo.CurrentSpecReport().FullText()) {
+		if !focused(c.text) {
 			ginkgo.Skip("the focus does not match this case's own text")
 		}
 		select {

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -72,6 +73,16 @@ var _ = Describe("An incomplete cluster", func() {
 		own := startOwn(ctx, sandbox.Options{APIServerOnly: true, WithoutCAPI: true, WithoutFeatureGate: true})
 		Expect(own.Client.Delete(ctx, &configv1.Infrastructure{ObjectMeta: metav1.ObjectMeta{Name: "cluster"}})).To(Succeed())
 		expectComplaint(ctx, `no field spec.authoritativeAPI.*Infrastructure \S*cluster\S* is missing`, own.Controllers()...)
+	})
+
+	It("whose Cluster API namespace is being deleted does not forward the deletion of a mirror", func(ctx SpecContext) {
+		t := f.New(f.InSandbox(startOwn(ctx, sandbox.Options{})))
+		machine := t.StartMachine(f.MAPI)
+		t.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: sandbox.CAPINamespace}})
+		t.Delete(machine.CAPI()) // As the namespace controller would.
+		t.Until(func(g Gomega) { g.Expect(f.Exists(machine.CAPI())).To(BeFalse()) })
+		t.ExpectEC2(1, 0)
+		Expect(machine.MAPI().DeletionTimestamp).To(BeNil())
 	})
 
 	It("whose Cluster is deleted terminates nothing under MachineAPI, and sync and migrate name it", func(ctx SpecContext) {
