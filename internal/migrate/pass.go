@@ -12,6 +12,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/handover"
 	"github.com/machine-handover/machine-handover/internal/mapi"
 	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/wiring"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
 
@@ -87,7 +88,7 @@ func (s *pass) prepare(ctx context.Context, p *pair.Pair) (handover.Attempt, err
 	}
 	if s.noControlPlane == nil {
 		var found clusterv1.MachineList
-		if err := s.driver.Client.List(ctx, &found, client.HasLabels{clusterv1.MachineControlPlaneLabel}, client.Limit(1)); err != nil {
+		if err := s.driver.Client.List(ctx, &found, client.MatchingFields{wiring.ControlPlaneIndex: "true"}, client.UnsafeDisableDeepCopy); err != nil {
 			return attempt, err
 		}
 		s.noControlPlane = new(len(found.Items) == 0)

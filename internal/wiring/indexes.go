@@ -3,7 +3,10 @@ package wiring
 import (
 	"context"
 	"errors"
+	"strconv"
 
+	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/mapi"
@@ -13,6 +16,8 @@ import (
 const (
 	// GeneratedForIndex finds generated templates by their set's name.
 	GeneratedForIndex = "generatedFor"
+	// ControlPlaneIndex has the Cluster API Machines of the control plane under "true".
+	ControlPlaneIndex = "controlPlane"
 
 	leaseIndex    = "lease"
 	setIndex      = "set"
@@ -35,6 +40,9 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		add(pair.Machine.New(pair.MAPI), setIndex, SetOf),
 		add(pair.Machine.New(pair.CAPI), setIndex, SetOf),
 		add(pair.MachineSet.New(pair.CAPI), templateIndex, func(set client.Object) string { return pair.InfraRef(set).Name }),
+		add(pair.Machine.New(pair.CAPI), ControlPlaneIndex, func(machine client.Object) string {
+			return strconv.FormatBool(labels.Set(machine.GetLabels()).Has(clusterv1.MachineControlPlaneLabel))
+		}),
 		add(pair.MachineSet.NewInfra(), GeneratedForIndex, pair.GeneratedFor),
 	)
 }
