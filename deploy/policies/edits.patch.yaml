@@ -29,8 +29,8 @@
           variables.oldAnnotations[?k] != variables.newAnnotations[?k] &&
           !(k in ['kubectl.kubernetes.io/last-applied-configuration', 'cluster.x-k8s.io/paused']) &&
           !(k.split('/')[0] in variables.deliveryDomains))
+    # sync leaves an AWSMachine's labels and annotations alone.
     - name: edits
       expression: >-
-        variables.specEdits.map(k, 'spec.' + k) +
-        variables.labelEdits.map(k, 'the label ' + k) +
-        variables.annotationEdits.map(k, 'the annotation ' + k)
+        variables.specEdits.map(k, 'spec.' + k) + (request.kind.kind == 'AWSMachine' ? [] :
+          variables.labelEdits.map(k, 'the label ' + k) + variables.annotationEdits.map(k, 'the annotation ' + k))

@@ -90,6 +90,9 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 			objection, elsewhere = denied, "oc edit -n openshift-cluster-api "+strings.ToLower(k.name)+"s.cluster.x-k8s.io/"
 		}
 		Expect(person.patches(ctx, mirror, `spec: {%s}`, k.edit)).To(And(objection(k.field()), objection(elsewhere+mirror.GetName())))
+		if k == awsMachine { // Its labels and annotations are not mirrored.
+			objection = func(string) OmegaMatcher { return allowed() }
+		}
 		Expect(person.patches(ctx, mirror, `metadata: {labels: {team: b}}`)).To(objection("the label team"))
 		Expect(person.patches(ctx, mirror, `metadata: {labels: null}`)).To(objection("the label team"))
 		Expect(person.patches(ctx, mirror, `metadata: {annotations: {note: ""}}`)).To(objection("the annotation note"))
