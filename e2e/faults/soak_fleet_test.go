@@ -78,10 +78,10 @@ func deleteLease(ctx context.Context, m move) error {
 	return user.Delete(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.MAPINamespace, Name: name}})
 }
 
-// toggleBlocker keeps to lone Machines. A blocked member rightly keeps its set from settling under the other API.
+// toggleBlocker keeps to lone Machines with both sides. A blocker rightly keeps a side from being made, or a set from moving.
 func toggleBlocker(ctx context.Context, m move) error {
 	switch {
-	case m.Kind != history.Machine || m.Name != m.subject():
+	case m.Kind != history.Machine || m.Name != m.subject() || m.was.Infra == nil:
 		return errNotApplicable
 	case m.was.Value(mapi, history.Unconvertible) != "":
 		return m.edit(ctx, mapi, history.Unconvertible, "")
@@ -118,11 +118,16 @@ func (f *fleet) act(ctx context.Context, subject pair, random *rand.Rand) error 
 	switch err := action.do(ctx, move{pair(key), pairs[key], side, random}); {
 	case err == nil:
 		f.note(f.seed, action.name, fmt.Sprintf("%s, %s", key, side))
-	// A server's error means that nothing was stored: the object is gone, say, or its webhook is down.
-	case !errors.Is(err, errNotApplicable) && apierrors.ReasonForError(err) == metav1.StatusReasonUnknown && !apierrors.IsInternalError(err):
+	case !errors.Is(err, errNotApplicable) && !isRefusal(err):
 		return fmt.Errorf("%s of %s: %w", action.name, key, err)
 	}
 	return nil
+}
+
+// isRefusal reports whether the server answered, and stored nothing: the object is gone, say, or its webhook is down.
+func isRefusal(err error) bool {
+	_, answered := errors.AsType[*apierrors.StatusError](err)
+	return answered && !apierrors.IsTimeout(err)
 }
 
 func (f *fleet) replenish(ctx context.Context, random *rand.Rand) error {
@@ -135,10 +140,13 @@ func (f *fleet) replenish(ctx context.Context, random *rand.Rand) error {
 			b.machines += random.IntN(mostReplicas)
 		}
 		p, err := b.create(ctx)
-		if err = errors.Join(err, recorder.CatchUp(ctx)); err != nil {
+		if err == nil {
+			f.note(f.seed, "creation", fmt.Sprintf("%s, %+v", p, b))
+			err = recorder.CatchUp(ctx)
+		}
+		if err != nil && !isRefusal(err) {
 			return err
 		}
-		f.note(f.seed, "creation", fmt.Sprintf("%s, %+v", p, b))
 		if i == len(f.subjects) {
 			f.subjects = append(f.subjects, p)
 		}

@@ -37,7 +37,10 @@ func editsStandOrAreReported(h *History) (broken []string) {
 }
 
 // stands looks at the authority. That the mirror agrees is part of being settled.
-func stands(e Edit, p Pair) bool { return p.Leader() != "" && p.Value(p.Leader(), e.Field) == e.Value }
+// While a blocker stops all copying, an edit is also not lost as long as it is where it was made.
+func stands(e Edit, p Pair) bool {
+	return p.Leader() != "" && p.Value(p.Leader(), e.Field) == e.Value || p.blocked() && p.Value(e.Side, e.Field) == e.Value
+}
 
 // overwritten reports whether a user replaced this very value, on either side.
 func (h *History) overwritten(e Edit, t timeline) bool {

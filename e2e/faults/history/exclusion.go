@@ -65,17 +65,26 @@ func (h *History) askedFor() (launches, terminations int) {
 			continue
 		}
 		deleted := h.Changes[i]
-		before, _ := timelines[deleted.Key].around(deleted.Revision)
 		switch {
 		case deleted.Key.Kind == Machine && deleted.Key.Name != SubjectIn(deleted.Key.Name):
 			launches, terminations = launches+1, terminations+1 // Its set replaces it.
 		case deleted.Key.Kind == Machine:
 			terminations++
-		case before.Leader() == deleted.Side && (deleted.Side == MAPI || !deleted.Marked):
+		case deletedAsAuthority(deleted, timelines[deleted.Key]):
 			terminations += len(h.Instances)
 		}
 	}
 	return launches, terminations
+}
+
+// deletedAsAuthority reports whether the object led when it was deleted, or was given authority back before it went.
+// A Cluster API target does not lead until it is unmarked.
+func deletedAsAuthority(deleted Object, t timeline) bool {
+	before, from := t.around(deleted.Revision)
+	return slices.ContainsFunc(append(timeline{before}, from...), func(p Pair) bool {
+		o := p.On(deleted.Side)
+		return o != nil && o.UID == deleted.UID && p.Leader() == o.Side && (o.Side == MAPI || !o.Marked)
+	})
 }
 
 // scaledBy returns how many launches and terminations an edit of the replicas can account for.
