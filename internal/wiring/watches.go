@@ -61,6 +61,9 @@ func (s *Shared) Controller(kind pair.Kind) *builder.Builder {
 			}), builder.WithPredicates(mattersToMembers))
 		}
 	}
+	if kind == pair.MachineSet {
+		b.Watches(kind.New(pair.CAPI), Enqueue(s.originOfTemplate), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
+	}
 	return b
 }
 
@@ -103,6 +106,15 @@ func (s *Shared) usersOf(ctx context.Context, kind pair.Kind, infra client.Objec
 		return []string{owner.Name}
 	}
 	return []string{infra.GetName()}
+}
+
+// originOfTemplate names the set for which this set's template was generated. Only that one deletes it once it is unused.
+func (s *Shared) originOfTemplate(ctx context.Context, set client.Object) []string {
+	template := pair.MachineSet.NewInfra()
+	if s.Driver.Client.Get(ctx, client.ObjectKey{Namespace: set.GetNamespace(), Name: pair.InfraRef(set).Name}, template) != nil {
+		return nil
+	}
+	return []string{pair.GeneratedFor(template)}
 }
 
 // Every pair is reconciled at the start anyway.
