@@ -20,6 +20,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Cluster API still fills and reads its v1beta1 status, so a mirror must have it.
+      - path: pkg/convert/status
+        linters: [staticcheck]
+        text: "SA1019: .*support for v1beta1 will be dropped"
 formatters:
   enable:
     - gofmt

@@ -158,7 +158,8 @@ var _ = Describe("takeover.sh", Ordered, func() {
 		var bindings admissionv1.ValidatingAdmissionPolicyBindingList
 		Expect(sb.Client.List(ctx, &bindings)).To(Succeed())
 		for _, binding := range bindings.Items {
-			Expect(binding.Spec.PolicyName != binding.Name).To(Equal(binding.Name == "stock-with-exemption"), binding.Name)
+			redirected := binding.Spec.PolicyName != binding.Name
+			Expect(redirected).To(Equal(binding.Name == "stock-with-exemption"), binding.Name)
 		}
 	})
 

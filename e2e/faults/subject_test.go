@@ -14,7 +14,6 @@ import (
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -67,7 +66,7 @@ func (b birth) create(ctx context.Context) (pair, error) {
 }
 
 func (p pair) object(side history.Side) *metav1.PartialObjectMetadata {
-	version, namespace := schema.GroupVersion(mapiv1.GroupVersion), sandbox.MAPINamespace
+	version, namespace := mapiv1.GroupVersion, sandbox.MAPINamespace
 	if side == capi {
 		version, namespace = clusterv1.GroupVersion, sandbox.CAPINamespace
 	}

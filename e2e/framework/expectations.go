@@ -62,7 +62,8 @@ func Running(g Gomega, m Machine) {
 func (s Set) AwaitMembers(count int) (members []Machine) {
 	s.t.await(func(g Gomega) {
 		members = s.Members()
-		g.Expect(len(members)).To(Equal(count), "members of "+s.Name)
+		found := len(members) // Printing them all would bury the message.
+		g.Expect(found).To(Equal(count), "members of "+s.Name)
 		for _, m := range members {
 			Running(g, m)
 		}

@@ -64,7 +64,7 @@ func TestNothingOutlivesAKilledParent(t *testing.T) {
 			return strings.TrimSpace(string(state))
 		}, time.Minute, pollInterval).Should(BeElementOf("", "Z")) // Not every init process buries orphans.
 	}
-	g.Eventually(filepath.Join(dir, "run"), time.Minute).ShouldNot(BeADirectory())
+	g.Eventually(func() string { return filepath.Join(dir, "run") }, time.Minute).ShouldNot(BeADirectory())
 }
 
 // beParent runs a sandbox with a restarted API server and a frozen process, until it is killed.

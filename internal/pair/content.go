@@ -25,7 +25,6 @@ type content struct {
 var (
 	labelsPath      = merge.NewPath("metadata.labels")
 	annotationsPath = merge.NewPath("metadata.annotations")
-	templatePath    = merge.NewPath("infrastructureTemplate.spec")
 	templateRefPath = merge.NewPath("spec", "template", "spec", "infrastructureRef", "name")
 	dataPath        = merge.NewPath("metadata.annotations", convert.DataAnnotation)
 

@@ -95,8 +95,9 @@ func TestLagHoldsAnOpenWatch(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	defer response.Body.Close()
 	seen := make(chan string, 1)
+	lines := bufio.NewScanner(response.Body)
 	go func() {
-		for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		for lines.Scan() {
 			seen <- lines.Text()
 		}
 	}()
