@@ -121,8 +121,12 @@ var _ = f.SideBySide(&env, "In a tight spot", func(c *f.Cases) {
 		awaitQuiet(t)
 		stored := machine.AWS()
 		t.Expect(stored.Spec.Tenancy).To(Equal("default"))
-		label(t, machine.MAPI(), "nudge")
-		t.Until(func(g Gomega) { g.Expect(machine.AWS().Labels).To(HaveKey("nudge")) })
+		f.Edit(t, machine.MAPI(), func(machine *mapiv1.Machine) {
+			t.Configure(&machine.Spec, func(config *mapiv1.AWSMachineProviderConfig) {
+				config.Tags = append(config.Tags, mapiv1.TagSpecification{Name: "team", Value: "blue"})
+			})
+		})
+		t.Until(func(g Gomega) { g.Expect(machine.AWS().Spec.AdditionalTags).To(HaveKey("team")) })
 		awaitQuiet(t)
 		t.Expect(machine.AWS().UID).To(Equal(stored.UID))
 		t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))

@@ -67,10 +67,12 @@ func (s *Sandbox) startControlPlane(ctx context.Context) error {
 func (s *Sandbox) configureControlPlane() error {
 	etcdPath, etcdLog, etcdErr := s.forEnvtest(etcdName)
 	serverPath, serverLog, serverErr := s.forEnvtest(apiServerName)
-	if err := errors.Join(etcdErr, serverErr); err != nil {
+	port, portErr := FreePort() // It must still be free after a restart.
+	if err := errors.Join(etcdErr, serverErr, portErr); err != nil {
 		return err
 	}
 	server := &envtest.APIServer{Path: serverPath, CertDir: s.runDir(), Out: serverLog, Err: serverLog}
+	server.ListenAddr = envtest.ListenAddr{Address: loopback, Port: port}
 	flags := server.Configure().
 		Set("advertise-address", loopback).
 		Set("endpoint-reconciler-type", "none").

@@ -50,7 +50,14 @@ func (s *Sandbox) manager(ctx context.Context, name, module string, args ...stri
 	if err != nil {
 		return nil, err
 	}
+	port, err := FreePort()
+	if err != nil {
+		return nil, err
+	}
 	webhooks := envtest.WebhookInstallOptions{Paths: paths, LocalServingHost: loopback}
+	if webhooks.LocalServingPort, err = strconv.Atoi(port); err != nil {
+		return nil, err
+	}
 	if err := webhooks.PrepWithoutInstalling(); err != nil {
 		return nil, err
 	}
@@ -77,7 +84,7 @@ func (s *Sandbox) manager(ctx context.Context, name, module string, args ...stri
 	return s.add(&Process{
 		Name: name, Path: s.Tool(name + "-manager"), Config: config, gate: gate, Env: []string{lazyGC},
 		Args: append(args, "--namespace="+CAPINamespace, "--diagnostics-address=0",
-			"--webhook-port="+strconv.Itoa(webhooks.LocalServingPort), "--webhook-cert-dir="+certDir),
+			"--webhook-port="+port, "--webhook-cert-dir="+certDir),
 		probeFlags: func(address string) []string { return []string{"--health-addr=" + address} },
 		readyPath:  "/readyz",
 	}), nil

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -291,18 +290,4 @@ func startStanding(ctx context.Context, processes ...*Process) error {
 		group.Go(func() error { return p.Start(ctx) })
 	}
 	return group.Wait()
-}
-
-const loopback = "127.0.0.1"
-
-func listen() (net.Listener, error) { return net.Listen("tcp", net.JoinHostPort(loopback, "0")) }
-
-// FreePort returns a loopback port that nothing listens on.
-func FreePort() (string, error) {
-	listener, err := listen()
-	if err != nil {
-		return "", err
-	}
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), nil
 }
