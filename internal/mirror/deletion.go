@@ -105,6 +105,8 @@ func letGo(set, member *pair.Pair, side pair.Side) []pair.Write {
 		return nil
 	case isMirror && side == pair.MAPI && set.CAPI != nil && pair.Marked(machine) && !member.State().HasRequest():
 		return []pair.Write{{Verb: pair.Remove, Before: machine}} // Retired with its set.
+	case isMirror && side == pair.CAPI && set.TearingDown:
+		return []pair.Write{{Verb: pair.Remove, Before: machine}} // Released, it would hold up the Cluster's deletion for ever.
 	case isMirror && pair.Deleting(machine):
 		return nil // Its owner reference is what tells forwards that the garbage collector did this.
 	}
