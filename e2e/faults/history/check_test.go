@@ -191,6 +191,14 @@ func TestHandoversEnd(t *testing.T) {
 		{"it says so of an old generation", func(s *story) { s.change(set, MAPI, func(o *Object) { o.Generation++ }) }, "not Synchronized"},
 		{"a mirror is not rebuilt", func(s *story) { s.delete(set, CAPI) }, "side is missing"},
 		{"a mirror outlives its authority", func(s *story) { s.delete(set, MAPI) }, "no authority"},
+		{"an AWSMachine outlives its Machine", func(s *story) {
+			s.change(member, Infra, activate)
+			s.delete(member, MAPI)
+			s.delete(member, CAPI)
+		}, "no authority"},
+		{"a mirror AWSMachine is left alone", func(s *story) { s.change(Key{Machine, "b"}, Infra, asMirror) }, "no authority"},
+		{"Cluster API abandons an AWSMachine of its own", func(s *story) { s.change(Key{Machine, "b"}, Infra, activate) }, ""},
+		{"that AWSMachine has an instance", func(s *story) { s.change(Key{Machine, "b"}, Infra, activate); s.launchAnother("b") }, "has outlived"},
 		{"an instance leaks", func(s *story) { s.launchAnother("b") }, "has outlived"},
 		{"a write comes before the rest", writeAt(-time.Second), ""},
 		{"a write comes at rest", writeAt(time.Second), "a write at rest"},

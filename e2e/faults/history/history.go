@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -192,6 +193,12 @@ type timeline []Pair
 
 func (t timeline) last() Pair { return t[len(t)-1] }
 
+// wasEverOurs is false of an AWSMachine that never had a Machine or a marker. Cluster API creates one ahead of each
+// Machine, and abandons it if the API server goes down in between.
+func (t timeline) wasEverOurs() bool {
+	return slices.ContainsFunc(t, func(p Pair) bool { return p.MAPI != nil || p.CAPI != nil || p.Infra != nil && p.Infra.Marked })
+}
+
 // around returns the pair as it was just before a revision, and its timeline from that revision on.
 func (t timeline) around(revision int64) (before Pair, from timeline) {
 	i := 1
@@ -222,7 +229,7 @@ func (h *History) timelines() map[Key]timeline {
 func (h *History) Pairs() map[Key]Pair {
 	pairs := map[Key]Pair{}
 	for key, t := range h.timelines() {
-		if p := t.last(); p.MAPI != nil || p.CAPI != nil || p.Infra != nil || p.Lease != nil {
+		if p := t.last(); p.MAPI != nil || p.CAPI != nil || p.Infra != nil && t.wasEverOurs() || p.Lease != nil {
 			pairs[key] = p
 		}
 	}

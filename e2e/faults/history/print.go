@@ -27,7 +27,7 @@ func (h *History) String() string {
 		} else if (o.Deleting || o.Gone) && slices.Contains(h.Deletions, o.UID) {
 			text += " <- deleted by a user"
 		}
-		if previous[name] != text {
+		if last, seen := previous[name]; !seen || last != text {
 			lines = append(lines, line{o.Revision, o.Time, name + ":" + text})
 		}
 		previous[name] = o.describe()
