@@ -37,10 +37,8 @@ func (d *Driver) perform(ctx context.Context, p *Pair, step Step) error {
 	if slices.ContainsFunc(step.Writes, func(w Write) bool { return len(w.Losses) > 0 }) {
 		trial = step.Writes
 	}
-	for _, w := range trial {
-		if err := d.try(ctx, p, w); err != nil {
-			return err
-		}
+	if err := d.try(ctx, p, trial); err != nil {
+		return err
 	}
 	for _, w := range step.Writes {
 		for _, loss := range w.Losses {
@@ -56,20 +54,32 @@ func (d *Driver) perform(ctx context.Context, p *Pair, step Step) error {
 	return nil
 }
 
-// try makes a write as a dry run, and learns from the reply which undone values the server would put back.
-func (d *Driver) try(ctx context.Context, p *Pair, w Write) error {
-	if w.After == nil {
-		return nil
+// try makes writes as dry runs, and learns from the replies which undone values the server would put back.
+func (d *Driver) try(ctx context.Context, p *Pair, writes []Write) error {
+	var template client.Object
+	for _, w := range writes {
+		if w.After == nil {
+			continue
+		}
+		w.After = Copy(w.After)
+		if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, w); err != nil {
+			return err
+		}
+		if w.Verb == Ensure {
+			template = w.After
+		} else if err := p.learnDefaults(w, template); err != nil {
+			return err
+		}
 	}
-	w.After = Copy(w.After)
-	if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, w); err != nil || len(w.Losses) == 0 {
-		return err
-	}
-	stored, err := fieldsOf(w.After, nil)
+	return nil
+}
+
+func (p *Pair) learnDefaults(tried Write, template client.Object) error {
+	stored, err := fieldsOf(tried.After, template)
 	if err != nil {
 		return err
 	}
-	for _, loss := range w.Losses {
+	for _, loss := range tried.Losses {
 		if !loss.Conflict && loss.Lost != "" && stored[loss.Path] == loss.Lost {
 			if p.defaulted == nil {
 				p.defaulted = merge.Fields{}
@@ -121,12 +131,16 @@ func replace(ctx context.Context, c client.Client, w Write) error {
 		return fmt.Errorf("%s must be replaced, and waits to be paused first", w.Before.GetName())
 	}
 	asNew(w.After)
-	// Admission comes before storage, so "already exists" means accepted.
-	if err := c.Create(ctx, Copy(w.After), client.DryRunAll); client.IgnoreAlreadyExists(err) != nil {
-		return err
+	_, dryRun := c.(dryRunClient)
+	trial := w.After
+	if !dryRun {
+		trial = Copy(trial)
 	}
-	if _, dryRun := c.(dryRunClient); dryRun {
-		return nil
+	// Its own name is still taken, and only an accepted request shows the server's defaults.
+	trial.SetName("")
+	trial.SetGenerateName("trial-")
+	if err := c.Create(ctx, trial, client.DryRunAll); err != nil || dryRun {
+		return err
 	}
 	if err := remove(ctx, c, w.Before); err != nil {
 		return err
