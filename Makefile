@@ -19,7 +19,8 @@ tools: ## Fetch and build the sandbox's pinned programs, once
 
 # One package at a time: several of them start a sandbox.
 test: tools build ## Run the unit, integration and e2e suites
-	go test -p 1 -timeout 40m ./...
+	go test -count 1 -p 1 -timeout 40m ./...
+	@cat .sandbox/faults/summary.txt
 
 e2e: tools build ## Run the e2e suite alone; FOCUS=regexp picks specs
 	go test -count 1 -timeout 40m ./e2e -v -ginkgo.v -ginkgo.focus '$(FOCUS)'
