@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	capierrors "sigs.k8s.io/cluster-api/errors" //nolint:staticcheck // The failure fields have its types.
+	capierrors "sigs.k8s.io/cluster-api/errors"
 )
 
 // MachineStatusToCAPI brings the status of a Cluster API Machine and of its infrastructure machine, which may be nil,
@@ -58,8 +58,8 @@ func setMachineProgress(from *mapiv1.Machine, into *clusterv1.Machine) {
 	into.SetV1Beta1Conditions(legacy)
 
 	failure := status.Deprecated.V1Beta1
-	failure.FailureReason = textAs[capierrors.MachineStatusError](from.Status.ErrorReason) //nolint:staticcheck // It has no successor.
-	failure.FailureMessage = failureMessage(from.Status.ErrorMessage)                      //nolint:staticcheck // It has no successor.
+	failure.FailureReason = textAs[capierrors.MachineStatusError](from.Status.ErrorReason)
+	failure.FailureMessage = failureMessage(from.Status.ErrorMessage)
 }
 
 // MachineStatusToMAPI brings a Machine API Machine's status in step. It leaves the conditions, lastOperation and the
@@ -83,8 +83,8 @@ func (c *Converter) MachineStatusToMAPI(from Machine, into *mapiv1.Machine) {
 
 	status.ErrorReason, status.ErrorMessage = nil, nil
 	if source.Deprecated != nil && source.Deprecated.V1Beta1 != nil {
-		status.ErrorReason = textAs[mapiv1.MachineStatusError](source.Deprecated.V1Beta1.FailureReason) //nolint:staticcheck // It has no successor.
-		status.ErrorMessage = textAs[string](source.Deprecated.V1Beta1.FailureMessage)                  //nolint:staticcheck // It has no successor.
+		status.ErrorReason = textAs[mapiv1.MachineStatusError](source.Deprecated.V1Beta1.FailureReason)
+		status.ErrorMessage = textAs[string](source.Deprecated.V1Beta1.FailureMessage)
 	}
 
 	// Health checks time a Node's start from lastUpdated, so it never goes back.

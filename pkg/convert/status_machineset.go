@@ -6,13 +6,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	capierrors "sigs.k8s.io/cluster-api/errors" //nolint:staticcheck // The failure fields have its types.
+	capierrors "sigs.k8s.io/cluster-api/errors"
 )
 
 // MachineSetStatusToCAPI brings a Cluster API MachineSet's status in step. It leaves the Paused condition alone, and
 // changes nothing when the two are in step. The mirror counts as having observed its spec once the source has.
-//
-//nolint:staticcheck // Machine API's counts and errors live on in Cluster API's deprecated fields.
 func (c *Converter) MachineSetStatusToCAPI(from *mapiv1.MachineSet, into *clusterv1.MachineSet) {
 	source, status := &from.Status, &into.Status
 	status.Selector = selectorText(&into.Spec.Selector)
@@ -54,8 +52,6 @@ func setScalingConditions(from *mapiv1.MachineSet, into *clusterv1.MachineSet) {
 
 // MachineSetStatusToMAPI brings a Machine API MachineSet's status in step. It leaves the conditions and the authority
 // fields alone, and changes nothing when the two are in step.
-//
-//nolint:staticcheck // Machine API's counts and errors live on in Cluster API's deprecated fields.
 func (c *Converter) MachineSetStatusToMAPI(from *clusterv1.MachineSet, into *mapiv1.MachineSet) {
 	source, status := &from.Status, &into.Status
 	status.LabelSelector = selectorText(&into.Spec.Selector)

@@ -112,7 +112,7 @@ func TestStatusThatCAPIWouldRejectIsLeftOut(t *testing.T) {
 	machine.Status.ErrorMessage = ptr.To(strings.Repeat("é", 20000))
 	capi, _ := mirrorOf(t, machine)
 	expectEqual(t, "addresses", 0, len(capi.Machine.Status.Addresses))
-	expectEqual(t, "message", strings.Repeat("é", 10240), *capi.Machine.Status.Deprecated.V1Beta1.FailureMessage) //nolint:staticcheck // It has no successor.
+	expectEqual(t, "message", strings.Repeat("é", 10240), *capi.Machine.Status.Deprecated.V1Beta1.FailureMessage)
 }
 
 func TestRoutineStatusChangesNothingInAMirror(t *testing.T) {
