@@ -129,6 +129,12 @@ var _ = f.SideBySide(&env, "In a tight spot", func(c *f.Cases) {
 		t.Until(func(g Gomega) { g.Expect(machine.AWS().Spec.AdditionalTags).To(HaveKey("team")) })
 		awaitQuiet(t)
 		t.Expect(machine.AWS().UID).To(Equal(stored.UID))
+
+		// An immutable field has the AWSMachine replaced, which must not make an edit of the default either.
+		f.Edit(t, machine.MAPI(), func(machine *mapiv1.Machine) {
+			t.Configure(&machine.Spec, func(config *mapiv1.AWSMachineProviderConfig) { config.InstanceType = "m6i.2xlarge" })
+		})
+		t.Until(func(g Gomega) { g.Expect(machine.AWS().Spec.InstanceType).To(Equal("m6i.2xlarge")) })
 		t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
 	})
 

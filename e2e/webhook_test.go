@@ -13,7 +13,7 @@ import (
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 )
 
-// installWebhook has the handler see writes to the resource that is named after the test, if the CEL condition holds.
+// installWebhook has the handler see writes to objects whose names start with the test's, if the CEL condition holds.
 func installWebhook(t *f.T, resource, condition string, handler http.Handler) (remove func()) {
 	server := httptest.NewTLSServer(handler)
 	webhook := &admissionv1.MutatingWebhookConfiguration{
@@ -27,7 +27,7 @@ func installWebhook(t *f.T, resource, condition string, handler http.Handler) (r
 				Operations: []admissionv1.OperationType{admissionv1.Create, admissionv1.Update},
 				Rule:       admissionv1.Rule{APIGroups: []string{"*"}, APIVersions: []string{"*"}, Resources: []string{resource}},
 			}},
-			MatchConditions: []admissionv1.MatchCondition{{Name: "ours", Expression: fmt.Sprintf("object.metadata.?name.orValue('') == %q && %s", t.Name, condition)}},
+			MatchConditions: []admissionv1.MatchCondition{{Name: "ours", Expression: fmt.Sprintf("object.metadata.?name.orValue('').startsWith(%q) && %s", t.Name, condition)}},
 		}},
 	}
 	t.Create(webhook)

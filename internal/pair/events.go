@@ -89,7 +89,7 @@ func (d *Driver) createEvent(ctx context.Context, subject client.Object, event E
 		return err
 	}
 	sum := sha256.Sum256([]byte(string(subject.GetUID()) + event.Reason + event.Message))
-	name := fmt.Sprintf("%s.%x", strings.TrimRight(ref.Name[:min(len(ref.Name), maxNamePrefix)], ".-"), sum[:8])
+	name := fmt.Sprintf("%s.%x", namePrefix(ref.Name), sum[:8])
 
 	existing, err := get(ctx, d.Live, subject.GetNamespace(), name, &corev1.Event{})
 	now := metav1.Now()
@@ -112,4 +112,9 @@ func (d *Driver) createEvent(ctx context.Context, subject client.Object, event E
 		return nil
 	}
 	return err
+}
+
+// namePrefix returns as much of a name as leaves room for a suffix.
+func namePrefix(name string) string {
+	return strings.TrimRight(name[:min(len(name), maxNamePrefix)], ".-")
 }

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/mapi"
@@ -136,9 +137,9 @@ func replace(ctx context.Context, c client.Client, w Write) error {
 	if !dryRun {
 		trial = Copy(trial)
 	}
-	// Its own name is still taken, and only an accepted request shows the server's defaults.
-	trial.SetName("")
-	trial.SetGenerateName("trial-")
+	// Its own name is still taken, and only an accepted request shows the server's defaults. The trial's name stays
+	// close to it, since a webhook may go by names.
+	trial.SetName(namePrefix(trial.GetName()) + "-" + rand.String(8))
 	if err := c.Create(ctx, trial, client.DryRunAll); err != nil || dryRun {
 		return err
 	}
