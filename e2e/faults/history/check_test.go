@@ -148,6 +148,13 @@ func TestOneSideActs(t *testing.T) {
 		{"a deleted member is replaced", func(s *story) { s.delete(member, CAPI); s.Instances[0].Terminated = true; s.launchAnother("b") }, ""},
 		{"deleting the authority terminates", func(s *story) { s.delete(set, MAPI); s.Instances[0].Terminated = true }, ""},
 		{"deleting a mirror set terminates", func(s *story) { s.delete(set, CAPI); s.Instances[0].Terminated = true }, "were terminated"},
+		{"a set is deleted as a mirror, and has authority back before it goes", func(s *story) {
+			s.handToCAPI()
+			s.change(set, CAPI, asMirror)
+			s.change(set, MAPI, func(o *Object) { o.Deleting, s.Deletions = true, append(s.Deletions, o.UID) })
+			s.setAuthority(MAPI, MAPI)
+			s.Instances[0].Terminated = true
+		}, ""},
 	})
 }
 
@@ -159,6 +166,8 @@ func TestNoSilentLoss(t *testing.T) {
 		{"an edit stands", func(s *story) { s.edit(MAPI, Note, "a") }, ""},
 		{"a user overwrites an edit", func(s *story) { s.edit(MAPI, Note, "a"); s.edit(MAPI, Note, "b") }, ""},
 		{"an edit vanishes", func(s *story) { s.edit(CAPI, Note, "a"); s.write(CAPI, Note, "") }, silent},
+		{"a blocker keeps a mirror's edit where it is", func(s *story) { s.edit(MAPI, Unconvertible, "b"); s.edit(CAPI, Note, "a") }, ""},
+		{"an edit vanishes under a blocker", func(s *story) { s.edit(MAPI, Unconvertible, "b"); s.edit(CAPI, Note, "a"); s.write(CAPI, Note, "") }, silent},
 		{"a later edit hides the loss", func(s *story) { s.edit(MAPI, Note, "a"); s.write(MAPI, Note, ""); s.edit(MAPI, Note, "b") }, silent},
 		{"a mirror's edit is undone and reported", func(s *story) { s.edit(CAPI, Note, "a"); undo(s, CAPI) }, ""},
 		{"the Event is older than the edit", func(s *story) { undo(s, CAPI); s.edit(CAPI, Note, "a") }, silent},
