@@ -82,7 +82,7 @@ func (s *pass) prepare(ctx context.Context, p *pair.Pair) (handover.Attempt, err
 	}
 
 	if p.Kind == pair.MachineSet && p.Members == nil {
-		if err := p.ReadMembers(ctx, s.driver.Client); err != nil {
+		if err := p.ReadIndexedMembers(ctx, s.driver.Client); err != nil {
 			return attempt, err
 		}
 	}

@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
-	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -107,77 +103,6 @@ func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
 	for _, side := range Sides {
 		if err := p.Set.readObject(ctx, reader, side); err != nil {
 			return err
-		}
-	}
-	return nil
-}
-
-// Selector returns the labels that the set on that side selects: nothing if it is absent or its selector invalid.
-func (p *Pair) Selector(side Side) labels.Selector {
-	var written *metav1.LabelSelector
-	switch set := p.On(side).(type) {
-	case *mapiv1.MachineSet:
-		written = &set.Spec.Selector
-	case *clusterv1.MachineSet:
-		written = &set.Spec.Selector
-	}
-	selector, err := metav1.LabelSelectorAsSelector(written)
-	if err != nil || selector.Empty() {
-		return labels.Nothing()
-	}
-	return selector
-}
-
-// Counts reports whether the set on that side would count the Machine as one of its replicas.
-func (p *Pair) Counts(side Side, machine client.Object) bool {
-	if machine == nil || p.On(side) == nil {
-		return false
-	}
-	owner := metav1.GetControllerOfNoCopy(machine)
-	return (owner == nil || owner.UID == p.On(side).GetUID()) && p.Selector(side).Matches(labels.Set(machine.GetLabels()))
-}
-
-// ReadMembers fills Members with the Machines that either side of a set counts, and their counterparts.
-func (p *Pair) ReadMembers(ctx context.Context, reader client.Reader) error {
-	return p.readMembers(ctx, reader, p.Selector, p.Counts)
-}
-
-func (p *Pair) readOwnedMembers(ctx context.Context, reader client.Reader) error {
-	everything := func(Side) labels.Selector { return labels.Everything() }
-	return p.readMembers(ctx, reader, everything, func(_ Side, machine client.Object) bool {
-		return slices.ContainsFunc(machine.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
-			return ref.Kind == string(MachineSet) && ref.Name == p.Name
-		})
-	})
-}
-
-func (p *Pair) readMembers(ctx context.Context, reader client.Reader, selector func(Side) labels.Selector, belongs func(Side, client.Object) bool) error {
-	members := map[string]*Pair{}
-	for _, side := range Sides {
-		machines, err := List(ctx, reader, Machine.NewList(side), p.namespace(side), selector(side))
-		if err != nil {
-			return err
-		}
-		for _, machine := range machines {
-			if name := machine.GetName(); belongs(side, machine) {
-				members[name] = cmp.Or(members[name], &Pair{Kind: Machine, Name: name, Facts: p.Facts, Set: p})
-				members[name].put(side, machine)
-			}
-		}
-	}
-
-	p.Members = make([]*Pair, 0, len(members))
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		member := members[name]
-		p.Members = append(p.Members, member)
-		if member.MAPI != nil && member.CAPI != nil {
-			continue
-		}
-		// Only a member without a counterpart is read in full, so that the cause can be named.
-		for _, side := range Sides {
-			if err := member.readSide(ctx, reader, side); err != nil {
-				return err
-			}
 		}
 	}
 	return nil

@@ -39,6 +39,8 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		add(pair.Machine.New(pair.MAPI), leaseIndex, leaseName),
 		add(pair.Machine.New(pair.MAPI), setIndex, SetOf),
 		add(pair.Machine.New(pair.CAPI), setIndex, SetOf),
+		add(pair.Machine.New(pair.MAPI), pair.ControllerIndex, pair.ControllerOf),
+		add(pair.Machine.New(pair.CAPI), pair.ControllerIndex, pair.ControllerOf),
 		add(pair.MachineSet.New(pair.CAPI), templateIndex, func(set client.Object) string { return pair.InfraRef(set).Name }),
 		add(pair.Machine.New(pair.CAPI), ControlPlaneIndex, func(machine client.Object) string {
 			return strconv.FormatBool(labels.Set(machine.GetLabels()).Has(clusterv1.MachineControlPlaneLabel))

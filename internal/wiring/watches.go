@@ -6,9 +6,7 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
-	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,11 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/machine-handover/machine-handover/internal/mapi"
 	"github.com/machine-handover/machine-handover/internal/pair"
 	"github.com/machine-handover/machine-handover/internal/secrets"
 )
@@ -115,38 +111,4 @@ func (s *Shared) originOfTemplate(ctx context.Context, set client.Object) []stri
 		return nil
 	}
 	return []string{pair.GeneratedFor(template)}
-}
-
-// Every pair is reconciled at the start anyway.
-var afterStart = predicate.Funcs{
-	CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList },
-	UpdateFunc: predicate.ResourceVersionChangedPredicate{}.Update,
-}
-
-var released = predicate.Funcs{
-	CreateFunc: func(event.CreateEvent) bool { return false },
-	UpdateFunc: func(e event.UpdateEvent) bool { return holderOf(e.ObjectOld) != "" && holderOf(e.ObjectNew) == "" },
-}
-
-var mattersToMembers = predicate.Funcs{
-	CreateFunc: afterStart.CreateFunc,
-	UpdateFunc: func(e event.UpdateEvent) bool { return asMembersSeeIt(e.ObjectOld) != asMembersSeeIt(e.ObjectNew) },
-}
-
-// setView is what a member's own steps depend on. Deletion raises the generation too.
-type setView struct {
-	uid                         string
-	generation                  int64
-	authority                   pair.Side
-	marked, synchronized, fails bool
-}
-
-func asMembersSeeIt(set client.Object) setView {
-	view := setView{uid: string(set.GetUID()), generation: set.GetGeneration(), marked: pair.Marked(set)}
-	if _, isMAPI := set.(*mapiv1.MachineSet); isMAPI {
-		state := mapi.StateOf(set)
-		view.authority, view.synchronized = state.Authority, state.SynchronizedGeneration > 0
-		view.fails = mapi.ConditionIs(set, mapi.SynchronizedCondition, corev1.ConditionFalse)
-	}
-	return view
 }
