@@ -54,22 +54,22 @@ func (a *auditLog) read(total *requests) error {
 func (r *requests) add(event *auditv1.Event) {
 	process, _, _ := strings.Cut(event.UserAgent, "/")
 	ref := event.ObjectRef
-	if !slices.Contains([]string{"sync", "migrate", "mapi-machine"}, process) || ref == nil || event.ResponseStatus == nil || isLeaderLease(ref) {
+	if !slices.Contains(ourProcesses, process) || ref == nil || event.ResponseStatus == nil || isLeaderLease(ref) {
 		return
 	}
-	switch code := event.ResponseStatus.Code; {
+	switch {
 	case event.Verb == "watch":
 	case event.Verb == "get" || event.Verb == "list":
 		r.reads++
-	case code == http.StatusConflict:
+	case event.ResponseStatus.Code == http.StatusConflict:
 		r.conflicts++
 	case strings.Contains(event.RequestURI, "dryRun="):
 		r.dryRuns++
 	default:
 		// A write that was rejected counts too, so that the figure errs against us.
 		r.writes++
-		r.byKind[fmt.Sprintf("%s %s %s %d", process, event.Verb, path.Join(ref.APIGroup, ref.Resource, ref.Subresource), code)]++
 	}
+	r.byKind[fmt.Sprintf("%s %s %s %d", process, event.Verb, path.Join(ref.APIGroup, ref.Resource, ref.Subresource), event.ResponseStatus.Code)]++
 }
 
 func isLeaderLease(ref *auditv1.ObjectReference) bool {

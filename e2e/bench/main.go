@@ -21,7 +21,7 @@ func main() {
 	flag.IntVar(&b.sets, "sets", 20, "Number of MachineSets.")
 	flag.IntVar(&b.replicas, "replicas", 10, "Machines in each.")
 	flag.DurationVar(&b.rest, "rest", 65*time.Second, "How long to watch the fleet at rest. The default covers mapi-machine's look at EC2.")
-	flag.BoolVar(&b.verbose, "v", false, "Break the writes down by process and resource.")
+	flag.BoolVar(&b.verbose, "v", false, "Break the requests down by process and resource.")
 	dir := flag.String("dir", ".sandbox/bench", "Directory for the logs.")
 	flag.Parse()
 	ctrl.SetLogger(logr.Discard())

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -23,7 +21,7 @@ type row struct {
 	name        string
 	units       int
 	time, floor time.Duration
-	cpu         time.Duration
+	cpu         cpuTimes
 	requests    requests
 	ec2Calls    int
 }
@@ -42,13 +40,14 @@ func (b *bench) measure(ctx context.Context, name string, units int, work func(c
 	if r.requests, err = b.drain(ctx); err != nil {
 		return err
 	}
-	r.cpu, r.ec2Calls = b.cpu()-cpu, b.ec2Calls()-calls
+	r.cpu, r.ec2Calls = b.cpu().since(cpu), b.ec2Calls()-calls
 	workers := 10
 	if name == oneSet {
 		workers = 1
 	}
 	r.floor, err = b.fleet.bareWrites(ctx, r.requests.writes, workers)
 	b.rows = append(b.rows, r)
+	fmt.Fprintf(os.Stderr, "  took %.1fs; CPU: %s\n", r.time.Seconds(), r.cpu)
 	return err
 }
 
@@ -87,6 +86,10 @@ func (b *bench) oneSetAtATime(ctx context.Context, samples int) error {
 				return err
 			}
 			times = append(times, time.Since(start))
+			// Cluster API goes over the members of a set that it has just been given, which is no part of the next sample.
+			if err := b.awaitIdle(ctx); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
@@ -106,36 +109,4 @@ func (b *bench) oneSetAtATime(ctx context.Context, samples int) error {
 
 func (b *bench) ec2Calls() int {
 	return len(slices.DeleteFunc(b.EC2.Calls(ec2proxy.Selector{}), func(c ec2proxy.Call) bool { return c.AccessKey != sandbox.MAPIAccessKey }))
-}
-
-// cpu is the user and system time of our three processes so far.
-func (b *bench) cpu() (total time.Duration) {
-	const tick = 10 * time.Millisecond
-	for _, p := range b.Controllers() {
-		// The fields after the command's name start with the third; utime and stime are the 14th and 15th.
-		if fields := procFields(p, "stat", ") "); len(fields) > 12 {
-			total += time.Duration(number(fields[11])+number(fields[12])) * tick
-		}
-	}
-	return total
-}
-
-// peakMiB is the high-water mark of resident memory, the program's own pages included.
-func peakMiB(p *sandbox.Process) float64 {
-	if fields := procFields(p, "status", "VmHWM:"); len(fields) > 0 {
-		return float64(number(fields[0])) / 1024
-	}
-	return 0
-}
-
-// procFields is empty for a process that has not started.
-func procFields(p *sandbox.Process, file, after string) []string {
-	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.PID(), file))
-	_, rest, _ := strings.Cut(string(data), after)
-	return strings.Fields(rest)
-}
-
-func number(text string) int {
-	n, _ := strconv.Atoi(text)
-	return n
 }

@@ -45,10 +45,24 @@ func (s *Sandbox) launcher(name, program string, env ...string) (string, error) 
 	return path, os.WriteFile(path, []byte(script+` "$@"`+"\n"), 0o700)
 }
 
+// PIDs returns the id of each running program by its name, the API server and etcd included.
+func (s *Sandbox) PIDs() map[string]int {
+	pids := map[string]int{}
+	files, _ := os.ReadDir(s.runDir()) // No directory, no process.
+	for _, file := range files {
+		if name, isPID := strings.CutSuffix(file.Name(), ".pid"); isPID {
+			content, _ := os.ReadFile(s.pidFile(name))
+			if pid, err := strconv.Atoi(strings.TrimSpace(string(content))); err == nil {
+				pids[name] = pid
+			}
+		}
+	}
+	return pids
+}
+
 // killLaunched kills a program that envtest started through its launcher.
 func (s *Sandbox) killLaunched(name string) {
-	content, _ := os.ReadFile(s.pidFile(name)) // No file, no process.
-	if pid, err := strconv.Atoi(strings.TrimSpace(string(content))); err == nil {
+	if pid, running := s.PIDs()[name]; running {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 	_ = os.Remove(s.pidFile(name))
