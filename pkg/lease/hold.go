@@ -33,6 +33,8 @@ type hold struct {
 	ours    bool
 	renewed time.Time
 	shown   display
+	// showedStep is set once this hold has shown a step.
+	showedStep bool
 }
 
 type progress struct {
@@ -89,12 +91,16 @@ func (h *hold) leave(ctx context.Context, id, outcome string) error {
 	return h.maintain(ctx)
 }
 
-// maintain writes the Lease if a release, a renewal or a change of display is due.
+// due reports whether the Lease needs a write. Only a hold's first slow step gets one of its own, and later ones go
+// with the renewals: steps are slow when the API server is, and that is no time to add to its load.
+func (h *hold) due() bool {
+	want := h.display()
+	return len(h.claims) == 0 || want.holder != h.shown.holder || want.step != "" && !h.showedStep ||
+		h.config.Clock.Since(h.renewed) >= h.config.Duration/3
+}
+
 func (h *hold) maintain(ctx context.Context) error {
-	if !h.ours {
-		return nil
-	}
-	if len(h.claims) > 0 && h.display() == h.shown && h.config.Clock.Since(h.renewed) < h.config.Duration/3 {
+	if !h.ours || !h.due() {
 		return nil
 	}
 	err := h.store(ctx)
@@ -172,6 +178,7 @@ func (h *hold) storeOnce(ctx context.Context) error {
 		return err
 	}
 	h.shown, h.renewed, h.ours = want, now, want.holder != ""
+	h.showedStep = h.ours && (h.showedStep || want.step != "")
 	if h.ours {
 		h.stored = lease
 	}

@@ -161,6 +161,20 @@ func TestSlowStepIsShownAndShutdownReleases(t *testing.T) {
 	f.Expect(m.Acquire(t.Context(), claim("x"))).To(MatchError(lease.ErrStopped))
 }
 
+func TestLaterStepsGoWithTheRenewals(t *testing.T) {
+	f := newFixture(t)
+	m := f.manager("migrate-1")
+	f.start(m)
+	f.Expect(m.Acquire(t.Context(), claim("x"))).To(Succeed())
+	m.Report(claim("x"), "Pause", "")
+	f.soon().Should(HaveField("Labels", HaveKeyWithValue(lease.StepLabel, "Pause")))
+	first := f.store.read().Spec.RenewTime.Time
+
+	m.Report(claim("x"), "Carry", "")
+	f.soon().Should(HaveField("Labels", HaveKeyWithValue(lease.StepLabel, "Carry")))
+	f.Expect(f.store.read().Spec.RenewTime.Time).To(BeTemporally(">=", first.Add(5*time.Second)))
+}
+
 func TestRenewalBringsBackADeletedLease(t *testing.T) {
 	f := newFixture(t)
 	m := f.manager("migrate-1")
