@@ -47,13 +47,13 @@ func (b *bench) measure(ctx context.Context, name string, units int, work func(c
 	}
 	r.floor, err = b.fleet.bareWrites(ctx, r.requests.writes, workers)
 	b.rows = append(b.rows, r)
-	fmt.Fprintf(os.Stderr, "  took %.1fs; CPU: %s\n", r.time.Seconds(), r.cpu)
+	fmt.Fprintf(os.Stderr, "  took %.1fs and %d writes; CPU: %s\n", r.time.Seconds(), r.requests.writes, r.cpu)
 	return err
 }
 
 func (b *bench) drain(ctx context.Context) (total requests, err error) {
 	total.byKind = map[string]int{}
-	err = wait.PollUntilContextTimeout(ctx, quiet, time.Minute, false, func(context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, quiet, patience, false, func(context.Context) (bool, error) {
 		before := total.writes
 		err := b.audit.read(&total)
 		return total.writes == before, err

@@ -3,7 +3,6 @@ package mapi
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -12,7 +11,7 @@ import (
 //
 // A patch, unlike an update, leaves a stored synchronizedGeneration of 0 in place. The CRD rejects a write without it.
 func PatchStatus(ctx context.Context, c client.StatusClient, before, after client.Object) error {
-	if equality.Semantic.DeepEqual(before, after) {
+	if Equal(before, after) {
 		return nil
 	}
 	return c.Status().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))

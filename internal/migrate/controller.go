@@ -37,6 +37,8 @@ func (o *Options) Setup(mgr ctrl.Manager, shared *wiring.Shared) error {
 					return requests.standing(kind, wiring.SetOf(member))
 				}))
 			}
+		} else {
+			promoteSiblings(b, shared)
 		}
 		r := &reconciler{kind: kind, deadline: o.Deadline, driver: shared.Driver, leases: shared.Leases, holder: holder, requests: requests}
 		if err := b.Complete(r); err != nil {
@@ -89,9 +91,9 @@ func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 		pass.again, err = r.freeExpiredLease(ctx, p)
 	}
 	if err != nil {
-		return ctrl.Result{}, err
+		return ctrl.Result{Priority: new(priorityOf(p))}, err
 	}
-	return ctrl.Result{RequeueAfter: pass.again}, nil
+	return ctrl.Result{RequeueAfter: pass.again, Priority: new(priorityOf(p))}, nil
 }
 
 func pending(p *pair.Pair) bool { return p.MAPI != nil && p.State().HasRequest() || p.UnderWay() }

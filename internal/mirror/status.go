@@ -70,6 +70,9 @@ func reportFailure(p *pair.Pair, f *failure) pair.Step {
 func reportInStep(p *pair.Pair) pair.Step {
 	authority := p.Leader()
 	mirror := mapi.Other(authority)
+	if justRequested(p) {
+		return copyStatus(p, nil)
+	}
 	step := copyStatus(p, func(obj client.Object) {
 		mapi.SetCondition(obj, mapiv1.Condition{
 			Type: mapi.SynchronizedCondition, Status: corev1.ConditionTrue, Reason: mapi.ReasonSynchronized,
@@ -88,6 +91,15 @@ func reportInStep(p *pair.Pair) pair.Step {
 		}
 	}
 	return step
+}
+
+// justRequested reports whether a request that migrate has yet to answer is the one change since the pair was in step.
+// Recording its generation would cost a write and race the Announce, and the commit records another anyway.
+func justRequested(p *pair.Pair) bool {
+	answer := mapi.Condition(p.MAPI, mapi.HandoverCondition)
+	return p.Leader() == pair.MAPI && p.State().HasRequest() && (answer == nil || answer.Reason == mapi.ReasonCompleted) &&
+		p.MAPI.GetGeneration() == p.State().SynchronizedGeneration+1 &&
+		mapi.ConditionIs(p.MAPI, mapi.SynchronizedCondition, corev1.ConditionTrue)
 }
 
 // copyStatus plans the next status write: the Cluster API mirror's first, and last the Machine API object's, which

@@ -3,9 +3,9 @@ package pair
 import (
 	"reflect"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/mapi"
 	"github.com/machine-handover/machine-handover/internal/merge"
 )
 
@@ -79,7 +79,7 @@ func Edit(verb Verb, obj client.Object, change func(client.Object)) []Write {
 // Diff returns the write that turns before into after, or none if they are equal.
 func Diff(verb Verb, before, after client.Object) []Write {
 	// The plain comparison is several times quicker, and settles the usual case of an untouched copy.
-	if reflect.DeepEqual(before, after) || equality.Semantic.DeepEqual(before, after) {
+	if reflect.DeepEqual(before, after) || mapi.Equal(before, after) {
 		return nil
 	}
 	return []Write{{Verb: verb, Before: before, After: after}}

@@ -37,10 +37,11 @@ func (s *Shared) Controller(kind pair.Kind) *builder.Builder {
 		WithOptions(controller.Options{
 			RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](minRetry, maxRetry),
 			ReconciliationTimeout: reconcileTimeout,
+			UsePriorityQueue:      new(true),
 		}).
 		Watches(kind.NewInfra(), Enqueue(func(ctx context.Context, infra client.Object) []string { return s.usersOf(ctx, kind, infra) })).
 		Watches(&coordinationv1.Lease{}, Enqueue(func(ctx context.Context, lease client.Object) []string {
-			return s.names(ctx, kind, []pair.Side{pair.MAPI}, client.MatchingFields{leaseIndex: lease.GetName()})
+			return s.Under(ctx, kind, lease)
 		}), builder.WithPredicates(released)).
 		Watches(&configv1.Infrastructure{}, everyPair, builder.WithPredicates(afterStart)).
 		Watches(&clusterv1.Cluster{}, everyPair, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{})).
@@ -63,17 +64,27 @@ func (s *Shared) Controller(kind pair.Kind) *builder.Builder {
 	return b
 }
 
-// Enqueue turns names of pairs into requests. A pair spans two namespaces, so its request has none.
+// Enqueue wakes the pairs that a function names.
 func Enqueue(names func(context.Context, client.Object) []string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
-		var requests []ctrl.Request
-		for _, name := range names(ctx, obj) {
-			if name != "" {
-				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
-			}
-		}
-		return requests
+		return Requests(names(ctx, obj))
 	})
+}
+
+// Requests turns names of pairs into requests. A pair spans two namespaces, so its request has none.
+func Requests(names []string) []ctrl.Request {
+	var requests []ctrl.Request
+	for _, name := range names {
+		if name != "" {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
+		}
+	}
+	return requests
+}
+
+// Under names the pairs of that kind that a Lease covers.
+func (s *Shared) Under(ctx context.Context, kind pair.Kind, lease client.Object) []string {
+	return s.names(ctx, kind, []pair.Side{pair.MAPI}, client.MatchingFields{leaseIndex: lease.GetName()})
 }
 
 func (s *Shared) names(ctx context.Context, kind pair.Kind, sides []pair.Side, options ...client.ListOption) []string {

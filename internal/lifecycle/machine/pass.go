@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,6 +15,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/lifecycle/cloud"
 	"github.com/machine-handover/machine-handover/internal/lifecycle/metrics"
 	"github.com/machine-handover/machine-handover/internal/lifecycle/store"
+	"github.com/machine-handover/machine-handover/internal/mapi"
 )
 
 // pass is one look at one Machine. Its steps return errors of the cluster only: what goes wrong on AWS is reported
@@ -79,7 +79,7 @@ func (p *pass) edit(ctx context.Context, change func(*mapiv1.Machine)) error {
 }
 
 func (p *pass) saveStatus(ctx context.Context) error {
-	if equality.Semantic.DeepEqual(p.stored.Status, p.machine.Status) {
+	if mapi.Equal(p.stored.Status, p.machine.Status) {
 		return nil
 	}
 	if status := &p.machine.Status; authority.Active(p.machine) {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -57,7 +56,7 @@ func (s *Store) Lags(obj client.Object) bool {
 
 // Save stores how after's spec and metadata differ from before's, and leaves the reply in after.
 func (s *Store) Save(ctx context.Context, before, after client.Object) error {
-	if equality.Semantic.DeepEqual(before, after) {
+	if mapi.Equal(before, after) {
 		return nil
 	}
 	return s.note(before, after, s.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))

@@ -1,0 +1,19 @@
+package mapi
+
+import (
+	"bytes"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/conversion"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+)
+
+// semantic is equality.Semantic, which would otherwise reflect on each byte of a providerSpec and of managed fields.
+var semantic = func() conversion.Equalities {
+	equalities := equality.Semantic.Copy()
+	utilruntime.Must(equalities.AddFunc(bytes.Equal))
+	return equalities
+}()
+
+// Equal reports whether two versions of an object, or of a part of one, say the same, so that a write would change nothing.
+func Equal[T any](a, b T) bool { return semantic.DeepEqual(a, b) }
