@@ -16,11 +16,15 @@ import (
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 )
 
+// With more instances than this, moto's time swamps everything else.
+const mostInMoto = 500
+
 func main() {
 	var b bench
 	flag.IntVar(&b.sets, "sets", 20, "Number of MachineSets.")
 	flag.IntVar(&b.replicas, "replicas", 10, "Machines in each.")
 	flag.DurationVar(&b.rest, "rest", 65*time.Second, "How long to watch the fleet at rest. The default covers mapi-machine's look at EC2.")
+	flag.BoolVar(&b.clone, "clone", false, fmt.Sprintf("Clone one instance, in place of launching each in moto. Implied above %d Machines.", mostInMoto))
 	flag.BoolVar(&b.verbose, "v", false, "Break the requests down by process and resource.")
 	dir := flag.String("dir", ".sandbox/bench", "Directory for the logs.")
 	flag.Parse()
@@ -34,7 +38,7 @@ func main() {
 type bench struct {
 	sets, replicas int
 	rest           time.Duration
-	verbose        bool
+	verbose, clone bool
 
 	*sandbox.Sandbox
 	fleet *fleet
@@ -54,6 +58,9 @@ func (b *bench) run(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	defer b.Stop()
+	if b.clone = b.clone || b.sets*b.replicas > mostInMoto; b.clone {
+		b.EC2.CloneInstances()
+	}
 	b.audit = &auditLog{path: b.AuditLog()}
 	if b.fleet, err = newFleet(ctx, b.Sandbox, b.sets, b.replicas); err != nil {
 		return err

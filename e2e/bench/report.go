@@ -12,6 +12,9 @@ import (
 
 func (b *bench) report(out io.Writer) error {
 	fmt.Fprintf(out, "\n%d sets of %d Machines, %d cores. Counts are per Machine; per set for one set; totals at rest.\n\n", b.sets, b.replicas, runtime.NumCPU())
+	if b.clone {
+		fmt.Fprint(out, "The instances are clones of one in moto.\n\n")
+	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "WORK\tTIME\tFLOOR\tWRITES\tCONFLICTS\tDRY RUNS\tREADS\tEC2 CALLS\tOUR CPU\tOTHERS' CPU")
 	var cpu time.Duration

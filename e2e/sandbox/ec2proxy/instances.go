@@ -71,10 +71,8 @@ func (p *Proxy) launch(call Call, header http.Header) Reply {
 	if reply.Status != http.StatusOK {
 		return reply
 	}
-	var reservation struct {
-		Instances []*Instance `xml:"instancesSet>item"`
-	}
-	if err := xml.Unmarshal(reply.Body, &reservation); err != nil {
+	instances, err := instancesIn(reply)
+	if err != nil {
 		return Error(http.StatusInternalServerError, "InternalError", err.Error())
 	}
 	if token != "" {
@@ -82,13 +80,21 @@ func (p *Proxy) launch(call Call, header http.Header) Reply {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, instance := range reservation.Instances {
+	for _, instance := range instances {
 		instance.Name, instance.Launch = nameTag(call.Params), call
 		instance.hiddenBy = p.hiderOf(call)
 		p.instances, p.byID[instance.ID] = append(p.instances, instance), instance
 		p.announce(instance)
 	}
 	return reply
+}
+
+func instancesIn(launched Reply) ([]*Instance, error) {
+	var reservation struct {
+		Instances []*Instance `xml:"instancesSet>item"`
+	}
+	err := xml.Unmarshal(launched.Body, &reservation)
+	return reservation.Instances, err
 }
 
 func (p *Proxy) terminate(call Call, header http.Header) Reply {

@@ -12,10 +12,9 @@ import (
 
 // Proxy is an http.Handler for the AWS query protocol: EC2, load balancing, IAM and STS.
 type Proxy struct {
-	upstream string
-
-	// turn lets one call at a time through to moto, which is not safe for concurrent use. It guards these two maps.
+	// turn lets one call at a time through to moto, which is not safe for concurrent use. It guards the next three.
 	turn     sync.Mutex
+	forward  func(Call, http.Header) Reply
 	launches map[string]launch
 	lookups  map[string]Reply
 
@@ -29,7 +28,10 @@ type Proxy struct {
 
 // New returns a Proxy for the moto server at that URL.
 func New(upstream string) *Proxy {
-	return &Proxy{upstream: upstream, launches: map[string]launch{}, lookups: map[string]Reply{}, byID: map[string]*Instance{}}
+	return &Proxy{
+		forward:  func(call Call, header http.Header) Reply { return post(upstream, call, header) },
+		launches: map[string]launch{}, lookups: map[string]Reply{}, byID: map[string]*Instance{},
+	}
 }
 
 // Calls returns the selected calls, oldest first. Those that met a fault are included.
@@ -122,9 +124,9 @@ func (p *Proxy) lookUp(call Call, header http.Header) Reply {
 	return reply
 }
 
-func (p *Proxy) forward(call Call, header http.Header) Reply {
+func post(upstream string, call Call, header http.Header) Reply {
 	unavailable := func(err error) Reply { return Error(http.StatusServiceUnavailable, "Unavailable", err.Error()) }
-	request, err := http.NewRequest(http.MethodPost, p.upstream, strings.NewReader(call.Params.Encode()))
+	request, err := http.NewRequest(http.MethodPost, upstream, strings.NewReader(call.Params.Encode()))
 	if err != nil {
 		return unavailable(err)
 	}
