@@ -41,7 +41,7 @@ func (p *Pair) Carry(into Side, keepEdits bool) (Step, error) {
 	for i, w := range step.Writes {
 		step.Writes[i].carries = true
 		// What looks like an edit or a wrong owner may only be a set that the cache has yet to catch up with.
-		if p.Set != nil && w.Before != nil && (len(w.Losses) > 0 || ownersDiffer(w.Before, w.After)) {
+		if p.Set != nil && w.Before != nil && w.After != nil && (len(w.Losses) > 0 || ownersDiffer(w.Before, w.After)) {
 			step.Confirm |= OwningSet
 		}
 	}
