@@ -51,12 +51,15 @@ func (b *bench) measure(ctx context.Context, name string, units int, work func(c
 	return err
 }
 
+// drain also waits for the sandbox to be idle. On a large fleet CAPI and CAPA lag by minutes, and sync has yet to copy
+// the statuses that they write.
 func (b *bench) drain(ctx context.Context) (total requests, err error) {
 	total.byKind = map[string]int{}
+	idle := b.idleOver(quiet)
 	err = wait.PollUntilContextTimeout(ctx, quiet, patience, false, func(context.Context) (bool, error) {
 		before := total.writes
 		err := b.audit.read(&total)
-		return total.writes == before, err
+		return idle() && total.writes == before, err
 	})
 	if err != nil {
 		return total, fmt.Errorf("waiting for the writes to end: %w: %v", err, total.byKind)

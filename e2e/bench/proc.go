@@ -58,16 +58,22 @@ func (c cpuTimes) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// awaitIdle returns once the whole sandbox uses less than a fifth of a core.
-func (b *bench) awaitIdle(ctx context.Context) error {
-	const window = 250 * time.Millisecond
+// idleOver returns a function to call once a window. It reports whether the whole sandbox has used less than a fifth of
+// a core since the last call.
+func (b *bench) idleOver(window time.Duration) func() bool {
 	last := b.cpu()
-	err := wait.PollUntilContextTimeout(ctx, window, patience, false, func(context.Context) (bool, error) {
+	return func() bool {
 		now := b.cpu()
 		ours, others := now.since(last).split()
 		last = now
-		return ours+others < window/5, nil
-	})
+		return ours+others < window/5
+	}
+}
+
+func (b *bench) awaitIdle(ctx context.Context) error {
+	const window = 250 * time.Millisecond
+	idle := b.idleOver(window)
+	err := wait.PollUntilContextTimeout(ctx, window, patience, false, func(context.Context) (bool, error) { return idle(), nil })
 	if err != nil {
 		return fmt.Errorf("waiting for the sandbox to be idle: %w", err)
 	}
