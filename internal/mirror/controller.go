@@ -53,7 +53,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	case p.Rejection != nil:
 		return ctrl.Result{RequeueAfter: retryRejected}, nil
 	case step.WaitingFor != "":
-		return ctrl.Result{RequeueAfter: pass.leaseChangesIn}, nil
+		return ctrl.Result{RequeueAfter: pass.again}, nil
 	case r.kind == pair.MachineSet:
 		return ctrl.Result{}, r.tendTemplates(ctx, p)
 	}
@@ -63,8 +63,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 // pass is one reconcile's pair.Decider.
 type pass struct {
 	*reconciler
-	// leaseChangesIn is when the Lease expires or counts as abandoned. No event announces either.
-	leaseChangesIn time.Duration
+	// again is when a wait ends that no event will end: for a Lease to expire or count as abandoned, or in giveWay.
+	again time.Duration
 }
 
 func (s *pass) Next(ctx context.Context, p *pair.Pair) (pair.Step, error) {
@@ -72,23 +72,28 @@ func (s *pass) Next(ctx context.Context, p *pair.Pair) (pair.Step, error) {
 	if err != nil {
 		return pair.Step{}, err
 	}
-	return next(p, lease)
+	step, err := next(p, lease)
+	if wait := giveWay(p, step, time.Now()); wait > 0 {
+		s.again = wait
+		return pair.Step{WaitingFor: "Cluster API's first status"}, err
+	}
+	return step, err
 }
 
 func (s *pass) observeLease(ctx context.Context, p *pair.Pair) (state leaseState, err error) {
-	s.leaseChangesIn = 0
+	s.again = 0
 	if p.MAPI == nil || p.State().Authority != mapi.Migrating {
 		s.abandonment.Forget(p.Name)
 	} else {
-		s.leaseChangesIn, err = s.abandonment.Remaining(ctx, p.MAPI)
-		state.abandoned = s.leaseChangesIn == 0
+		s.again, err = s.abandonment.Remaining(ctx, p.MAPI)
+		state.abandoned = s.again == 0
 	}
 	if p.MAPI == nil || err != nil {
 		return state, err
 	}
 	_, remaining, err := s.leases.Holder(ctx, p.MAPI)
 	if state.held = remaining > 0; state.held {
-		s.leaseChangesIn = remaining
+		s.again = remaining
 	}
 	return state, err
 }

@@ -25,6 +25,8 @@ const (
 	eventWarning = "ConversionWarning"
 )
 
+const stepCopyStatus = "CopyStatus"
+
 // failure is why a pair is not in step.
 type failure struct {
 	reason string
@@ -105,7 +107,7 @@ func justRequested(p *pair.Pair) bool {
 // copyStatus plans the next status write: the Cluster API mirror's first, and last the Machine API object's, which
 // conclude may add to. So Synchronized=True is never ahead of the mirror's status.
 func copyStatus(p *pair.Pair, conclude func(client.Object)) pair.Step {
-	step := pair.Step{Name: "CopyStatus"}
+	step := pair.Step{Name: stepCopyStatus}
 	mirror := mapi.Other(p.Leader())
 	updated := pair.Copy(p.MAPI)
 	if p.CAPI != nil && pair.Marked(p.On(mirror)) && (p.Kind == pair.MachineSet || p.Infra != nil) {
