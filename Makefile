@@ -25,8 +25,9 @@ test: tools build ## Run the unit, integration and e2e suites
 e2e: tools build ## Run the e2e suite alone; FOCUS=regexp picks specs
 	go test -count 1 -timeout 40m ./e2e -v -ginkgo.v -ginkgo.focus '$(FOCUS)'
 
+# A shared cache would replay another checkout's findings, under its paths and without their nolint directives.
 lint: tools ## Run golangci-lint
-	.tools/golangci-lint run
+	GOLANGCI_LINT_CACHE='$(CURDIR)/.tools/lint-cache' .tools/golangci-lint run
 
 sandbox: tools build ## Run a local cluster until Ctrl-C
 	@go build -o .sandbox/sandbox ./hack/sandbox
