@@ -50,6 +50,24 @@ var _ = Describe("Handovers end:", func() {
 		Expect(inParallel(sets, func(p pair) error { return errors.Join(p.settle(ctx), idle.put(ctx, p)) })).To(Succeed())
 	})
 
+	It("a request beyond --max-leases is not announced until a Lease is free, and then completes", func(ctx SpecContext) {
+		sets := takeAll(ctx, slices.Repeat([]flow{{history.MachineSet, capi}}, 2))
+		stalled, next := sets[0], sets[1]
+		restartForSpec(ctx, migrator, "--max-leases=1", "--handover-deadline=5s")
+		allow := denyStatusWrites(ctx, stalled)
+		migrating := func(o history.Object) bool { return o.Authority == history.Migrating }
+
+		settled := stalled.state().Revision
+		Expect(stalled.request(ctx, mapi)).To(Succeed())
+		announced := awaitChange(ctx, stalled, settled, migrating)
+		Expect(next.handOver(ctx, mapi)).To(Succeed())
+		ended := awaitChange(ctx, stalled, announced.Revision, func(o history.Object) bool { return o.Side == mapi && !migrating(o) })
+		Expect(awaitChange(ctx, next, announced.Revision, migrating).Revision).To(BeNumerically(">", ended.Revision))
+
+		allow()
+		Expect(inParallel(sets, func(p pair) error { return errors.Join(p.settle(ctx), idle.put(ctx, p)) })).To(Succeed())
+	})
+
 	It("after kill -9 of migrate, a successor completes them within two lease durations", func(ctx SpecContext) {
 		// The successor has another name, as after the loss of a node, so it waits for the leader's Lease as well.
 		defaults := []string{"--leader-elect=true", "--lease-duration=" + lease.DefaultDuration.String()}

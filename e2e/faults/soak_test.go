@@ -41,7 +41,8 @@ var _ = Describe("Soak", Label("soak"), func() {
 		seeds, err := parseSeeds(*soakSeeds)
 		Expect(err).NotTo(HaveOccurred())
 		report("Soaking for %s with SEED=%q", *soakDuration, strings.Trim(fmt.Sprint(seeds), "[]"))
-		migrator.template.Args = append(migrator.template.Args, "--handover-deadline="+soakDeadline.String())
+		// So few Leases that requests often wait for one.
+		migrator.template.Args = append(migrator.template.Args, "--handover-deadline="+soakDeadline.String(), "--max-leases=3")
 		Expect(migrator.replace(ctx)).To(Succeed())
 
 		s := &soak{journal: openJournal(), tally: map[string]int{}, victims: map[string]*sync.Mutex{}}

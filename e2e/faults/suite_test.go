@@ -68,7 +68,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(err).NotTo(HaveOccurred())
 
 	syncer, mapiMachine = behindProxy(sb.Sync), behindProxy(sb.MAPIMachine)
-	migrator = behindProxy(sb.Migrate, "--lease-duration="+leaseDuration.String())
+	migrator = behindProxy(sb.Migrate, "--lease-duration="+leaseDuration.String(), "--max-leases=1000") // Each held request ties up a Lease too.
 	controllers = []*controller{syncer, migrator, mapiMachine}
 	Expect(inParallel(controllers, func(c *controller) error { return c.start(ctx) })).To(Succeed())
 })

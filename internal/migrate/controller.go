@@ -29,8 +29,10 @@ func (o *Options) Setup(mgr ctrl.Manager, shared *wiring.Shared) error {
 		return err
 	}
 	requests := newRequests(clock.RealClock{})
+	var queues queues
+	slots := newSlots(o.MaxLeases, queues.wake)
 	for _, kind := range pair.Kinds {
-		b := shared.Controller(kind)
+		b := shared.Controller(kind).WatchesRawSource(queues.source(kind))
 		if kind == pair.MachineSet {
 			for _, side := range pair.Sides {
 				b.Watches(pair.Machine.New(side), wiring.Enqueue(func(_ context.Context, member client.Object) []string {
@@ -40,7 +42,7 @@ func (o *Options) Setup(mgr ctrl.Manager, shared *wiring.Shared) error {
 		} else {
 			promoteSiblings(b, shared)
 		}
-		r := &reconciler{kind: kind, deadline: o.Deadline, driver: shared.Driver, leases: shared.Leases, holder: holder, requests: requests}
+		r := &reconciler{kind: kind, deadline: o.Deadline, driver: shared.Driver, leases: shared.Leases, holder: holder, requests: requests, slots: slots}
 		if err := b.Complete(r); err != nil {
 			return err
 		}
@@ -70,6 +72,7 @@ type reconciler struct {
 	leases   *wiring.Leases
 	holder   *lease.Manager
 	requests *requests
+	slots    *slots
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Result, error) {
@@ -86,6 +89,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 	_, err = r.driver.Drive(ctx, p, pass)
 	if !p.UnderWay() {
 		err = errors.Join(err, pass.release(ctx, p))
+		r.slots.leave(requestKey{r.kind, p.Name})
 	}
 	if err == nil && p.MAPI != nil && !pending(p) {
 		pass.again, err = r.freeExpiredLease(ctx, p)

@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"sync"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -11,10 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/machine-handover/machine-handover/internal/pair"
 	"github.com/machine-handover/machine-handover/internal/wiring"
 )
+
+type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 
 // In plain order of arrival, a whole fleet's requests would all be announced before the first was finished: every
 // Machine would be Migrating at once, with its deadline running and its set's Lease held.
@@ -36,7 +40,6 @@ func priorityOf(p *pair.Pair) int {
 
 // promoteSiblings moves a set's Machines up the queue when its Lease is taken.
 func promoteSiblings(b *builder.Builder, shared *wiring.Shared) {
-	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 	promote := func(ctx context.Context, lease client.Object, q queue) {
 		q.(priorityqueue.PriorityQueue[ctrl.Request]).AddWithOpts(
 			priorityqueue.AddOpts{Priority: new(priorityOfSiblings)}, wiring.Requests(shared.Under(ctx, pair.Machine, lease))...)
@@ -45,4 +48,21 @@ func promoteSiblings(b *builder.Builder, shared *wiring.Shared) {
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { promote(ctx, e.Object, q) },
 		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { promote(ctx, e.ObjectNew, q) },
 	}, builder.WithPredicates(wiring.Acquired))
+}
+
+// queues lets the controller of one kind wake a pair of either.
+type queues struct{ byKind sync.Map }
+
+// source learns a controller's queue, which happens before that controller's first reconcile.
+func (qs *queues) source(kind pair.Kind) source.Source {
+	return source.Func(func(_ context.Context, q queue) error {
+		qs.byKind.Store(kind, q)
+		return nil
+	})
+}
+
+func (qs *queues) wake(key requestKey) {
+	if q, started := qs.byKind.Load(key.kind); started {
+		q.(queue).Add(ctrl.Request{NamespacedName: client.ObjectKey{Name: key.name}})
+	}
 }

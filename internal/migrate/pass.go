@@ -48,6 +48,10 @@ func (s *pass) Next(ctx context.Context, p *pair.Pair) (pair.Step, error) {
 		return step, nil
 	}
 
+	if !s.slots.enter(mapi.LeaseKey(p.MAPI).Name, requestKey{p.Kind, p.Name}, p.UnderWay()) {
+		s.again = 0 // A free slot wakes it. The wait is not reported, which would cost each of a fleet's pairs a write.
+		return pair.Step{}, nil
+	}
 	err = s.acquire(ctx, p)
 	if held, is := errors.AsType[*lease.HeldError](err); is {
 		s.again = held.Remaining
