@@ -1,4 +1,4 @@
-module github.com/machine-handover/machine-handover/hack/tools/capi
+module github.com/machine-handover/machine-handover/hack/tools/openshift-5.0
 
 go 1.26.0
 
