@@ -7,11 +7,10 @@ rules:
   - apiGroups: [config.openshift.io]
     resources: [infrastructures]
     verbs: [get, list, watch]
-  # To tell whether the feature gate is on.
+  # To tell whether the feature gate is on and what the cluster can store, and to notice an upgrade.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [machines.machine.openshift.io, machinesets.machine.openshift.io]
-    verbs: [get]
+    verbs: [get, list, watch]
   # This rule and the next are for checking who reads metrics.
   - apiGroups: [authentication.k8s.io]
     resources: [tokenreviews]
@@ -95,6 +94,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [get, create, patch]
+  # To tell whether OpenShift's own controller has been stopped.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [machine-api-migration-leader]

@@ -65,6 +65,10 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]
+  # To tell whether OpenShift's own controllers have been stopped.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get, list, watch]

@@ -38,6 +38,10 @@ spec:
           image: machine-handover
           args:
             - --leader-elect
+            # What OpenShift asks of its components, so that they outlast a minute without an API server.
+            - --leader-elect-lease-duration=137s
+            - --leader-elect-renew-deadline=107s
+            - --leader-elect-retry-period=26s
             - --health-probe-bind-address=:9440
             - --metrics-bind-address=:8443
             - --metrics-cert-dir=/etc/tls/private

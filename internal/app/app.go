@@ -20,6 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/machine-handover/machine-handover/internal/schemas"
 )
 
 // One limit for the whole process, so that a large fleet cannot swamp the API server.
@@ -80,6 +82,7 @@ func (p Process) run(ctx context.Context, options Options) error {
 		return fmt.Errorf("no cluster to connect to; give --kubeconfig, set KUBECONFIG or run in a pod: %w", err)
 	}
 	restConfig.UserAgent = p.Name + "/" + Version
+	restConfig.Wrap(schemas.Strict)
 	// The API server warns of the name of Cluster API's finalizer with each mirror.
 	restConfig.WarningHandlerWithContext = ctrllog.NewKubeAPIWarningLogger(ctrllog.KubeAPIWarningLoggerOptions{Deduplicate: true})
 
@@ -93,7 +96,7 @@ func (p Process) run(ctx context.Context, options Options) error {
 		return err
 	}
 	guard := p.stockGuard(leases, options)
-	if err := awaitPrerequisites(ctx, restConfig, scheme, p.Requires(options), guard, options.probeAddress); err != nil {
+	if err := awaitPrerequisites(ctx, restConfig, scheme, append(p.Requires(options), p.stockStopped(options)), guard, options.probeAddress); err != nil {
 		return err
 	}
 	return whileGuarded(ctx, guard, func(ctx context.Context) error {
@@ -130,6 +133,9 @@ func (p Process) newManager(restConfig *rest.Config, scheme *runtime.Scheme, loc
 		LeaderElectionID:                    "machine-handover-" + p.Name,
 		LeaderElectionResourceLockInterface: lock,
 		LeaderElectionReleaseOnCancel:       true,
+		LeaseDuration:                       &options.leaderLease,
+		RenewDeadline:                       &options.leaderRenewDeadline,
+		RetryPeriod:                         &options.leaderRetryPeriod,
 	})
 	if err != nil {
 		return nil, err

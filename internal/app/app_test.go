@@ -19,6 +19,9 @@ func TestFlags(t *testing.T) {
 	for complaint, args := range map[string][]string{
 		"":                                        {},
 		`unexpected argument "false"`:             {"--leader-elect", "false"},
+		"--leader-elect-retry-period is 0s":       {"--leader-elect-retry-period=0"},
+		"--leader-elect-renew-deadline is 10s":    {"--leader-elect-retry-period=9s"},
+		"--leader-elect-lease-duration is 10.5s":  {"--leader-elect-lease-duration=10.5s"},
 		"--concurrency is 0":                      {"--concurrency=0"},
 		"--mapi-namespace is empty":               {"--mapi-namespace="},
 		"--capi-namespace is empty":               {"--capi-namespace="},

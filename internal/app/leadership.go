@@ -12,11 +12,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/stock"
 )
 
-// Half of controller-runtime's renew deadline, so that one hung request does not cost the leadership.
+// Half of the default renew deadline, so that one hung request does not cost the leadership.
 const leaseRequestTimeout = 5 * time.Second
 
 // identity is the pod's name if there is one. A container that restarts then leads again at once, which is safe
@@ -49,6 +50,12 @@ func (p Process) stockGuard(leases coordinationclient.LeasesGetter, options Opti
 		return stock.NewGuard(leases, stock.MigrationLeases(options.CAPINamespace))
 	}
 	return stock.NewGuard(leases, stock.LifecycleLeases(options.MAPINamespace))
+}
+
+func (p Process) stockStopped(options Options) Prerequisite {
+	return func(ctx context.Context, c client.Client) error {
+		return stock.Stopped(ctx, c, cmp.Or(options.CAPINamespace, options.MAPINamespace))
+	}
 }
 
 // whileGuarded calls run, and stops it when the stock Leases are lost.

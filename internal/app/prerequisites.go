@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
-	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -21,7 +19,9 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/schemas"
 	"github.com/machine-handover/machine-handover/internal/stock"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // InfrastructureName is the name of OpenShift's one Infrastructure object.
@@ -43,31 +43,41 @@ func CRD(resource schema.GroupVersionResource, wayOut string) Prerequisite {
 	}
 }
 
-// MachineAPI lists what every controller needs: both CRDs, with authoritativeAPI, and the Infrastructure.
+// MachineAPI lists what every controller needs: a recent release, both CRDs, with authoritativeAPI, and the Infrastructure.
 func MachineAPI() []Prerequisite {
 	const wayOut = "this needs an OpenShift cluster with the MachineAPI capability"
-	machines, sets := mapiv1.GroupVersion.WithResource("machines"), mapiv1.GroupVersion.WithResource("machinesets")
 	return []Prerequisite{
-		CRD(machines, wayOut), authorityField(machines),
-		CRD(sets, wayOut), authorityField(sets),
+		recentEnough,
+		CRD(schemas.MAPIMachines, wayOut), authorityField(schemas.MAPIMachines),
+		CRD(schemas.MAPISets, wayOut), authorityField(schemas.MAPISets),
 		CRD(configv1.GroupVersion.WithResource("infrastructures"), wayOut), infrastructure,
 	}
 }
 
 func authorityField(resource schema.GroupVersionResource) Prerequisite {
 	return func(ctx context.Context, c client.Client) error {
-		crd := &apiextensionsv1.CustomResourceDefinition{}
-		if err := c.Get(ctx, client.ObjectKey{Name: resource.GroupResource().String()}, crd); err != nil {
-			return client.IgnoreNotFound(err) // CRD reports that.
+		// CRD reports one that is missing.
+		if s, err := schemas.Read(ctx, c, resource); s == nil || s.Gated() {
+			return err
 		}
-		if slices.ContainsFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
-			return v.Name == resource.Version && v.Schema != nil && v.Schema.OpenAPIV3Schema != nil &&
-				v.Schema.OpenAPIV3Schema.Properties["spec"].Properties["authoritativeAPI"].Type != ""
-		}) {
-			return nil
-		}
-		return fmt.Errorf("the CRD %s has no field spec.authoritativeAPI: turn on the feature gate MachineAPIMigration", crd.Name)
+		return fmt.Errorf("the CRD %s has no field spec.authoritativeAPI: turn on the feature gate MachineAPIMigration, "+
+			"once oc handover doctor has said that this cluster can be taken over", resource.GroupResource())
 	}
+}
+
+// errTooOld ends the process: no wait would help.
+var errTooOld = errors.New("the controllers cannot run on this cluster")
+
+// recentEnough binds mapi-machine too. It could run, but only as half a takeover.
+func recentEnough(ctx context.Context, c client.Client) error {
+	s, err := schemas.Read(ctx, c, schemas.CAPIMachines)
+	if s == nil {
+		return err
+	}
+	if err := (release.Limits{}).Without(s.Lacking()...).Unsupported(); err != nil {
+		return fmt.Errorf("%w: %w", errTooOld, err)
+	}
+	return nil
 }
 
 func infrastructure(ctx context.Context, c client.Client) error {
@@ -109,7 +119,9 @@ func awaitPrerequisites(ctx context.Context, config *rest.Config, scheme *runtim
 	return wait.PollUntilContextCancel(ctx, prerequisiteInterval, true, func(ctx context.Context) (bool, error) {
 		var missing []string
 		for _, prerequisite := range all {
-			if err := prerequisite(ctx, c); err != nil {
+			if err := prerequisite(ctx, c); errors.Is(err, errTooOld) {
+				return false, err
+			} else if err != nil {
 				missing = append(missing, err.Error())
 			}
 		}

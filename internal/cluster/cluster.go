@@ -1,5 +1,5 @@
 // Package cluster reads the facts that conversion and handovers depend on: the Infrastructure, the Cluster API
-// Cluster, the AWSCluster and the credentials.
+// Cluster, the AWSCluster, the credentials, and what the API server can store.
 package cluster
 
 import (
@@ -12,6 +12,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -20,13 +21,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/pkg/convert"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 const infrastructureName = "cluster"
 
 // AddToScheme registers the types of both APIs.
 func AddToScheme(scheme *runtime.Scheme) error {
-	return errors.Join(mapiv1.Install(scheme), configv1.Install(scheme), clusterv1.AddToScheme(scheme), awsv1.AddToScheme(scheme))
+	return errors.Join(mapiv1.Install(scheme), configv1.Install(scheme), clusterv1.AddToScheme(scheme), awsv1.AddToScheme(scheme),
+		apiextensionsv1.AddToScheme(scheme))
 }
 
 // Source says where the facts are read from.
@@ -35,6 +38,8 @@ type Source struct {
 	MAPINamespace, CAPINamespace string
 	// Secret, if set, reads Secrets in place of Reader.
 	Secret func(context.Context, client.ObjectKey) (*corev1.Secret, error)
+	// Limits, if set, tells what the cluster can store. Without it that is what the newest release can.
+	Limits func(context.Context) (release.Limits, error)
 }
 
 // Facts are what is known of the cluster at one moment. They may share memory with a cache, and must not be modified.
@@ -42,6 +47,7 @@ type Facts struct {
 	// Name is the infrastructure name, which the Cluster shares.
 	Name                         string
 	MAPINamespace, CAPINamespace string
+	Limits                       release.Limits
 	Converter                    *convert.Converter
 	// Cluster is nil if it, or Cluster API, does not exist.
 	Cluster *clusterv1.Cluster
@@ -69,7 +75,17 @@ func (s Source) Load(ctx context.Context) (*Facts, error) {
 		return nil, err
 	}
 	facts.Converter = convert.New(convert.Cluster{Name: facts.Name, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace}, aws)
-	return facts, nil
+	if s.Limits == nil {
+		return facts, nil
+	}
+	limits, err := s.Limits(ctx)
+	return facts.Within(limits), err
+}
+
+// Within returns the same facts for a cluster with those limits.
+func (f Facts) Within(limits release.Limits) *Facts {
+	f.Limits, f.Converter = limits, f.Converter.Within(limits)
+	return &f
 }
 
 // MissingCluster explains why nothing can be created in Cluster API. It returns nil if the Cluster is there.

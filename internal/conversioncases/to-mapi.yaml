@@ -175,6 +175,7 @@
       additionalTags: {Name: web}
       privateDnsName: {hostnameType: resource-name}
       assignPrimaryIPv6: enabled
+      tenancy: host
       hostAffinity: host
     machine: {spec: {bootstrap: {configRef: {apiGroup: bootstrap.cluster.x-k8s.io, kind: Config, name: web}}}}
     set: {spec: {machineNaming: {template: "web-{{ .random }}"}}}

@@ -119,7 +119,7 @@ func checkInstance(p *pair.Pair, source pair.Side) *Obstacle {
 	case !hasNode:
 		return waiting("the Machine has no Node yet")
 	case source == pair.MAPI && !recorded:
-		return &Obstacle{Reason: mapi.ReasonWaiting, Message: "mapi-machine has yet to record the instance's metadata options; check that it is running"}
+		return &Obstacle{Reason: mapi.ReasonWaiting, Message: "mapi-machine has yet to record the instance's metadata options; check that it is running, and the Machine's Events"}
 	}
 	return nil
 }

@@ -25,6 +25,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/lifecycle/metrics"
 	"github.com/machine-handover/machine-handover/internal/lifecycle/nodes"
 	"github.com/machine-handover/machine-handover/internal/lifecycle/store"
+	"github.com/machine-handover/machine-handover/internal/schemas"
 	"github.com/machine-handover/machine-handover/internal/secrets"
 )
 
@@ -64,12 +65,13 @@ func (c *Controllers) Register(ctx context.Context, mgr ctrl.Manager) error {
 	if err != nil {
 		return err
 	}
-	s := store.New(mgr.GetClient(), mgr.GetAPIReader(), mgr.GetEventRecorder("mapi-machine"))
+	crds := schemas.NewCache(mgr.GetCache(), mgr.GetAPIReader(), schemas.OfMAPI)
+	s := store.New(mgr.GetClient(), mgr.GetAPIReader(), crds.Limits, mgr.GetEventRecorder("mapi-machine"))
 	provider := cloud.NewProvider(mgr.GetCache(), secrets.NewCache(mgr.GetCache(), mgr.GetAPIReader()))
 	return errors.Join(
 		nodes.Index(ctx, mgr.GetFieldIndexer()),
 		machine.New(s, provider, drain.New(clientset), clock.RealClock{}, c.timings).Register(ctx, mgr),
-		machineset.New(s, clock.RealClock{}).Register(ctx, mgr),
+		machineset.New(s, clock.RealClock{}).Register(ctx, mgr, crds),
 		machineset.NewAnnotator(s, provider).Register(mgr),
 		ctrlmetrics.Registry.Register(metrics.Fleet{Cache: mgr.GetCache()}),
 	)

@@ -19,6 +19,9 @@ const (
 	SynchronizedCondition mapiv1.ConditionType = "Synchronized"
 	// HandoverCondition says where the latest request stands.
 	HandoverCondition mapiv1.ConditionType = "Handover"
+	// SourceCondition stands in for status.synchronizedAPI on a cluster that lacks it. It exists only while Migrating,
+	// and its reason is the source.
+	SourceCondition mapiv1.ConditionType = "HandoverSource"
 )
 
 // Reasons of PausedCondition.
@@ -70,6 +73,12 @@ func SetCondition(obj client.Object, condition mapiv1.Condition) {
 		condition.LastTransitionTime = existing.LastTransitionTime
 	}
 	*existing = condition
+}
+
+// RemoveConditions removes those of the given types.
+func RemoveConditions(obj client.Object, kinds ...mapiv1.ConditionType) {
+	conditions := fieldsOf(obj).conditions
+	*conditions = slices.DeleteFunc(*conditions, func(c mapiv1.Condition) bool { return slices.Contains(kinds, c.Type) })
 }
 
 // SetHandover sets HandoverCondition. These conditions have no observedGeneration, so the message carries it.

@@ -43,7 +43,7 @@ type State struct {
 	Requested mapiv1.MachineAuthority
 	// Authority is status.authoritativeAPI. It is empty on a new object.
 	Authority mapiv1.MachineAuthority
-	// Source is status.synchronizedAPI: while Migrating, the side that authority is moving from.
+	// Source is, while Migrating, the side that authority is moving from: status.synchronizedAPI, or SourceCondition.
 	Source                 mapiv1.MachineAuthority
 	SynchronizedGeneration int64
 }
@@ -59,6 +59,9 @@ func StateOf(obj client.Object) State {
 	}
 	if state.Requested == "" {
 		state.Requested = MachineAPI
+	}
+	if c := Condition(obj, SourceCondition); c != nil {
+		state.Source = mapiv1.MachineAuthority(c.Reason)
 	}
 	return state
 }
@@ -77,10 +80,11 @@ func Other(api mapiv1.MachineAuthority) mapiv1.MachineAuthority {
 // Request sets spec.authoritativeAPI.
 func Request(obj client.Object, api mapiv1.MachineAuthority) { *fieldsOf(obj).requested = api }
 
-// SetAuthority sets status.authoritativeAPI and status.synchronizedAPI.
+// SetAuthority sets status.authoritativeAPI and the source. PatchStatus stores the source where the cluster can hold it.
 func SetAuthority(obj client.Object, authority, source mapiv1.MachineAuthority) {
 	f := fieldsOf(obj)
 	*f.authority, *f.source = authority, mapiv1.SynchronizedAPI(source)
+	RemoveConditions(obj, SourceCondition)
 }
 
 // InitAuthority copies the spec's authority into an empty status, and reports whether it did.

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -13,8 +14,8 @@ import (
 	"github.com/machine-handover/machine-handover/internal/wiring"
 )
 
-// What the API server rejected is tried again now and then, since no watch tells when a webhook changes its mind.
-const retryRejected = time.Minute
+// What the API server rejects, or would, is tried again now and then: no watch tells when a webhook changes its mind.
+const retryRejected, retryTooNew = time.Minute, 30 * time.Second
 
 // Setup adds the sync controllers, one for each kind.
 func Setup(mgr ctrl.Manager, shared *wiring.Shared) error {
@@ -52,6 +53,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	case p.Rejection != nil:
 		return ctrl.Result{RequeueAfter: retryRejected}, nil
+	case p.TooNew():
+		return ctrl.Result{RequeueAfter: min(retryTooNew, cmp.Or(pass.again, retryTooNew))}, nil
 	case step.WaitingFor != "":
 		return ctrl.Result{RequeueAfter: pass.again}, nil
 	case r.kind == pair.MachineSet:

@@ -35,6 +35,35 @@ func impliedInfraFields(kind Kind, cluster string) []merge.Fields {
 	}
 }
 
+// lateDefaults are defaults that a newer CAPA gives a field which an older one lacks. An upgrade adds them to every
+// stored object, with no write and no event, so merges read an absent one as present and never write one.
+var lateDefaults = []struct {
+	path, sibling merge.Path
+	value         string
+}{
+	{merge.NewPath("spec", "instanceMetadataOptions", "httpProtocolIpv6"), merge.NewPath("spec", "instanceMetadataOptions", "httpTokens"), `"disabled"`},
+	{
+		merge.NewPath("infrastructureTemplate.spec", "template", "spec", "instanceMetadataOptions", "httpProtocolIpv6"),
+		merge.NewPath("infrastructureTemplate.spec", "template", "spec", "instanceMetadataOptions", "httpTokens"), `"disabled"`,
+	},
+}
+
+func addLateDefaults(fields merge.Fields) {
+	for _, d := range lateDefaults {
+		if fields[d.sibling] != "" && fields[d.path] == "" {
+			fields[d.path] = d.value
+		}
+	}
+}
+
+func leaveLateDefaultsToTheServer(changes merge.Fields) {
+	for _, d := range lateDefaults {
+		if changes[d.path] == d.value {
+			changes[d.path] = ""
+		}
+	}
+}
+
 // InfraKind names the kind's infrastructure object.
 func (k Kind) InfraKind() string {
 	if k == Machine {

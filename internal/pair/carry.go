@@ -136,6 +136,7 @@ func (c carry) merge(current client.Object, source, target, innocent merge.Field
 		Pinned:   func(path merge.Path) bool { return within(path, identity) },
 		Innocent: innocent, Defaulted: c.defaulted,
 	}.Run()
+	leaveLateDefaultsToTheServer(changes)
 
 	// What a new object simply leaves out was never anyone's edit, and nor is conversion's own bookkeeping.
 	isNew := base == nil && !c.WasSynchronized()

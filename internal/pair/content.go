@@ -81,6 +81,7 @@ func fieldsOf(obj, template client.Object) (merge.Fields, error) {
 		// An infrastructure Machine's metadata is Cluster API's and CAPA's to fill.
 		return path != dataPath && (path.Within(labelsPath) || path.Within(annotationsPath))
 	})
+	addLateDefaults(fields)
 	return fields, nil
 }
 

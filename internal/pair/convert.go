@@ -2,6 +2,7 @@ package pair
 
 import (
 	"fmt"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -53,6 +54,16 @@ func (p *Pair) Convert(into Side) (Converted, error) {
 		return Converted{Findings: converted.Findings}, &BlockedError{blockers}
 	}
 	return converted, nil
+}
+
+// TooNew reports whether a conversion of this pair has met a setting that only a later release can hold.
+func (p *Pair) TooNew() bool {
+	for _, converted := range p.memo.converted {
+		if slices.ContainsFunc(converted.Findings.Blockers(), func(f convert.Finding) bool { return f.Code == convert.CodeNeedsNewerRelease }) {
+			return true
+		}
+	}
+	return false
 }
 
 // fieldsOf is the function of that name, memoized. The result must not be modified.

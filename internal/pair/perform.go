@@ -13,6 +13,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/mapi"
 	"github.com/machine-handover/machine-handover/internal/merge"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // RejectedError reports converted content that the API server or a webhook will not store.
@@ -47,7 +48,7 @@ func (d *Driver) perform(ctx context.Context, p *Pair, step Step) error {
 				return err
 			}
 		}
-		if err := d.write(ctx, d.Client, w); err != nil {
+		if err := d.write(ctx, d.Client, p.Facts.Limits, w); err != nil {
 			return err
 		}
 		d.recent.note(w)
@@ -63,7 +64,7 @@ func (d *Driver) try(ctx context.Context, p *Pair, writes []Write) error {
 			continue
 		}
 		w.After = Copy(w.After)
-		if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, w); err != nil {
+		if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, p.Facts.Limits, w); err != nil {
 			return err
 		}
 		if w.Verb == Ensure {
@@ -94,7 +95,7 @@ func (p *Pair) learnDefaults(tried Write, template client.Object) error {
 type dryRunClient struct{ client.Client }
 
 // write sends one write, and leaves the reply in w.After.
-func (d *Driver) write(ctx context.Context, c client.Client, w Write) error {
+func (d *Driver) write(ctx context.Context, c client.Client, limits release.Limits, w Write) error {
 	var err error
 	switch w.Verb {
 	case Create:
@@ -110,7 +111,7 @@ func (d *Driver) write(ctx context.Context, c client.Client, w Write) error {
 			err = replace(ctx, c, w)
 		}
 	case PatchStatus:
-		err = mapi.PatchStatus(ctx, c, w.Before, w.After)
+		err = mapi.PatchStatus(ctx, c, limits, w.Before, w.After)
 	case Delete:
 		err = client.IgnoreNotFound(c.Delete(ctx, w.Before, client.Preconditions{UID: new(w.Before.GetUID())}))
 	case Remove:

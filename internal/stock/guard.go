@@ -34,7 +34,7 @@ type HeldError struct {
 }
 
 func (e *HeldError) Error() string {
-	return fmt.Sprintf("the stock Lease %s is held by %s: stop that controller, as deploy/takeover.sh does", e.Lease, e.Holder)
+	return fmt.Sprintf("the stock Lease %s is held by %s: stop that controller, as oc handover install does", e.Lease, e.Holder)
 }
 
 // Guard holds a group of stock Leases, all or none: holding some would stop stock controllers that nobody replaces.

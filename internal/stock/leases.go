@@ -1,4 +1,5 @@
-// Package stock keeps our controllers from running beside the ones that OpenShift ships, by holding their leader Leases.
+// Package stock keeps our controllers from running beside the ones that OpenShift ships: it tells whether those have been
+// stopped, and then holds their leader Leases.
 //
 // All our processes and replicas hold these Leases under one identity, and never release them. They elect their own
 // leaders elsewhere. So a restart or a failover neither waits here nor leaves an opening for a stock candidate.

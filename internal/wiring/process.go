@@ -4,6 +4,7 @@ package wiring
 import (
 	"context"
 
+	"k8s.io/utils/clock"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -13,6 +14,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/app"
 	"github.com/machine-handover/machine-handover/internal/cluster"
 	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/schemas"
 	"github.com/machine-handover/machine-handover/internal/secrets"
 )
 
@@ -24,6 +26,7 @@ type Shared struct {
 	Secrets *secrets.Cache
 
 	manager ctrl.Manager
+	crds    *schemas.Cache
 }
 
 // Process describes a program that works on pairs.
@@ -60,10 +63,12 @@ func newShared(ctx context.Context, mgr ctrl.Manager, name string, options app.O
 		return nil, err
 	}
 	secretCache := secrets.NewCache(mgr.GetCache(), mgr.GetAPIReader())
-	return &Shared{manager: mgr, Options: options, Leases: leases, Secrets: secretCache, Driver: &pair.Driver{
+	crds := schemas.NewCache(mgr.GetCache(), mgr.GetAPIReader(), schemas.OfBoth)
+	limits := cluster.NewLimits(crds.Limits, mgr.GetClient(), options.CAPINamespace, clock.RealClock{})
+	return &Shared{manager: mgr, crds: crds, Options: options, Leases: leases, Secrets: secretCache, Driver: &pair.Driver{
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Component: "machine-handover-" + name,
 		Cluster: cluster.Source{
-			Reader: mgr.GetClient(), Secret: secretCache.Get,
+			Reader: mgr.GetClient(), Secret: secretCache.Get, Limits: limits.Get,
 			MAPINamespace: options.MAPINamespace, CAPINamespace: options.CAPINamespace,
 		},
 	}}, nil

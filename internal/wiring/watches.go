@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/schemas"
 	"github.com/machine-handover/machine-handover/internal/secrets"
 )
 
@@ -44,6 +45,7 @@ func (s *Shared) Controller(kind pair.Kind) *builder.Builder {
 			return s.Under(ctx, kind, lease)
 		}), builder.WithPredicates(released)).
 		Watches(&configv1.Infrastructure{}, everyPair, builder.WithPredicates(afterStart)).
+		Watches(schemas.Metadata(), everyPair, builder.WithPredicates(afterStart, s.crds.Changes())).
 		Watches(&clusterv1.Cluster{}, everyPair, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{})).
 		Watches(pair.NewInfraCluster(), everyPair, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{})).
 		Watches(secrets.Metadata(), everyPair, builder.WithPredicates(afterStart, predicate.NewPredicateFuncs(func(secret client.Object) bool {

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // DefaultCredentialsSecret is the Secret that holds the credentials which Cluster API uses too.
@@ -41,8 +43,8 @@ func (AWS) newInfra(template bool) Object {
 	return &awsv1.AWSMachine{TypeMeta: metav1.TypeMeta{APIVersion: awsv1.GroupVersion.String(), Kind: "AWSMachine"}}
 }
 
-func (a AWS) readInfra(infra Object, template bool, into *capiForm) bool {
-	copied := a.newInfra(template)
+func (a AWS) readInfra(s *scope, infra Object, into *capiForm) bool {
+	copied := a.newInfra(s.isSet)
 	if reflect.TypeOf(infra) != reflect.TypeOf(copied) || awsSpecOf(infra) == nil {
 		return false
 	}
@@ -58,20 +60,31 @@ func (a AWS) readInfra(infra Object, template bool, into *capiForm) bool {
 		setInstanceIDs(&machine.Spec, into.Spec.ProviderID)
 	}
 	into.Infra = copied
-	setSchemaDefaults(awsSpecOf(copied))
+	setSchemaDefaults(awsSpecOf(copied), s.limits)
 	return true
 }
 
-func setSchemaDefaults(spec *awsv1.AWSMachineSpec) {
+func setSchemaDefaults(spec *awsv1.AWSMachineSpec, limits release.Limits) {
 	if spec.HostAffinity == nil {
 		spec.HostAffinity = ptr.To(anyHost)
+		if limits.Lacks(release.AnyHostByDefault) && spec.Tenancy == hostTenancy {
+			spec.HostAffinity = ptr.To(sameHost)
+		}
 	}
 	if spec.InstanceMetadataOptions != nil {
 		spec.InstanceMetadataOptions.SetDefaults()
 	}
 }
 
-func (AWS) launchSpec(template Object) any { return awsSpecOf(template) }
+// launchSpec fills in the default that older releases leave out, so that a template keeps its name through an upgrade.
+func (AWS) launchSpec(template Object) any {
+	spec := awsSpecOf(template).DeepCopy()
+	if spec != nil && spec.InstanceMetadataOptions != nil {
+		options := spec.InstanceMetadataOptions
+		options.HTTPProtocolIPv6 = cmp.Or(options.HTTPProtocolIPv6, awsv1.InstanceMetadataEndpointStateDisabled)
+	}
+	return spec
+}
 
 // awsSpecOf returns the spec in an AWSMachine or its template, and nil for anything else.
 func awsSpecOf(infra Object) *awsv1.AWSMachineSpec {

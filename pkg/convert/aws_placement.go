@@ -14,11 +14,13 @@ const (
 	// CAPA's host affinities.
 	anyHost, sameHost = "default", "host"
 
+	hostTenancy = "host"
+
 	maxPartition = 7
 )
 
 var (
-	tenancies      = same("default", "dedicated", "host")
+	tenancies      = same("default", "dedicated", hostTenancy)
 	hostAffinities = enum{{string(mapiv1.HostAffinityAnyAvailable), anyHost}, {string(mapiv1.HostAffinityDedicatedHost), sameHost}}
 	hostStrategies = same(string(mapiv1.AllocationStrategyUserProvided), string(mapiv1.AllocationStrategyDynamic))
 
@@ -109,9 +111,14 @@ func (s awsScope) placementToMAPI(spec *awsv1.AWSMachineSpec, zone string, confi
 	affinity := mapiv1.HostAffinity(hostAffinities.toMAPI(s.scope, s.root+"hostAffinity", ptr.Deref(spec.HostAffinity, anyHost)))
 	if host := dedicatedHostToMAPI(spec); host != nil {
 		config.Placement.Host = &mapiv1.HostPlacement{Affinity: &affinity, DedicatedHost: host}
-	} else if affinity == mapiv1.HostAffinityDedicatedHost {
+	} else if affinity == mapiv1.HostAffinityDedicatedHost && !hasStrayAffinity(spec) {
 		s.loseAtLaunch(s.root + "hostAffinity")
 	}
+}
+
+// hasStrayAffinity recognises the default of an older CAPA on an instance without a dedicated host, where it does nothing.
+func hasStrayAffinity(spec *awsv1.AWSMachineSpec) bool {
+	return ptr.Deref(spec.HostAffinity, "") == sameHost && spec.Tenancy != hostTenancy && dedicatedHostToMAPI(spec) == nil
 }
 
 func dedicatedHostToMAPI(spec *awsv1.AWSMachineSpec) *mapiv1.DedicatedHost {

@@ -5,6 +5,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // Object is a Kubernetes object.
@@ -26,12 +28,14 @@ type Platform interface {
 	// newInfra returns an empty infrastructure machine, or an empty template of one.
 	newInfra(template bool) Object
 	// readInfra copies what conversion reads of an infrastructure object into a form. It is false for the wrong kind.
-	readInfra(infra Object, template bool, into *capiForm) bool
+	readInfra(s *scope, infra Object, into *capiForm) bool
 	// launchSpec returns the part of a template that cannot change.
 	launchSpec(template Object) any
 
 	toCAPI(s *scope, from *mapiForm, into *capiForm)
 	toMAPI(s *scope, from *capiForm, into *mapiForm)
+	// fit takes out of the infrastructure object what the release cannot hold. It is given the source's annotations.
+	fit(s *scope, infra Object, annotations map[string]string)
 	statusToCAPI(from *mapiv1.Machine, infra Object)
 	statusToMAPI(infra Object, into *mapiv1.Machine)
 }
@@ -52,11 +56,18 @@ type MachineSet struct {
 type Converter struct {
 	cluster  Cluster
 	platform Platform
+	limits   release.Limits
 }
 
-// New returns a Converter.
+// New returns a Converter for the newest OpenShift release.
 func New(cluster Cluster, platform Platform) *Converter {
 	return &Converter{cluster: cluster, platform: platform}
+}
+
+// Within returns a Converter whose results a cluster with those limits can store. A setting that it cannot hold is a
+// CodeNeedsNewerRelease, and a default that it cannot hold is left out.
+func (c *Converter) Within(limits release.Limits) *Converter {
+	return &Converter{cluster: c.cluster, platform: c.platform, limits: limits}
 }
 
 // MachineToCAPI converts a Machine API Machine. Of the status it fills in only the instance's state, which Machine API
@@ -67,6 +78,7 @@ func New(cluster Cluster, platform Platform) *Converter {
 func (c *Converter) MachineToCAPI(from *mapiv1.Machine) (Machine, Findings) {
 	s := c.scopeOfMAPIMachine(from)
 	form := carry(s, towardsCAPI, readMAPIMachine(from), from.Annotations)
+	s.fit(form.form, from.Annotations)
 	return s.writeCAPIMachine(form), s.findings
 }
 
@@ -86,6 +98,7 @@ func (c *Converter) MachineToMAPI(from Machine) (*mapiv1.Machine, Findings) {
 func (c *Converter) MachineSetToCAPI(from *mapiv1.MachineSet) (MachineSet, Findings) {
 	s := &scope{Converter: c, name: from.Name, isSet: true}
 	form := carry(s, towardsCAPI, readMAPISet(from), from.Annotations)
+	s.fit(form.form, nil)
 	return s.writeCAPISet(form), s.findings
 }
 

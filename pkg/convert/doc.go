@@ -10,7 +10,7 @@
 // as it changes nothing that the source does express, so a stale or damaged one cannot override an edit.
 //
 // Results hold the defaults that the API server and the webhooks would add, share no memory with the input, and depend
-// on nothing but the input and the arguments of New.
+// on nothing but the input and the arguments of New and Within.
 //
 // Owner references, finalizers, local annotations and the authoritativeAPI fields are never written. Owner references
 // are read only to tell which set a Machine belongs to, and whether it is part of the control plane.

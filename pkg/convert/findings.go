@@ -64,6 +64,8 @@ const (
 	CodeMetadataConflict Code = "MetadataConflict"
 	// CodeSelectorMismatch is a selector that would not find the set's Machines in both APIs.
 	CodeSelectorMismatch Code = "SelectorMismatch"
+	// CodeNeedsNewerRelease is a setting that Cluster API holds only on a later OpenShift release.
+	CodeNeedsNewerRelease Code = "NeedsNewerRelease"
 	// CodeDataTooNew is a DataAnnotation from a later release.
 	CodeDataTooNew Code = "DataTooNew"
 )

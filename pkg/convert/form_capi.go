@@ -74,7 +74,7 @@ func (s *scope) readCAPI(m metadata, spec *clusterv1.MachineSpec, infra Object) 
 	form := &capiForm{metadata: m, Spec: *spec.DeepCopy()}
 	form.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{}
 	form.Labels[clusterv1.ClusterNameLabel] = spec.ClusterName
-	if !s.platform.readInfra(infra, s.isSet, form) {
+	if !s.platform.readInfra(s, infra, form) {
 		kind := s.platform.newInfra(s.isSet).GetObjectKind().GroupVersionKind().Kind
 		s.reject(CodeInvalidProviderSpec, s.path("spec.infrastructureRef"), "it does not lead to an "+kind, "refer to an "+kind+" that exists")
 		return form

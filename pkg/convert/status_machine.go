@@ -18,9 +18,10 @@ func (c *Converter) MachineStatusToCAPI(from *mapiv1.Machine, into Machine) {
 	before := status.DeepCopy()
 	status.Phase = ptr.Deref(from.Status.Phase, "")
 	status.NodeRef.Name = ptr.Deref(from.Status.NodeRef, corev1.ObjectReference{}).Name
-	setAddresses(&status.Addresses, addressesAs(from.Status.Addresses, func(a corev1.NodeAddress) clusterv1.MachineAddress {
+	addresses := addressesAs(from.Status.Addresses, func(a corev1.NodeAddress) clusterv1.MachineAddress {
 		return clusterv1.MachineAddress{Type: clusterv1.MachineAddressType(a.Type), Address: a.Address}
-	}))
+	})
+	setAddresses(&status.Addresses, addresses[:min(len(addresses), c.maxAddresses())])
 	setMachineProgress(from, into.Machine)
 
 	// Machine API moves lastUpdated for changes that Cluster API does not have.

@@ -7,6 +7,8 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	capierrors "sigs.k8s.io/cluster-api/errors" //nolint:staticcheck // The failure fields have its types.
+
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // MachineSetStatusToCAPI brings a Cluster API MachineSet's status in step. It leaves the Paused condition alone, and
@@ -54,7 +56,9 @@ func setScalingConditions(from *mapiv1.MachineSet, into *clusterv1.MachineSet) {
 // fields alone, and changes nothing when the two are in step.
 func (c *Converter) MachineSetStatusToMAPI(from *clusterv1.MachineSet, into *mapiv1.MachineSet) {
 	source, status := &from.Status, &into.Status
-	status.LabelSelector = selectorText(&into.Spec.Selector)
+	if !c.limits.Lacks(release.SelectorStatus) {
+		status.LabelSelector = selectorText(&into.Spec.Selector)
+	}
 	status.Replicas = ptr.Deref(source.Replicas, 0)
 	if source.ObservedGeneration >= from.Generation {
 		status.ObservedGeneration = into.Generation

@@ -10,6 +10,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -19,7 +20,7 @@ import (
 func Start() (*envtest.Environment, client.WithWatch, error) {
 	root, rootErr := moduleDir("github.com/machine-handover/machine-handover")
 	openshift, err := moduleDir("github.com/openshift/api")
-	if err := errors.Join(rootErr, err, mapiv1.Install(scheme.Scheme), configv1.Install(scheme.Scheme)); err != nil {
+	if err := errors.Join(rootErr, err, mapiv1.Install(scheme.Scheme), configv1.Install(scheme.Scheme), apiextensionsv1.AddToScheme(scheme.Scheme)); err != nil {
 		return nil, nil, err
 	}
 	env := &envtest.Environment{BinaryAssetsDirectory: filepath.Join(root, ".tools"), UseExistingCluster: new(false)}
@@ -29,7 +30,7 @@ func Start() (*envtest.Environment, client.WithWatch, error) {
 	}
 	config, err := env.Start()
 	if err != nil {
-		return nil, nil, fmt.Errorf("cannot start an API server; hack/tools.sh fetches one: %w", err)
+		return nil, nil, fmt.Errorf("cannot start an API server; make tools fetches one: %w", err)
 	}
 	c, err := client.NewWithWatch(config, client.Options{})
 	if err != nil {

@@ -37,9 +37,7 @@ func (g *Gate) Decide(ctx context.Context, obj client.Object) (again time.Durati
 		log.FromContext(ctx).Info("Rolling back an abandoned handover")
 		mapi.RollBack(obj, mapi.WhyAbandoned)
 	}
-	if !acknowledged(obj) {
-		mapi.SetCondition(obj, pausedCondition(obj))
-	}
+	mapi.SetCondition(obj, pausedCondition(obj))
 	return again, nil
 }
 
@@ -61,15 +59,16 @@ func acknowledged(obj client.Object) bool {
 }
 
 // pausedCondition is the same for Migrating and ClusterAPI, so that a commit costs no further write.
+// OpenShift's own tests look for the authority's API value in the message.
 func pausedCondition(obj client.Object) mapiv1.Condition {
 	if mapi.StateOf(obj).Authority == mapi.MachineAPI {
 		return mapiv1.Condition{
 			Type: mapi.PausedCondition, Status: corev1.ConditionFalse, Severity: mapiv1.ConditionSeverityInfo,
-			Reason: mapi.ReasonNotPaused, Message: "Machine API is in charge",
+			Reason: mapi.ReasonNotPaused, Message: "MachineAPI is in charge",
 		}
 	}
 	return mapiv1.Condition{
 		Type: mapi.PausedCondition, Status: corev1.ConditionTrue,
-		Reason: mapi.ReasonPaused, Message: "Machine API is not in charge, and has nothing in flight",
+		Reason: mapi.ReasonPaused, Message: "ClusterAPI is in charge, or a handover is under way. Machine API has nothing in flight",
 	}
 }

@@ -118,7 +118,7 @@ func (p *pass) observe(ctx context.Context, instance cloud.Instance) error {
 	if instance.State == cloud.StatePending && !p.wasProvisioned() {
 		return nil // For a few seconds, and two writes fewer.
 	}
-	if err := p.edit(ctx, func(m *mapiv1.Machine) { describeInstance(m, instance, p.aws.Region()) }); err != nil {
+	if err := p.editIfAllowed(ctx, func(m *mapiv1.Machine) { describeInstance(m, instance, p.aws.Region()) }); err != nil {
 		return err
 	}
 

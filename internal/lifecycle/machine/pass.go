@@ -3,8 +3,10 @@ package machine
 import (
 	"context"
 	"errors"
+	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,7 +55,11 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.saveStatus(ctx); err != nil { // Paused=False and Provisioning are stored before any action.
 		return err
 	}
-	if err := p.edit(ctx, func(m *mapiv1.Machine) { controllerutil.AddFinalizer(m, mapiv1.MachineFinalizer) }); err != nil {
+	edit := p.edit // Nothing is launched without the finalizer.
+	if p.instanceID() != "" {
+		edit = p.editIfAllowed
+	}
+	if err := edit(ctx, func(m *mapiv1.Machine) { controllerutil.AddFinalizer(m, mapiv1.MachineFinalizer) }); err != nil {
 		return err
 	}
 	if err := p.followInstance(ctx); err != nil {
@@ -76,6 +82,23 @@ func (p *pass) edit(ctx context.Context, change func(*mapiv1.Machine)) error {
 	p.stored = edited
 	p.machine.TypeMeta, p.machine.ObjectMeta, p.machine.Spec = edited.TypeMeta, edited.ObjectMeta, edited.Spec
 	return nil
+}
+
+var editPace = pace{"Edit", 10 * time.Second, 10 * time.Minute}
+
+// editIfAllowed is edit for what the rest of the pass can do without. Machine API's webhook denies any change to an old
+// Machine whose providerSpec it would no longer accept. It does not see the status, or the Node.
+func (p *pass) editIfAllowed(ctx context.Context, change func(*mapiv1.Machine)) error {
+	if !p.due(editPace) {
+		return nil
+	}
+	err := p.edit(ctx, change)
+	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+		p.store.Event(p.machine, corev1.EventTypeWarning, "FailedUpdate", "The instance cannot be recorded on the Machine until its spec is corrected: "+err.Error())
+		p.postpone(editPace)
+		return nil
+	}
+	return err
 }
 
 func (p *pass) saveStatus(ctx context.Context) error {

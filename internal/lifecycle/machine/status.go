@@ -100,7 +100,7 @@ func (p *pass) reportHooks() {
 
 // fail is final. The reason is empty for an instance that was lost after it had come up.
 func (p *pass) fail(ctx context.Context, reason mapiv1.MachineStatusError, message string) error {
-	if err := p.edit(ctx, func(m *mapiv1.Machine) { metav1.SetMetaDataAnnotation(&m.ObjectMeta, stateAnnotation, unknownState) }); err != nil {
+	if err := p.editIfAllowed(ctx, func(m *mapiv1.Machine) { metav1.SetMetaDataAnnotation(&m.ObjectMeta, stateAnnotation, unknownState) }); err != nil {
 		return err
 	}
 	p.setPhase(mapiv1.PhaseFailed)

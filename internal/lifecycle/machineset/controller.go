@@ -26,6 +26,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/lifecycle/nodes"
 	"github.com/machine-handover/machine-handover/internal/lifecycle/store"
 	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/schemas"
 )
 
 // gather is how long news of members waits, so that those that change together cost their set one write.
@@ -49,12 +50,17 @@ func New(s *store.Store, clock clock.PassiveClock) *Reconciler {
 }
 
 // Register adds the controller to the manager.
-func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager) error {
+func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager, crds *schemas.Cache) error {
 	b, err := authority.NewController(ctx, mgr, &mapiv1.MachineSet{}, &mapiv1.MachineSetList{})
 	if err := errors.Join(err, mgr.GetFieldIndexer().IndexField(ctx, &mapiv1.Machine{}, byController, controllerOf)); err != nil {
 		return err
 	}
+	// An upgrade can bring status fields to fill.
+	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, _ client.Object) []reconcile.Request {
+		return store.Requests(ctx, r.store, &mapiv1.MachineSetList{})
+	})
 	return b.
+		Watches(schemas.Metadata(), all, builder.WithPredicates(crds.Changes())).
 		Watches(&mapiv1.Machine{}, gathered(r.setsOfMachine)).
 		Watches(&corev1.Node{}, gathered(r.setsOfNode), builder.WithPredicates(nodes.IgnoreHeartbeats)).
 		Complete(r)

@@ -22,6 +22,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/lifecycle/apitest"
 	"github.com/machine-handover/machine-handover/internal/lifecycle/store"
 	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 var api client.WithWatch
@@ -88,7 +89,8 @@ func (f *fixture) restart() {
 			return c.Create(ctx, obj, options...)
 		},
 	})
-	f.reconciler = New(store.New(cached, api, f.events), f.clock)
+	newest := func(context.Context) (release.Limits, error) { return release.Limits{}, nil }
+	f.reconciler = New(store.New(cached, api, newest, f.events), f.clock)
 }
 
 func (f *fixture) catchUp() {
@@ -128,7 +130,7 @@ func (f *fixture) changeStatus(obj client.Object, change func()) {
 	f.THelper()
 	before := obj.DeepCopyObject().(client.Object)
 	change()
-	f.Expect(mapi.PatchStatus(f.ctx, api, before, obj)).To(Succeed())
+	f.Expect(mapi.PatchStatus(f.ctx, api, release.Limits{}, before, obj)).To(Succeed())
 }
 
 // machines returns those that are not being deleted.

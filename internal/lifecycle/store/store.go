@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // ErrOutdated ends a pass that has found its object changed.
@@ -35,13 +36,17 @@ type Store struct {
 	client.Client
 	Live client.Reader
 
+	limits  Limits
 	events  events.EventRecorder
 	written *cache.Expiring
 }
 
+// Limits tells what the cluster can store at the moment.
+type Limits func(context.Context) (release.Limits, error)
+
 // New takes a manager's client, API reader and recorder.
-func New(cached client.Client, live client.Reader, recorder events.EventRecorder) *Store {
-	return &Store{Client: cached, Live: live, events: recorder, written: cache.NewExpiring()}
+func New(cached client.Client, live client.Reader, limits Limits, recorder events.EventRecorder) *Store {
+	return &Store{Client: cached, Live: live, limits: limits, events: recorder, written: cache.NewExpiring()}
 }
 
 // Lags reports whether obj is older than what this process last wrote to it.
@@ -64,7 +69,11 @@ func (s *Store) Save(ctx context.Context, before, after client.Object) error {
 
 // SaveStatus is Save for the status.
 func (s *Store) SaveStatus(ctx context.Context, before, after client.Object) error {
-	return s.note(before, after, mapi.PatchStatus(ctx, s.Client, before, after))
+	limits, err := s.limits(ctx)
+	if err != nil {
+		return err
+	}
+	return s.note(before, after, mapi.PatchStatus(ctx, s.Client, limits, before, after))
 }
 
 func (s *Store) note(before, after client.Object, err error) error {
