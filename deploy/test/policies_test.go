@@ -120,7 +120,7 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 			"system:serviceaccount:openshift-machine-api:machine-handover-sync",
 			"system:serviceaccount:openshift-machine-api:machine-handover-migrate",
 			"system:serviceaccount:openshift-machine-api:machine-api-controllers",
-			"system:serviceaccount:openshift-cluster-api:capi-controller-manager",
+			"system:serviceaccount:openshift-cluster-api:capi-manager",
 			"system:serviceaccount:openshift-cluster-api:capa-controller-manager",
 			"system:serviceaccount:kube-system:generic-garbage-collector",
 			"system:serviceaccount:kube-system:namespace-controller",

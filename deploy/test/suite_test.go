@@ -42,6 +42,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(sb.Stop)
 	DeferCleanup(func() { gexec.KillAndWait() })
+	Expect(sb.InstallSurroundings(ctx)).To(Succeed())
 	Expect(sb.Install(ctx)).To(Succeed())
 
 	GinkgoT().Setenv("KUBECONFIG", sb.Kubeconfig)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -17,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/machine-handover/machine-handover/internal/mapi"
 	"github.com/machine-handover/machine-handover/internal/stock"
@@ -102,12 +100,7 @@ var _ = Describe("takeover.sh", Ordered, func() {
 		Expect(session).To(gexec.Exit(1))
 		Expect(session.Err).To(gbytes.Say("nothing was changed.*machine-api-operator is missing"))
 
-		module := strings.TrimSpace(output(start("go", "list", "-m", "-f", "{{.Dir}}", "github.com/openshift/api")))
-		_, err := envtest.InstallCRDs(sb.Config, envtest.CRDInstallOptions{ErrorIfPathMissing: true, MaxTime: time.Minute, Paths: []string{
-			module + "/config/v1/zz_generated.crd-manifests/0000_00_cluster-version-operator_01_clusterversions-TechPreviewNoUpgrade.crd.yaml",
-		}})
-		Expect(err).NotTo(HaveOccurred())
-		oc("create", "-f", "testdata/stock.yaml")
+		oc("apply", "--server-side", "--force-conflicts", "-f", "testdata/stock.yaml")
 		original = stockState()
 	})
 
@@ -119,7 +112,7 @@ var _ = Describe("takeover.sh", Ordered, func() {
 
 		session := takeover("take").Wait()
 		Expect(session).To(gexec.Exit(1))
-		Expect(session.Err).To(gbytes.Say(`Machine %s is Provisioning\s+MachineSet %s is Migrating`, machine.GetName(), set.GetName()))
+		Expect(session.Err).To(gbytes.Say(`Machine %s is Provisioning, MachineSet %s is Migrating`, machine.GetName(), set.GetName()))
 
 		Expect(output(takeover("take", "--dry-run", "--even-if-busy"))).To(And(
 			ContainSubstring("blocks upgrades"), ContainSubstring("capi-installer: scale to 0"), ContainSubstring("machine-api-migration-leader: release")))
@@ -130,7 +123,7 @@ var _ = Describe("takeover.sh", Ordered, func() {
 		stopOperator, stopControllers := runPod(ctx, operatorNamespace, "capi-operator"), runPod(ctx, mapiNamespace, "machine-api-controllers")
 		session := takeover("take", "--timeout", "0").Wait()
 		Expect(session).To(gexec.Exit(1))
-		Expect(session.Err).To(gbytes.Say("have not ended after 0s: capi-operator-"))
+		Expect(session.Err).To(gbytes.Say("gave up after 0s waiting for these pods in openshift-cluster-api-operator to end: capi-operator-"))
 		Expect(*deployment(ctx, operatorNamespace, "capi-installer").Spec.Replicas).To(BeEquivalentTo(1))
 
 		stopOperator()

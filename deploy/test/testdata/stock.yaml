@@ -1,6 +1,4 @@
 # Stand-ins for the parts of OpenShift that the takeover changes, and for some that it must not.
-{apiVersion: v1, kind: Namespace, metadata: {name: openshift-cluster-api-operator}}
----
 apiVersion: config.openshift.io/v1
 kind: ClusterVersion
 metadata: {name: version}

@@ -14,7 +14,8 @@ import (
 
 // Report is the outcome of check.
 type Report struct {
-	Results []Result `json:"results"`
+	Release fleet.Release `json:"release"`
+	Results []Result      `json:"results"`
 	// Problems are input that could not be read.
 	Problems []manifest.Problem `json:"problems,omitempty"`
 	// Skipped counts the other documents in the input, by kind.
@@ -53,6 +54,7 @@ func (v Verdict) Text() console.Text { return verdictTexts[v] }
 
 // Print writes the table of verdicts, the findings and a summary. Problems are left to the caller.
 func (r *Report) Print(out *console.Printer) {
+	r.Release.Print(out)
 	if len(r.Results) > 0 {
 		out.Table(r.table())
 		for _, result := range r.Results {

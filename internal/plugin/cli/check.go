@@ -14,13 +14,13 @@ func newCheck(env *environment) *cobra.Command {
 		Long: `Say for each set, and each Machine without a set, whether it is ready, ready with warnings or
 blocked, with field paths and ways out. It changes nothing.
 
-It works on files with no cluster, and on a cluster that has neither Cluster API nor the feature
-gate yet. It exits with 1 if anything is blocked.`,
+It judges by what the cluster can store, or before the feature gate is on by its version. It also
+works on files, with no cluster. It exits with 1 if anything is blocked.`,
 		Example: `  # Assess the whole cluster
   oc handover check
 
   # Assess a Git repository, with no cluster
-  oc handover check -f clusters/prod/
+  oc handover check -f clusters/prod/ --release 4.22
 
   # Check the way back for one set, for a script
   oc handover check worker-a --to MachineAPI -o json`,
@@ -31,7 +31,7 @@ gate yet. It exits with 1 if anything is blocked.`,
 				return err
 			}
 			report := assess.NewReport(in.subjects)
-			report.Problems, report.Skipped, report.Notes = in.problems, in.skipped, in.notes
+			report.Release, report.Problems, report.Skipped, report.Notes = in.release, in.problems, in.skipped, in.notes
 			if env.format == "" {
 				report.Print(env.Out)
 			}

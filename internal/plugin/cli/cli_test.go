@@ -65,25 +65,31 @@ func check(t testing.TB, manifests string, args ...string) (assess.Report, int) 
 
 func TestBadUsageExitsWith2AndNamesTheCause(t *testing.T) {
 	for args, message := range map[string]string{
-		"chek":                                 "check",
-		"check --bogus":                        "oc handover check --help",
-		"check -o wide":                        "json or yaml",
-		"check --to Somewhere":                 "ClusterAPI or MachineAPI",
-		"check -f a.yaml b.yaml":               "repeat -f",
-		"check -f testdata/missing.yaml":       "testdata/missing.yaml: ",
-		"check -f -":                           "no MachineSet or Machine",
-		"check -f testdata --to MachineAPI":    "no MachineSet or Machine",
-		"check --region eu-west-1":             "go with -f",
-		"check -l =":                           "not a label selector",
-		"check":                                "no cluster is configured",
-		"convert":                              "pass -f",
-		"migrate --to ClusterAPI":              "--all or -l",
-		"migrate --all":                        "say where to",
-		"migrate a --all --to ClusterAPI":      "cannot be combined",
-		"migrate a --to capi --max-parallel 0": "1 or more",
-		"migrate a --to capi --timeout -1s":    "positive duration",
-		"cancel":                               "--all or -l",
-		"retire":                               "name the sets",
+		"chek":                                  "check",
+		"check --bogus":                         "oc handover check --help",
+		"check -o wide":                         "json or yaml",
+		"check --to Somewhere":                  "ClusterAPI or MachineAPI",
+		"check -f a.yaml b.yaml":                "repeat -f",
+		"check -f testdata/missing.yaml":        "testdata/missing.yaml: ",
+		"check -f -":                            "no MachineSet or Machine",
+		"check -f testdata --to MachineAPI":     "no MachineSet or Machine",
+		"check --region eu-west-1":              "go with -f",
+		"check -l =":                            "not a label selector",
+		"check":                                 "no cluster is configured",
+		"check -f - --release latest":           "such as 4.21",
+		"check -f - --release 4.2":              "from 4.19 on",
+		"install --image https://example.com/a": "is not an image",
+		"install --image=":                      "is not an image",
+		"install --image a -n other":            "usual namespaces",
+		"uninstall now":                         "unknown command",
+		"convert":                               "pass -f",
+		"migrate --to ClusterAPI":               "--all or -l",
+		"migrate --all":                         "say where to",
+		"migrate a --all --to ClusterAPI":       "cannot be combined",
+		"migrate a --to capi --max-parallel 0":  "1 or more",
+		"migrate a --to capi --timeout -1s":     "positive duration",
+		"cancel":                                "--all or -l",
+		"retire":                                "name the sets",
 		"status --capi-namespace same --namespace same": "another namespace",
 	} {
 		t.Run(args, func(t *testing.T) {
@@ -100,7 +106,7 @@ func TestNoConnectionExitsWith2(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(listener.Close()).To(Succeed())
-	for _, verb := range []string{"check", "convert a", "migrate a --to ClusterAPI", "status", "status -w", "cancel a", "retire a"} {
+	for _, verb := range []string{"check", "convert a", "migrate a --to ClusterAPI", "status", "status -w", "cancel a", "retire a", "doctor", "install", "uninstall"} {
 		got := run(t, "", append(strings.Fields(verb), "--server", "http://"+listener.Addr().String())...)
 		g.Expect(got.Code).To(Equal(ExitUnusable), verb)
 		g.Expect(got.Stderr).To(ContainSubstring("no connection to the cluster"), verb)
@@ -109,7 +115,7 @@ func TestNoConnectionExitsWith2(t *testing.T) {
 
 func TestHelpVersionAndCompletion(t *testing.T) {
 	g := NewWithT(t)
-	for _, verb := range []string{"check", "convert", "migrate", "status", "cancel", "retire"} {
+	for _, verb := range []string{"check", "convert", "migrate", "status", "cancel", "retire", "doctor", "install", "uninstall"} {
 		g.Expect(run(t, "", verb, "--help").Stdout).To(And(MatchRegexp(`Examples:\n  # .*\n  oc handover `+verb), ContainSubstring("--kubeconfig")))
 	}
 	g.Expect(run(t, "", "--version").Stdout).To(Equal("kubectl-handover " + app.Version + "\n"))

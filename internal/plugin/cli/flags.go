@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/machine-handover/machine-handover/internal/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
@@ -48,6 +49,28 @@ func (s *sideValue) Set(value string) error {
 func (s *sideValue) String() string { return string(*s) }
 
 func (*sideValue) Type() string { return "ClusterAPI|MachineAPI" }
+
+// releaseValue is the value of --release. It is nil until that is given.
+type releaseValue struct{ *fleet.Release }
+
+func (r *releaseValue) Set(value string) error {
+	parsed, err := fleet.ReleaseOf(value, fleet.ByFlag)
+	// 4.2 is more likely a slip than a release from before the feature gate.
+	if err != nil || version.MustParseGeneric(value).LessThan(version.MajorMinor(4, 19)) {
+		return errors.New("give an OpenShift release from 4.19 on, such as 4.21, 4.22 or 5.0")
+	}
+	r.Release = &parsed
+	return nil
+}
+
+func (r *releaseValue) String() string {
+	if r.Release == nil {
+		return ""
+	}
+	return r.Version
+}
+
+func (*releaseValue) Type() string { return "VERSION" }
 
 // scopeFlags pick sets and Machines.
 type scopeFlags struct {

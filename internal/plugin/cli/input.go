@@ -6,24 +6,29 @@ import (
 	"errors"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/ptr"
 
 	"github.com/machine-handover/machine-handover/internal/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
 	"github.com/machine-handover/machine-handover/internal/plugin/offline"
 	"github.com/machine-handover/machine-handover/pkg/convert"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // inputFlags belong to the verbs that read either files or a cluster.
 type inputFlags struct {
 	scopeFlags
 	offline.Options
-	files []string
+	files   []string
+	release releaseValue
 }
 
 // input is what such a verb works on.
 type input struct {
+	release  fleet.Release
 	subjects []assess.Subject
 	problems []manifest.Problem
 	skipped  map[string]int
@@ -39,6 +44,8 @@ func (i *inputFlags) bind(cmd *cobra.Command) {
 	flags.StringVar(&i.ClusterName, "cluster-name", "", "With -f: the cluster's infrastructure name (default: from the manifests)")
 	flags.StringVar(&i.Region, "region", "", "With -f: the cluster's AWS region (default: from the manifests)")
 	flags.StringSliceVar(&i.SameCredentials, "same-credentials", nil, "With -f: credentials Secrets that hold the same as "+convert.DefaultCredentialsSecret)
+	flags.Var(&i.release, "release", "The OpenShift release to go by (default: what the cluster can store, or with -f "+release.Newest+")")
+	completeWith(cmd, "release", "4.21", "4.22", "5.0")
 	cobra.CheckErr(errors.Join(flags.MarkHidden("recursive"), cmd.MarkFlagFilename("filename", "yaml", "yml", "json")))
 }
 
@@ -62,13 +69,16 @@ func (i *inputFlags) read(ctx context.Context, env *environment, names []string)
 		return nil, err
 	}
 	in := &input{}
+	if in.release, err = f.JudgeBy(ctx, i.release.Release); err != nil {
+		return nil, err
+	}
 	if in.subjects, in.notes, err = assess.Select(ctx, f, scope, cmp.Or(i.Target, pair.CAPI)); err != nil {
 		return nil, err
 	}
 	if len(in.subjects)+len(in.notes) == 0 {
 		return nil, i.errNothing(f)
 	}
-	if f.Facts.MissingCluster() != nil {
+	if f.Facts.MissingCluster() != nil && in.release.Unsupported == "" {
 		in.notes = append(in.notes, "This cluster does not run Cluster API yet. Check again once it does, before you migrate.")
 	}
 	return in, nil
@@ -86,7 +96,8 @@ func (i *inputFlags) readFiles(ctx context.Context, env *environment) (*input, e
 		return nil, ctx.Err()
 	case contents := <-read:
 		i.MAPINamespace, i.CAPINamespace, i.Selector = env.mapiNamespace(), env.capiNamespace, scope.Selector
-		in := &input{problems: contents.Problems}
+		in := &input{problems: contents.Problems, release: ptr.Deref(i.release.Release, fleet.Release{Basis: fleet.Assumed, Version: release.Newest})}
+		i.Limits = in.release.Limits
 		in.subjects, in.skipped = offline.Subjects(contents, i.Options)
 		return in, nil
 	}

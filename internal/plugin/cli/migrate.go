@@ -71,6 +71,11 @@ func (m *migrateFlags) plan(ctx context.Context, env *environment, names []strin
 	if err != nil {
 		return nil, err
 	}
+	judged, err := f.JudgeBy(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	judged.Print(env.narration())
 	plan, err := rollout.Plan(ctx, f, m.Options)
 	if err == nil && len(plan.Groups)+len(plan.Notes) == 0 {
 		return nil, m.errNothing(f)

@@ -10,27 +10,34 @@ import (
 	"sync/atomic"
 	"time"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/app"
 	"github.com/machine-handover/machine-handover/internal/cluster"
+	"github.com/machine-handover/machine-handover/internal/schemas"
 )
 
 const (
 	requestsPerSecond = 50
 	requestBurst      = 100
-	fieldManager      = "kubectl-handover"
+
+	// FieldManager is the plugin's name in managed fields.
+	FieldManager = "kubectl-handover"
 )
 
 // Connection is the way to one cluster.
 type Connection struct {
 	Client                       client.WithWatch
+	Discovery                    rest.Interface
 	MAPINamespace, CAPINamespace string
 	// Server is the API server's address.
 	Server string
@@ -42,22 +49,29 @@ type Connection struct {
 // Scheme returns the types that the plugin reads.
 func Scheme() (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	return scheme, errors.Join(cluster.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), corev1.AddToScheme(scheme))
+	return scheme, errors.Join(cluster.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), corev1.AddToScheme(scheme),
+		appsv1.AddToScheme(scheme), admissionv1.AddToScheme(scheme))
 }
 
 // Connect makes no request.
 func Connect(config *rest.Config, mapiNamespace, capiNamespace string) (*Connection, error) {
 	c := &Connection{MAPINamespace: mapiNamespace, CAPINamespace: capiNamespace, Server: config.Host}
 	config = rest.CopyConfig(config)
-	config.UserAgent = fieldManager + "/" + app.Version
+	config.UserAgent = FieldManager + "/" + app.Version
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &clockReader{next, &c.skew} })
 
+	config.Wrap(schemas.Strict)
+	discoverer, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	c.Discovery = discoverer.RESTClient()
 	scheme, err := Scheme()
 	if err != nil {
 		return nil, err
 	}
-	c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: fieldManager})
+	c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: FieldManager})
 	return c, err
 }
 

@@ -43,16 +43,23 @@ type Controller struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Sync is the name of the controller that keeps mirrors.
-const Sync = "sync"
+// The names of our controllers.
+const (
+	Sync        = "sync"
+	Migrate     = "migrate"
+	MAPIMachine = "mapi-machine"
+)
+
+// ControllerNames lists all three.
+var ControllerNames = []string{Sync, Migrate, MAPIMachine}
 
 // Controllers goes by the leader Leases, so one that runs with --leader-elect=false counts as not running.
 func (f *Fleet) Controllers(ctx context.Context) ([]Controller, error) {
 	var controllers []Controller
 	for _, c := range []struct{ name, without string }{
 		{Sync, "mirrors are not kept in step"},
-		{"migrate", "requests are not carried out"},
-		{"mapi-machine", "Machine API launches, deletes and pauses nothing"},
+		{Migrate, "requests are not carried out"},
+		{MAPIMachine, "Machine API launches, deletes and pauses nothing"},
 	} {
 		name := "machine-handover-" + c.name
 		lease, err := f.Lease(ctx, name)

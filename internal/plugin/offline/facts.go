@@ -47,7 +47,7 @@ func (in *input) facts(object *manifest.Object) (*cluster.Facts, convert.Finding
 	}
 	facts := &cluster.Facts{Name: cmp.Or(name, "cluster"), MAPINamespace: in.MAPINamespace, CAPINamespace: in.CAPINamespace}
 	facts.Converter = convert.New(convert.Cluster{Name: facts.Name, MAPINamespace: in.MAPINamespace, CAPINamespace: in.CAPINamespace}, aws)
-	return facts, missing
+	return facts.Within(in.Limits), missing
 }
 
 func (in *input) sameCredentials(secret string) (bool, error) {

@@ -18,6 +18,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // Options are what the command line adds to the manifests.
@@ -26,6 +27,7 @@ type Options struct {
 	Target                       pair.Side
 	ClusterName, Region          string
 	MAPINamespace, CAPINamespace string
+	Limits                       release.Limits
 	// SameCredentials names the Secrets that the admin knows to hold what the default one does.
 	SameCredentials []string
 	// Selector picks sets, and Machines without a set, by their labels.

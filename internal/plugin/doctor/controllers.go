@@ -1,0 +1,130 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/internal/plugin/takeover"
+)
+
+const capi, capa = "CAPI", "CAPA"
+
+// patience is how long a controller has to answer an object before it counts as not acting.
+const patience = 10 * time.Second
+
+// controller is one of ours, or one of Cluster API's managers.
+type controller struct {
+	name       string
+	deployment *appsv1.Deployment
+	// down says that it is not running, and how that is known.
+	down string
+}
+
+func (c controller) whyNoPod(s *takeover.Survey) string {
+	switch d := c.deployment; {
+	case d == nil:
+		return c.name + " is not running: it has no Deployment"
+	case d.Status.ObservedGeneration > 0 && d.Status.ReadyReplicas == 0:
+		return fmt.Sprintf("%s is not running: %s", c.name, s.WhyNotReady(d))
+	}
+	return ""
+}
+
+func (c controller) wayOut() string {
+	if d := c.deployment; d != nil {
+		return fmt.Sprintf("read oc logs -n %[1]s deployment/%[2]s, and restart it with oc rollout restart -n %[1]s deployment/%[2]s", d.Namespace, d.Name)
+	}
+	return "OpenShift's Cluster API operator creates it: give the cluster back with oc handover uninstall, and read oc get clusteroperator cluster-api"
+}
+
+// neglected returns, for each controller, the objects that have waited for it all through the patience. It returns as
+// soon as there are none.
+func neglected(ctx context.Context, f *fleet.Fleet, controllers []string) (map[string][]string, error) {
+	still, err := waiting(ctx, f, controllers)
+	for deadline := time.Now().Add(patience); err == nil && len(still) > 0 && time.Now().Before(deadline); {
+		f.Await(ctx)
+		var now sets.Set[debt]
+		now, err = waiting(ctx, f, controllers)
+		still, err = still.Intersection(now), cmp.Or(err, ctx.Err())
+	}
+	objects := map[string][]string{}
+	for d := range still {
+		objects[d.controller] = append(objects[d.controller], d.object)
+	}
+	for _, names := range objects {
+		slices.Sort(names)
+	}
+	return objects, err
+}
+
+// debt is an answer that a controller owes to an object.
+type debt struct{ controller, object string }
+
+func waiting(ctx context.Context, f *fleet.Fleet, controllers []string) (sets.Set[debt], error) {
+	groups, err := f.Select(ctx, fleet.Scope{})
+	var pairs []*pair.Pair
+	for _, group := range groups {
+		pairs = append(pairs, group.Pairs()...)
+	}
+	// While migrate is at work, requests may be queued.
+	migrating := slices.ContainsFunc(pairs, (*pair.Pair).UnderWay)
+	debts := sets.New[debt]()
+	for _, p := range pairs {
+		for _, controller := range controllers {
+			if waitsFor(p, controller) && (controller != fleet.Migrate || !migrating) {
+				debts.Insert(debt{controller, fleet.Name(p.Kind, p.Name)})
+			}
+		}
+	}
+	return debts, err
+}
+
+// waitsFor reports whether the pair shows something that the controller answers at once when it works.
+func waitsFor(p *pair.Pair, controller string) bool {
+	switch {
+	case controller == capi:
+		set, isSet := p.CAPI.(*clusterv1.MachineSet)
+		return pauseUnanswered(p, p.CAPI) || isSet && pair.Present(set) && !pair.PauseAcknowledged(set) && set.Status.ObservedGeneration < set.Generation
+	case controller == capa:
+		return p.Kind == pair.Machine && p.CAPI != nil && pauseUnanswered(p, p.Infra)
+	case !pair.Present(p.MAPI):
+		return false
+	case controller == fleet.MAPIMachine:
+		return waitsForMAPIMachine(p)
+	case controller == fleet.Migrate:
+		return p.State().HasRequest() && mapi.CurrentHandover(p.MAPI) == nil
+	}
+	synchronized, authority := mapi.Condition(p.MAPI, mapi.SynchronizedCondition), p.On(p.Leader())
+	return !p.State().HasRequest() && !p.UnderWay() && (synchronized == nil || synchronized.Status == corev1.ConditionUnknown ||
+		synchronized.Status == corev1.ConditionTrue && pair.Present(authority) && authority.GetGeneration() > p.State().SynchronizedGeneration)
+}
+
+func pauseUnanswered(p *pair.Pair, obj client.Object) bool {
+	if !pair.Present(obj) || p.Facts.Cluster == nil {
+		return false
+	}
+	_, paused := pair.Pause(obj)
+	return pair.PauseAcknowledged(obj) != (paused || ptr.Deref(p.Facts.Cluster.Spec.Paused, false))
+}
+
+func waitsForMAPIMachine(p *pair.Pair) bool {
+	if p.State().Authority != mapi.MachineAPI {
+		return !pair.PauseAcknowledged(p.MAPI)
+	}
+	set, isSet := p.MAPI.(*mapiv1.MachineSet)
+	return !mapi.ConditionIs(p.MAPI, mapi.PausedCondition, corev1.ConditionFalse) || isSet && set.Status.ErrorReason == nil && set.Status.ObservedGeneration < set.Generation
+}

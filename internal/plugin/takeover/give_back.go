@@ -1,0 +1,165 @@
+package takeover
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/internal/schemas"
+	"github.com/machine-handover/machine-handover/internal/stock"
+	"github.com/machine-handover/machine-handover/pkg/release"
+)
+
+// traces are what we have left in a cluster, beyond what a Survey has.
+type traces struct {
+	// machineAPI are the Machines and sets of Machine API, and clusterAPI the metadata of their counterparts.
+	machineAPI, clusterAPI []client.Object
+	// installed are the objects of the manifests, and of an overlay that adds to them.
+	installed []client.Object
+}
+
+func readTraces(ctx context.Context, c client.Reader, manifests []client.Object, withMachines bool) (traces, error) {
+	r := &reader{ctx: ctx, client: c}
+	var t traces
+	if withMachines {
+		t.machineAPI = readMachineAPI(r)
+		capi := schemas.CAPIMachines.GroupVersion()
+		for _, kind := range []schema.GroupVersionKind{capi.WithKind("MachineSet"), capi.WithKind("Machine"), schemas.AWSMachines.GroupVersion().WithKind("AWSMachine")} {
+			t.clusterAPI = append(t.clusterAPI, listMetadata(r, kind, labels.Everything(), capiNamespace)...)
+		}
+	}
+	listed := map[string]bool{}
+	for _, obj := range slices.Backward(manifests) {
+		kind := obj.GetObjectKind().GroupVersionKind()
+		if place := kind.Kind + "/" + obj.GetNamespace(); !listed[place] {
+			listed[place], t.installed = true, append(t.installed, listMetadata(r, kind, ours, obj.GetNamespace())...)
+		}
+	}
+	return t, r.err
+}
+
+func readMachineAPI(r *reader) (objects []client.Object) {
+	for _, kind := range pair.Kinds {
+		objects = append(objects, list[client.Object](r, kind.NewList(pair.MAPI), labels.Everything(), mapiNamespace)...)
+	}
+	return objects
+}
+
+func listMetadata(r *reader, kind schema.GroupVersionKind, selector labels.Selector, namespace string) []client.Object {
+	empty := &metav1.PartialObjectMetadataList{}
+	empty.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	objects := list[client.Object](r, empty, selector, namespace)
+	for _, obj := range objects {
+		obj.GetObjectKind().SetGroupVersionKind(kind)
+	}
+	return objects
+}
+
+// giveBack lists the steps that undo an install, or any part of one.
+func (s *Survey) giveBack(t traces, dryRun bool) (steps []Step, err error) {
+	add := func(step Step, failure error) { steps, err = append(steps, step), errors.Join(err, failure) }
+	removeInstalled := func(wanted func(kind string) bool) {
+		for _, obj := range t.installed {
+			if wanted(obj.GetObjectKind().GroupVersionKind().Kind) {
+				add(remove(obj), nil)
+			}
+		}
+	}
+	const deployment, binding = "Deployment", "ValidatingAdmissionPolicyBinding"
+	removeInstalled(func(kind string) bool { return kind == deployment })
+	add(awaitEnd(mapiNamespace, s.ourPods()), nil)
+	removeInstalled(func(kind string) bool { return kind == binding })
+	steps = append(steps, clearStatus(t.machineAPI), unmark(slices.Concat(t.machineAPI, t.clusterAPI), dryRun))
+	steps = append(steps, s.releaseLeases(func(holder string) bool { return holder == stock.Holder })...)
+
+	resumed, failure := s.resumePolicies()
+	steps, err = append(steps, resumed...), errors.Join(err, failure)
+	for _, d := range s.deployments {
+		add(containers.restore(d))
+	}
+	for _, d := range slices.Backward(s.operators()) {
+		add(replicas.restore(d))
+	}
+	if s.Version != nil {
+		add(s.removeOverrides())
+	}
+
+	removeInstalled(func(kind string) bool { return kind != deployment && kind != binding })
+	if err != nil {
+		return nil, err
+	}
+	return append(steps, removeLeases(where(s.leases, isOurLease))), nil
+}
+
+// each plans one write for each of many objects, as one step.
+func each[O client.Object](objects []O, noun, what string, write func(context.Context, client.Client, O) error) Step {
+	if len(objects) == 0 {
+		return Step{}
+	}
+	return Step{Object: console.Count(len(objects), noun), Change: what, write: func(ctx context.Context, c client.Client) error {
+		for _, obj := range objects {
+			if err := client.IgnoreNotFound(write(ctx, c, obj)); err != nil {
+				return fmt.Errorf("%s: %w", nameOf(obj), err)
+			}
+		}
+		return nil
+	}}
+}
+
+// clearStatus removes what stock does not keep up to date, and would mislead us after another takeover.
+func clearStatus(objects []client.Object) Step {
+	cleared := func(obj client.Object) client.Object {
+		obj = pair.Copy(obj)
+		mapi.SetAuthority(obj, mapi.StateOf(obj).Authority, "")
+		mapi.RemoveConditions(obj, mapi.HandoverCondition)
+		return obj
+	}
+	return each(where(objects, func(obj client.Object) bool { return !mapi.Equal(obj, cleared(obj)) }), "Machine API object", "remove our fields from the status",
+		func(ctx context.Context, c client.Client, obj client.Object) error {
+			return mapi.PatchStatus(ctx, c, release.Limits{}, obj, cleared(obj)) // It adds nothing that a release could lack.
+		})
+}
+
+// unmark is clearStatus for the markers. Our policies deny it throughout a dry run, and for a moment after they are unbound.
+func unmark(objects []client.Object, dryRun bool) Step {
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, mapi.MarkerAnnotation))
+	marked := where(objects, func(obj client.Object) bool { return labels.Set(obj.GetAnnotations()).Has(mapi.MarkerAnnotation) })
+	return each(marked, "mirror", "remove the marker", func(ctx context.Context, c client.Client, obj client.Object) error {
+		if dryRun {
+			return nil
+		}
+		return retry.OnError(wait.Backoff{Duration: time.Second / 4, Steps: 40}, apierrors.IsForbidden, func() error { return c.Patch(ctx, pair.Copy(obj), patch) })
+	})
+}
+
+func removeLeases(leases []*coordinationv1.Lease) Step {
+	return each(leases, "Lease", "delete", func(ctx context.Context, c client.Client, lease *coordinationv1.Lease) error {
+		return c.Delete(ctx, lease)
+	})
+}
+
+// isOurLease recognises those of our leaders and of handovers.
+func isOurLease(lease *coordinationv1.Lease) bool {
+	controller, leads := strings.CutPrefix(lease.Name, "machine-handover-")
+	forHandovers := strings.HasPrefix(lease.Name, "machine") &&
+		slices.ContainsFunc(lease.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.APIVersion == mapiv1.GroupVersion.String() })
+	return lease.Namespace == mapiNamespace && lease.DeletionTimestamp == nil && (forHandovers || leads && slices.Contains(fleet.ControllerNames, controller))
+}

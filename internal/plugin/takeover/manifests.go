@@ -1,0 +1,99 @@
+package takeover
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
+
+	"github.com/machine-handover/machine-handover/deploy"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+)
+
+// Manifests returns what oc apply -k would make of deploy/, in the order to apply. An empty image leaves the placeholder.
+func Manifests(image string) ([]client.Object, error) {
+	files := filesys.MakeFsInMemory()
+	if err := fs.WalkDir(deploy.Files, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		content, err := deploy.Files.ReadFile(path)
+		return cmp.Or(err, files.WriteFile(filepath.Join("/", path), content))
+	}); err != nil {
+		return nil, err
+	}
+	options := krusty.MakeDefaultOptions()
+	options.Reorder = krusty.ReorderOptionLegacy
+	built, err := krusty.MakeKustomizer(options).Run(files, "/")
+	if err != nil {
+		return nil, err
+	}
+	var objects []client.Object
+	for _, resource := range built.Resources() {
+		if resource.GetKind() == "Deployment" && image != "" {
+			if err := resource.PipeE(kyaml.Lookup("spec", "template", "spec", "containers", "0"), kyaml.SetField("image", kyaml.NewStringRNode(image))); err != nil {
+				return nil, err
+			}
+		}
+		obj := &unstructured.Unstructured{}
+		text, err := resource.MarshalJSON()
+		if err := cmp.Or(err, obj.UnmarshalJSON(text)); err != nil {
+			return nil, err
+		}
+		objects = append(objects, obj)
+	}
+	return objects, nil
+}
+
+// planManifests returns a step for each object that applying would change, and notes on those that the cluster has no place for.
+func planManifests(ctx context.Context, c client.Client, manifests []client.Object) (steps []Step, notes []string, err error) {
+	for _, obj := range manifests {
+		want := obj.(*unstructured.Unstructured)
+		stored, applied := want.DeepCopy(), want.DeepCopy()
+		step := Step{Object: nameOf(want), Change: "update", write: func(ctx context.Context, c client.Client) error { return apply(ctx, c, want.DeepCopy()) }}
+		switch err := c.Get(ctx, client.ObjectKeyFromObject(want), stored); {
+		case meta.IsNoMatchError(err):
+			notes = append(notes, fmt.Sprintf("Left out %s: the cluster has no such kind.", step.Object))
+			continue
+		case apierrors.IsNotFound(err):
+			step.Change = "create"
+		case err != nil:
+			return nil, nil, fmt.Errorf("reading %s: %w", step.Object, err)
+		default:
+			if err := apply(ctx, c, applied, client.DryRunAll); err != nil {
+				return nil, nil, fmt.Errorf("trying %s: %w", step.Object, err)
+			}
+			if equality.Semantic.DeepEqual(content(stored), content(applied)) {
+				continue
+			}
+		}
+		steps = append(steps, step)
+	}
+	return steps, notes, nil
+}
+
+func apply(ctx context.Context, c client.Client, obj *unstructured.Unstructured, options ...client.ApplyOption) error {
+	return c.Apply(ctx, client.ApplyConfigurationFromUnstructured(obj), append(options, client.ForceOwnership, client.FieldOwner(fleet.FieldManager))...)
+}
+
+// content leaves out what changes by itself between two reads.
+func content(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	obj.SetManagedFields(nil)
+	obj.SetResourceVersion("")
+	unstructured.RemoveNestedField(obj.Object, "status")
+	unstructured.RemoveNestedField(obj.Object, "metadata", "annotations", "deployment.kubernetes.io/revision")
+	if len(obj.GetAnnotations()) == 0 {
+		obj.SetAnnotations(nil)
+	}
+	return obj
+}
