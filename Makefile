@@ -1,5 +1,8 @@
 export CGO_ENABLED := 0
 
+# The OpenShift release that the sandbox stands in for: 4.21, 4.22 or 5.0.
+export RELEASE ?= 5.0
+
 MODULE := github.com/machine-handover/machine-handover
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 LDFLAGS := -s -w -X $(MODULE)/internal/app.Version=$(VERSION)
@@ -8,14 +11,14 @@ LDFLAGS := -s -w -X $(MODULE)/internal/app.Version=$(VERSION)
 .PHONY: help build tools test e2e lint sandbox demo e2e-aws
 
 help: ## List the targets
-	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the three controllers and the plugin into bin/
 	@echo "Building bin/ (a few minutes the first time)."
 	@go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
-tools: ## Fetch and build the sandbox's pinned programs, once
-	@hack/tools.sh
+tools: ## Fetch and build the sandbox's pinned programs for RELEASE, once
+	@hack/tools.sh '$(RELEASE)'
 
 # One package at a time: several of them start a sandbox.
 test: tools build ## Run the unit, integration and e2e suites

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 var _ = framework.SideBySide(&env, "Conversion makes CAPA launch what mapi-machine does", func(cases *framework.Cases) {
@@ -39,6 +40,7 @@ var _ = framework.SideBySide(&env, "Conversion makes CAPA launch what mapi-machi
 
 var _ = Describe("Conversion makes CAPA launch what mapi-machine does", inSandbox, func() {
 	It("for a dual-stack cluster with tags of its own", func() {
+		framework.SkipUnless(env, release.MetadataIPv6)
 		t := framework.New(env)
 		infrastructure := &configv1.Infrastructure{ObjectMeta: metav1.ObjectMeta{Name: "cluster"}}
 		// The schema lets neither field change, so the Infrastructure is replaced.

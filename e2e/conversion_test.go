@@ -1,10 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
-	"slices"
-	"strings"
-
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	. "github.com/onsi/ginkgo/v2"
@@ -12,74 +8,20 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
-	"github.com/machine-handover/machine-handover/internal/conversioncases"
 	"github.com/machine-handover/machine-handover/internal/mapi"
 	"github.com/machine-handover/machine-handover/pkg/convert"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
-var _ = Describe("Conversion of a case for every field", inSandbox, func() {
-	// expectStoredAsIs puts the objects through the schemas and webhooks, which must neither refuse nor change them.
-	expectStoredAsIs := func(ctx SpecContext, c conversioncases.Case, objects ...client.Object) {
-		GinkgoHelper()
-		for _, obj := range objects {
-			sent := convertedPart(obj)
-			Expect(sb.Client.Create(ctx, obj, client.DryRunAll)).To(Succeed(), "%T of %q", obj, c.Name)
-			Expect(convertedPart(obj)).To(MatchJSON(sent), "%T of %q", obj, c.Name)
-		}
-	}
-	converting := func(cases []conversioncases.Case) []conversioncases.Case {
-		return slices.DeleteFunc(cases, func(c conversioncases.Case) bool {
-			return slices.ContainsFunc(c.Findings, func(finding string) bool { return strings.HasPrefix(finding, string(convert.Blocker)) })
-		})
-	}
-
-	It("gives what Cluster API's and CAPA's webhooks store unchanged", func(ctx SpecContext) {
-		for _, c := range converting(conversioncases.ToCAPI()) {
-			if c.HasMachine() {
-				machine, _ := c.Converter().MachineToCAPI(c.MAPIMachine())
-				expectStoredAsIs(ctx, c, machine.Machine, machine.Infra)
-			}
-			if c.HasSet() {
-				set, _ := c.Converter().MachineSetToCAPI(c.MAPISet())
-				if set.MachineSet.Spec.Replicas == nil {
-					set.MachineSet.Spec.Replicas = new(int32(1)) // The one default that conversion leaves to the server.
-				}
-				expectStoredAsIs(ctx, c, set.MachineSet, set.Template)
-			}
-		}
-	})
-
-	It("gives what Machine API's schemas store unchanged", func(ctx SpecContext) {
-		for _, c := range converting(conversioncases.ToMAPI()) {
-			if c.HasMachine() {
-				machine, _ := c.Converter().MachineToMAPI(c.CAPIMachine())
-				machine.Spec.AuthoritativeAPI = mapi.ClusterAPI
-				expectStoredAsIs(ctx, c, machine)
-			}
-			if c.HasSet() {
-				set, _ := c.Converter().MachineSetToMAPI(c.CAPISet())
-				set.Spec.AuthoritativeAPI, set.Spec.Template.Spec.AuthoritativeAPI = mapi.ClusterAPI, mapi.ClusterAPI
-				expectStoredAsIs(ctx, c, set)
-			}
-		}
-	})
+var _ = It("Conversion of a case for every field gives what the schemas and the webhooks store unchanged", inSandbox, func(ctx SpecContext) {
+	framework.ExpectCasesStored(ctx, sb.Client, sb.Limits())
 })
-
-// convertedPart returns an object's labels, annotations and spec as JSON.
-func convertedPart(obj client.Object) []byte {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
-	ExpectWithOffset(1, err).NotTo(HaveOccurred())
-	part, err := json.Marshal([]any{obj.GetLabels(), obj.GetAnnotations(), content["spec"]})
-	ExpectWithOffset(1, err).NotTo(HaveOccurred())
-	return part
-}
 
 var _ = framework.SideBySide(&env, "Conversion in a handover and back", func(cases *framework.Cases) {
 	cases.It("leaves a hand-written set and its member as the admin wrote them", func(t *framework.T) {
@@ -89,7 +31,9 @@ var _ = framework.SideBySide(&env, "Conversion in a handover and back", func(cas
 			set.Spec.Selector.MatchLabels[sandbox.RoleLabel] = "worker"
 			set.Spec.Template.Labels["for"] = "the-machine"
 			spec.Labels = map[string]string{"node-role.kubernetes.io/infra": ""}
-			spec.Taints = []corev1.Taint{{Key: "z", Effect: corev1.TaintEffectNoSchedule}, {Key: "a", Value: "1", Effect: corev1.TaintEffectPreferNoSchedule}}
+			if !env.Limits().Lacks(release.Taints) {
+				spec.Taints = []corev1.Taint{{Key: "z", Effect: corev1.TaintEffectNoSchedule}, {Key: "a", Value: "1", Effect: corev1.TaintEffectPreferNoSchedule}}
+			}
 			spec.LifecycleHooks.PreTerminate = []mapiv1.LifecycleHook{{Name: "zzz", Owner: "one"}, {Name: "example.com/aaa", Owner: "two"}}
 			spec.ProviderSpec.Value.Raw = []byte(`{
 				"apiVersion": "awsproviderconfig.openshift.io/v1beta1", "ami": {"id": "` + sb.Account.AMI + `"}, "InstanceType": "m6i.large",
@@ -100,7 +44,7 @@ var _ = framework.SideBySide(&env, "Conversion in a handover and back", func(cas
 				"blockDevices": [{"deviceName": "/dev/sdf", "ebs": {"volumeSize": 20}}, {"ebs": {"volumeSize": 120, "volumeType": "gp2", "iops": 3000}}]}`)
 		})
 		t.Until(func(g Gomega) { g.Expect(set.MAPI().Annotations).To(HaveKey("machine.openshift.io/vCPU")) })
-		before := [][]byte{convertedPart(set.MAPI()), convertedPart(members[0].MAPI())}
+		before := [][]byte{framework.ConvertedPart(set.MAPI()), framework.ConvertedPart(members[0].MAPI())}
 
 		t.HandOver(framework.CAPI, set.Whole()...)
 		t.Until(func(g Gomega) {
@@ -108,8 +52,8 @@ var _ = framework.SideBySide(&env, "Conversion in a handover and back", func(cas
 		})
 		t.HandOver(framework.MAPI, set.Whole()...)
 		t.Stays(func(g Gomega) {
-			g.Expect(convertedPart(set.MAPI())).To(MatchJSON(before[0]))
-			g.Expect(convertedPart(members[0].MAPI())).To(MatchJSON(before[1]))
+			g.Expect(framework.ConvertedPart(set.MAPI())).To(MatchJSON(before[0]))
+			g.Expect(framework.ConvertedPart(members[0].MAPI())).To(MatchJSON(before[1]))
 		})
 		t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
 	})

@@ -98,8 +98,11 @@ var _ = Describe("The deployed controllers", inSandbox, func() {
 		t.Create(t.WorkerSet("-out", framework.MAPI, 1), t.WorkerSet("-back", framework.CAPI, 1))
 		standbys := map[*sandbox.Process]*sandbox.Process{}
 		for _, leader := range sb.Controllers() {
+			// With the deployed timings a standby would wait for minutes.
+			brisk := []string{"--leader-elect-lease-duration=15s", "--leader-elect-renew-deadline=10s", "--leader-elect-retry-period=2s"}
+			Expect(leader.Restart(ctx, brisk...)).To(Succeed())
 			standbys[leader] = leader.Replica()
-			Expect(standbys[leader].Start(ctx)).To(Succeed())
+			Expect(standbys[leader].Start(ctx, brisk...)).To(Succeed())
 		}
 		leads := func(p *sandbox.Process) string {
 			return ptr.Deref(framework.Get(t, sandbox.MAPINamespace, "machine-handover-"+p.Name, &coordinationv1.Lease{}).Spec.HolderIdentity, "")

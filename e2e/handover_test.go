@@ -15,6 +15,7 @@ import (
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 var bothSides = []f.Side{f.MAPI, f.CAPI}
@@ -178,7 +179,7 @@ func handoverCases(c *f.Cases) {
 				g.Expect(member.Node().Labels).To(And(HaveKeyWithValue("example.com/pool", "gpu"), HaveKey("node-role.kubernetes.io/infra")))
 			})
 		}
-	})
+	}, release.Taints)
 
 	c.It("refuses a member that would lose a hook to its set's template", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1)
@@ -213,7 +214,7 @@ func handoverCases(c *f.Cases) {
 		t.Request(f.CAPI, member)
 		t.AwaitCondition(member, mapi.HandoverCondition, "^False Refused.*example.com/new")
 		t.Expect(member.Node().Spec.Taints).To(BeEmpty())
-	})
+	}, release.Taints)
 }
 
 // holdLease takes the set's Lease for longer than any test waits.

@@ -17,7 +17,19 @@ import (
 func mirroringCases(c *f.Cases) {
 	c.It("writes nothing in a minute to a settled fleet under either authority or both", func(t *f.T) {
 		startMixedFleet(t)
-		t.Consistently(func() map[string]string { return versions(t) }, time.Minute, time.Second).Should(Equal(awaitQuiet(t)))
+		quiet := awaitQuiet(t)
+		// A write that changes nothing shows in no resourceVersion.
+		writes := func() (own []string) {
+			if sb != nil {
+				all, err := sb.Writes()
+				t.Expect(err).NotTo(HaveOccurred())
+				own = matching(all, t.Name)
+			}
+			return own
+		}
+		before := writes()
+		t.Consistently(func() map[string]string { return versions(t) }, time.Minute, time.Second).Should(Equal(quiet))
+		t.Expect(writes()[len(before):]).To(BeEmpty())
 	})
 
 	for _, home := range bothSides {

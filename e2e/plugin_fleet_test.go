@@ -20,7 +20,7 @@ var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordere
 	const machines = 12
 	var (
 		t       *framework.T
-		oc      ocShell
+		oc      framework.Shell
 		fleet   string // Its selector.
 		sets    []framework.Set
 		blocked framework.Set
@@ -40,7 +40,7 @@ var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordere
 
 	BeforeAll(func() {
 		t = framework.New(env)
-		oc, fleet = ocShell{kubeconfig: env.Kubeconfig(), user: pluginUser(t)}, "fleet="+t.Name
+		oc, fleet = framework.Shell{Kubeconfig: env.Kubeconfig(), User: pluginUser(t)}, "fleet="+t.Name
 		replicas := []int32{3, 1, 1, 1, 1, 1, 1, 1, 1, 1}
 		for i, count := range replicas {
 			set := t.WorkerSet(fmt.Sprint("-", i), framework.MAPI, count)
@@ -62,41 +62,41 @@ var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordere
 	})
 
 	It("names the blocker", func() {
-		Expect(oc.handover(1, "check", "-l", fleet)).To(And(
+		Expect(oc.Handover(1, "check", "-l", fleet)).To(And(
 			MatchRegexp(sets[0].Name+` +3 +ClusterAPI +ready\n`), MatchRegexp(blocked.Name+` +1 +ClusterAPI +blocked\n`),
 			ContainSubstring("at spec.template.spec.taints[0].key"), ContainSubstring("Way out: "), HaveSuffix("9 ready, 1 blocked.\n")))
-		Expect(oc.handover(0, "status", "-l", fleet)).To(MatchRegexp(blocked.Name + ` +MachineAPI +1 +0 +False .*taints`))
-		Expect(oc.run(0, "__complete", "handover", "status", t.Name).Stdout).To(ContainSubstring(blocked.Name + "\n"))
+		Expect(oc.Handover(0, "status", "-l", fleet)).To(MatchRegexp(blocked.Name + ` +MachineAPI +1 +0 +False .*taints`))
+		Expect(oc.Run(0, "__complete", "handover", "status", t.Name).Stdout).To(ContainSubstring(blocked.Name + "\n"))
 	})
 
 	It("changes nothing when blocked, in a dry run, or without a yes", func() {
-		Expect(oc.handover(1, "migrate", "-l", fleet, "--to", "ClusterAPI", "--yes")).To(ContainSubstring("pass --keep-going"))
-		Expect(oc.handover(0, "migrate", sets[0].Name, "--to", "ClusterAPI", "--dry-run")).To(ContainSubstring("Would move 1 set and 3 Machines"))
-		oc.feeding("n\n").handover(1, "migrate", sets[0].Name, "--to", "ClusterAPI")
-		oc.handover(2, "migrate", sets[0].Name, "--to", "ClusterAPI")
-		Expect(oc.handover(1, "retire", sets[0].Name, "--yes")).To(ContainSubstring("refused"))
+		Expect(oc.Handover(1, "migrate", "-l", fleet, "--to", "ClusterAPI", "--yes")).To(ContainSubstring("pass --keep-going"))
+		Expect(oc.Handover(0, "migrate", sets[0].Name, "--to", "ClusterAPI", "--dry-run")).To(ContainSubstring("Would move 1 set and 3 Machines"))
+		oc.Feeding("n\n").Handover(1, "migrate", sets[0].Name, "--to", "ClusterAPI")
+		oc.Handover(2, "migrate", sets[0].Name, "--to", "ClusterAPI")
+		Expect(oc.Handover(1, "retire", sets[0].Name, "--yes")).To(ContainSubstring("refused"))
 		expectUntouched(framework.MAPI, append(sets, blocked)...)
 	})
 
 	It("moves a set alone, and will not retire it before its members", func() {
-		oc.handover(0, "migrate", sets[0].Name, "--to", "ClusterAPI", "--sets-only", "--yes")
-		Expect(oc.handover(0, "status", sets[0].Name)).To(MatchRegexp(`(?s) +ClusterAPI +3 +0 +True .*MEMBER.* +MachineAPI +True +Running +i-`))
-		Expect(oc.handover(1, "retire", sets[0].Name, "--yes")).To(ContainSubstring("not every member"))
-		Expect(oc.feeding("y\n").handover(0, "migrate", sets[0].Name, "--to", "ClusterAPI")).To(HaveSuffix("Every instance id is unchanged (3 Machines checked).\n"))
+		oc.Handover(0, "migrate", sets[0].Name, "--to", "ClusterAPI", "--sets-only", "--yes")
+		Expect(oc.Handover(0, "status", sets[0].Name)).To(MatchRegexp(`(?s) +ClusterAPI +3 +0 +True .*MEMBER.* +MachineAPI +True +Running +i-`))
+		Expect(oc.Handover(1, "retire", sets[0].Name, "--yes")).To(ContainSubstring("not every member"))
+		Expect(oc.Feeding("y\n").Handover(0, "migrate", sets[0].Name, "--to", "ClusterAPI")).To(HaveSuffix("Every instance id is unchanged (3 Machines checked).\n"))
 		t.AwaitSettled(framework.CAPI, whole(sets[0])...)
 	})
 
 	It("starts nothing new after Ctrl-C, and says what is in flight", func() {
 		sb.MAPIMachine.Freeze()
 		defer sb.MAPIMachine.Thaw()
-		migration := oc.start("handover", "migrate", "-l", fleet, "--to", "ClusterAPI", "--keep-going", "--max-parallel", "2", "--yes")
+		migration := oc.Start("handover", "migrate", "-l", fleet, "--to", "ClusterAPI", "--keep-going", "--max-parallel", "2", "--yes")
 		t.Until(func(g Gomega) {
 			g.Expect(sets[1].Lease().Labels).To(ContainElement("Pause"))
 			g.Expect(framework.Authority(sets[2])).To(Equal(mapi.Migrating))
 		})
-		Expect(oc.handover(0, "status", "-l", fleet)).To(MatchRegexp(sets[1].Name + ` +MachineAPI->ClusterAPI +1 +0 +\w+ +migrate\S* +Pause +mapi-machine has not`))
+		Expect(oc.Handover(0, "status", "-l", fleet)).To(MatchRegexp(sets[1].Name + ` +MachineAPI->ClusterAPI +1 +0 +\w+ +migrate\S* +Pause +mapi-machine has not`))
 
-		Expect(ocEnded(migration.Interrupt())).To(And(HaveField("Code", 1), HaveField("Stdout", And(
+		Expect(framework.Ended(migration.Interrupt())).To(And(HaveField("Code", 1), HaveField("Stdout", And(
 			MatchRegexp(`(?s)Interrupted.*Still in flight.*\n  %s +to ClusterAPI +InProgress.*\n  %s +to ClusterAPI`, sets[1].Name, sets[2].Name),
 			ContainSubstring("1 already there, 2 unfinished, 6 not started, 1 blocked.")))))
 		sb.MAPIMachine.Thaw()
@@ -108,11 +108,11 @@ var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordere
 		release := sb.Kubelet.Withhold(sets[3].Name)
 		sets[3].Scale(framework.MAPI, 2)
 		t.Until(func(g Gomega) { g.Expect(sets[3].Members()).To(HaveLen(2)) })
-		migration := oc.start("handover", "migrate", "-l", fleet, "--to", "ClusterAPI", "--keep-going", "--yes")
+		migration := oc.Start("handover", "migrate", "-l", fleet, "--to", "ClusterAPI", "--keep-going", "--yes")
 		Eventually(migration).Should(gbytes.Say(sets[3].Name + `: waiting: member \S+ the Machine has no Node yet`))
 		release()
 
-		Expect(ocEnded(migration)).To(And(HaveField("Code", 1), HaveField("Stdout",
+		Expect(framework.Ended(migration)).To(And(HaveField("Code", 1), HaveField("Stdout",
 			MatchRegexp(`8 moved, 1 already there, 1 blocked.\nEvery instance id is unchanged`))))
 		t.AwaitSettled(framework.CAPI, whole(sets...)...)
 		expectUntouched(framework.MAPI, blocked)
@@ -121,28 +121,28 @@ var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordere
 	It("times out while Cluster API does not answer, and cancels the request", func() {
 		sb.CAPI.Freeze()
 		defer sb.CAPI.Thaw()
-		Expect(oc.handover(1, "migrate", sets[1].Name, "--to", "MachineAPI", "--yes", "--timeout", "2s")).To(MatchRegexp(`(?s)Timed out.*Still in flight`))
-		Expect(oc.handover(0, "cancel", "-l", fleet)).To(Equal(sets[1].Name + ": withdrawn, ClusterAPI stays in charge\n"))
+		Expect(oc.Handover(1, "migrate", sets[1].Name, "--to", "MachineAPI", "--yes", "--timeout", "2s")).To(MatchRegexp(`(?s)Timed out.*Still in flight`))
+		Expect(oc.Handover(0, "cancel", "-l", fleet)).To(Equal(sets[1].Name + ": withdrawn, ClusterAPI stays in charge\n"))
 		sb.CAPI.Thaw()
 		t.AwaitSettled(framework.CAPI, whole(sets[1])...)
 	})
 
 	It("takes the fleet back", func() {
-		Expect(oc.handover(0, "check", "-l", fleet, "--to", "MachineAPI")).To(HaveSuffix("9 ready, 1 already there.\n"))
+		Expect(oc.Handover(0, "check", "-l", fleet, "--to", "MachineAPI")).To(HaveSuffix("9 ready, 1 already there.\n"))
 		var report rollout.Rollout
-		Expect(json.Unmarshal([]byte(oc.handover(0, "migrate", "-l", fleet, "--to", "MachineAPI", "--max-parallel", "9", "--yes", "-o", "json")), &report)).To(Succeed())
+		Expect(json.Unmarshal([]byte(oc.Handover(0, "migrate", "-l", fleet, "--to", "MachineAPI", "--max-parallel", "9", "--yes", "-o", "json")), &report)).To(Succeed())
 		Expect(report.Count(rollout.Moved)).To(Equal(len(sets)))
 		Expect(report.Instances).To(And(HaveField("Unchanged", machines), HaveField("Changed", BeEmpty())))
 		t.AwaitSettled(framework.MAPI, whole(sets...)...)
 	})
 
 	It("retires the nine, and no instance was ever touched", func() {
-		oc.handover(1, "migrate", "-l", fleet, "--to", "ClusterAPI", "--keep-going", "--max-parallel", "9", "--yes")
+		oc.Handover(1, "migrate", "-l", fleet, "--to", "ClusterAPI", "--keep-going", "--max-parallel", "9", "--yes")
 		args, pairs := []string{"retire", "--yes"}, whole(sets...)
 		for _, set := range sets {
 			args = append(args, set.Name)
 		}
-		Expect(oc.handover(0, args...)).To(And(
+		Expect(oc.Handover(0, args...)).To(And(
 			MatchRegexp(`Goes.*\n +machineset.machine.openshift.io/`+sets[0].Name), MatchRegexp(`Stays.*\n +machineset.cluster.x-k8s.io/`+sets[0].Name),
 			HaveSuffix("Every instance id is unchanged (%d Machines checked).\n", machines)))
 		t.Until(func(g Gomega) {
@@ -152,16 +152,16 @@ var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordere
 			}
 		})
 		t.ExpectEC2(machines+1, 0)
-		Expect(oc.handover(0, "status", "-l", fleet)).To(MatchRegexp(sets[0].Name + ` +ClusterAPI +0 +3 +NoMirror`))
-		Expect(oc.handover(0, "retire", sets[0].Name)).To(ContainSubstring("already retired"))
+		Expect(oc.Handover(0, "status", "-l", fleet)).To(MatchRegexp(sets[0].Name + ` +ClusterAPI +0 +3 +NoMirror`))
+		Expect(oc.Handover(0, "retire", sets[0].Name)).To(ContainSubstring("already retired"))
 	})
 
 	It("brings a retired set back by the way out that check gives", func() {
 		wayOut := regexp.MustCompile(`Way out: .*: oc handover (convert) (\S+) (--to) (MachineAPI) \| oc apply -f -`).
-			FindStringSubmatch(oc.handover(1, "check", sets[0].Name, "--to", "MachineAPI"))
+			FindStringSubmatch(oc.Handover(1, "check", sets[0].Name, "--to", "MachineAPI"))
 		Expect(wayOut).NotTo(BeEmpty())
-		oc.feeding(oc.handover(0, wayOut[1:]...)).run(0, "apply", "-f", "-")
-		oc.handover(0, "migrate", sets[0].Name, "--to", "MachineAPI", "--yes")
+		oc.Feeding(oc.Handover(0, wayOut[1:]...)).Run(0, "apply", "-f", "-")
+		oc.Handover(0, "migrate", sets[0].Name, "--to", "MachineAPI", "--yes")
 		t.AwaitSettled(framework.MAPI, whole(sets[0])...)
 		Expect(t.EC2()).To(Equal(framework.Tally{Launched: machines + 1}))
 	})

@@ -17,8 +17,8 @@ import (
 )
 
 var _ = Describe("oc handover", func() {
-	var oc ocShell
-	BeforeEach(func() { oc = ocShell{kubeconfig: env.Kubeconfig()} })
+	var oc framework.Shell
+	BeforeEach(func() { oc = framework.Shell{Kubeconfig: env.Kubeconfig()} })
 
 	It("converts a set and a Machine into manifests that launch, and those back into manifests that launch", func() {
 		t := framework.New(env)
@@ -27,11 +27,11 @@ var _ = Describe("oc handover", func() {
 		written, err := yaml.Marshal([]client.Object{set, machine})
 		Expect(err).NotTo(HaveOccurred())
 
-		there := oc.feeding(string(written)).run(0, "handover", "convert", "-f", "-")
+		there := oc.Feeding(string(written)).Run(0, "handover", "convert", "-f", "-")
 		Expect(there.Stdout).NotTo(MatchRegexp(`status:|paused|mirror`))
-		oc.feeding(there.Stdout).run(0, "apply", "--validate=strict", "-f", "-")
-		back := oc.feeding(there.Stdout).handover(0, "convert", "-f", "-")
-		oc.feeding(strings.ReplaceAll(back, t.Name, t.Name+"-back")).run(0, "apply", "--validate=strict", "-f", "-")
+		oc.Feeding(there.Stdout).Run(0, "apply", "--validate=strict", "-f", "-")
+		back := oc.Feeding(there.Stdout).Handover(0, "convert", "-f", "-")
+		oc.Feeding(strings.ReplaceAll(back, t.Name, t.Name+"-back")).Run(0, "apply", "--validate=strict", "-f", "-")
 
 		t.Until(func(g Gomega) {
 			g.Expect(t.Own(&clusterv1.MachineList{})).To(And(HaveLen(4), HaveEach(HaveField("Status.Phase", "Running"))))
@@ -42,7 +42,7 @@ var _ = Describe("oc handover", func() {
 	It("follows a set with status -w, escapes its conditions, and says when a controller stops", inSandbox, func(ctx SpecContext) {
 		t := framework.New(env)
 		set, _ := t.StartSet(framework.MAPI, 0)
-		watch := oc.start("handover", "status", set.Name, "-w")
+		watch := oc.Start("handover", "status", set.Name, "-w")
 		Eventually(watch).Should(gbytes.Say(set.Name + ` +MachineAPI +0 +0 +True`))
 		Expect(watch.Err.Contents()).To(BeEmpty())
 
@@ -53,14 +53,14 @@ var _ = Describe("oc handover", func() {
 		t.Until(func(g Gomega) {
 			before, after := set.MAPI(), set.MAPI()
 			mapi.SetHandover(after, mapi.ReasonWaiting, "\x1b]0;owned\a")
-			g.Expect(mapi.PatchStatus(ctx, t.Client, before, after)).To(Succeed())
+			g.Expect(mapi.PatchStatus(ctx, t.Client, sb.Limits(), before, after)).To(Succeed())
 		})
 		Eventually(watch).Should(gbytes.Say(`\\x1b\]0;owned\\a`))
 
 		Expect(sb.Migrate.Start(ctx)).To(Succeed())
 		Eventually(watch).Should(gbytes.Say(set.Name + ` +ClusterAPI +0 +0 +True`))
 		Eventually(watch.Err).Should(gbytes.Say("migrate is running again"))
-		Expect(ocEnded(watch.Interrupt())).To(And(HaveField("Code", 0), HaveField("Stdout", Not(ContainSubstring("\x1b")))))
+		Expect(framework.Ended(watch.Interrupt())).To(And(HaveField("Code", 0), HaveField("Stdout", Not(ContainSubstring("\x1b")))))
 	})
 
 	It("assesses a cluster that has neither Cluster API nor the feature gate", inSandbox, func(ctx SpecContext) {
@@ -76,14 +76,14 @@ var _ = Describe("oc handover", func() {
 			Expect(plain.Client.Create(ctx, obj)).To(Succeed())
 		}
 
-		oc.kubeconfig = plain.Kubeconfig
-		Expect(oc.handover(1, "check")).To(And(
+		oc.Kubeconfig = plain.Kubeconfig
+		Expect(oc.Handover(1, "check")).To(And(
 			MatchRegexp(`bad +0 +ClusterAPI +blocked\ngood +0 +ClusterAPI +ready`), ContainSubstring("team-credentials"),
 			ContainSubstring("Left out 1 control-plane Machine"), ContainSubstring("does not run Cluster API yet")))
-		Expect(oc.handover(0, "convert", "good")).To(ContainSubstring("clusterName: " + sandbox.ClusterName))
-		Expect(oc.handover(0, "status")).To(MatchRegexp(`good +MachineAPI +0 +0 +NoMirror`))
-		Expect(oc.handover(1, "migrate", "good", "--to", "ClusterAPI", "--yes")).To(ContainSubstring("Nothing can move yet"))
-		Expect(oc.run(2, "handover", "check", "missing").Stderr).To(ContainSubstring(`no MachineSet or Machine "missing"`))
-		Expect(oc.run(2, "handover", "check", "--as", "nobody").Stderr).To(ContainSubstring("forbidden"))
+		Expect(oc.Handover(0, "convert", "good")).To(ContainSubstring("clusterName: " + sandbox.ClusterName))
+		Expect(oc.Handover(0, "status")).To(MatchRegexp(`good +MachineAPI +0 +0 +NoMirror`))
+		Expect(oc.Handover(1, "migrate", "good", "--to", "ClusterAPI", "--yes")).To(ContainSubstring("Nothing can move yet"))
+		Expect(oc.Run(2, "handover", "check", "missing").Stderr).To(ContainSubstring(`no MachineSet or Machine "missing"`))
+		Expect(oc.Run(2, "handover", "check", "--as", "nobody").Stderr).To(ContainSubstring("forbidden"))
 	})
 })

@@ -3,6 +3,7 @@ package e2e
 import (
 	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -27,8 +28,13 @@ var _ = Describe("Objects as stock leaves them", Ordered, ContinueOnFailure, inS
 		callsBefore                            int
 	)
 	changesInEC2 := func() (actions []string) {
-		for _, call := range sb.EC2.Calls(ec2proxy.Selector{})[callsBefore:] {
-			if !strings.HasPrefix(call.Action, "Describe") {
+		calls := sb.EC2.Calls(ec2proxy.Selector{})
+		for _, call := range calls[callsBefore:] {
+			// Before 2.13, CAPA sets the same tags again on each pass over an AWSMachine that has no annotation.
+			repeat := call.Action == "CreateTags" && slices.ContainsFunc(calls[:callsBefore], func(earlier ec2proxy.Call) bool {
+				return earlier.Params.Encode() == call.Params.Encode()
+			})
+			if !strings.HasPrefix(call.Action, "Describe") && !repeat {
 				actions = append(actions, call.Action)
 			}
 		}

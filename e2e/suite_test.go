@@ -81,6 +81,7 @@ func startSandbox(ctx SpecContext) (framework.Environment, error) {
 	DeferCleanup(sb.Stop)
 	DeferCleanup(func() {
 		Expect(sb.Forbidden()).To(BeEmpty(), "the RBAC or the policies in deploy/ block our own controllers")
+		Expect(sb.Writes()).To(HaveEach(Or(HavePrefix("delete "), ContainSubstring("fieldValidation=Strict"))))
 	})
 	return framework.InSandbox(sb), nil
 }

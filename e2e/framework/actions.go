@@ -55,7 +55,7 @@ func (t *T) StartMachine(side Side) Machine {
 // NativeSet returns a worker set and its template as an admin would write them for Cluster API alone.
 func (t *T) NativeSet(replicas int32) (*clusterv1.MachineSet, *awsv1.AWSMachineTemplate) {
 	model := t.WorkerSet("", CAPI, replicas)
-	converted, findings := converterFor(model).MachineSetToCAPI(model)
+	converted, findings := t.converterFor(model).MachineSetToCAPI(model)
 	t.Expect(findings.Blockers()).To(BeEmpty())
 	set, template := converted.MachineSet, converted.Template.(*awsv1.AWSMachineTemplate)
 	template.ObjectMeta = metav1.ObjectMeta{Namespace: set.Namespace, Name: t.Name + "-own"}
@@ -67,7 +67,7 @@ func (t *T) NativeSet(replicas int32) (*clusterv1.MachineSet, *awsv1.AWSMachineT
 // NativeMachine is NativeSet for a Machine.
 func (t *T) NativeMachine() (*clusterv1.Machine, *awsv1.AWSMachine) {
 	model := t.Worker("", CAPI)
-	converted, findings := converterFor(model).MachineToCAPI(model)
+	converted, findings := t.converterFor(model).MachineToCAPI(model)
 	t.Expect(findings.Blockers()).To(BeEmpty())
 	converted.Machine.Annotations = nil
 	t.giveOwnUserData(&converted.Machine.Spec)
@@ -85,9 +85,10 @@ func (t *T) giveOwnUserData(spec *clusterv1.MachineSpec) {
 	spec.Bootstrap.DataSecretName = new(t.Name)
 }
 
-func converterFor(model client.Object) *convert.Converter {
+func (t *T) converterFor(model client.Object) *convert.Converter {
 	name := model.GetLabels()[mapiv1.MachineClusterIDLabel]
-	return convert.New(convert.Cluster{Name: name, MAPINamespace: sandbox.MAPINamespace, CAPINamespace: sandbox.CAPINamespace}, &convert.AWS{})
+	return convert.New(convert.Cluster{Name: name, MAPINamespace: sandbox.MAPINamespace, CAPINamespace: sandbox.CAPINamespace}, &convert.AWS{}).
+		Within(t.Env.Limits())
 }
 
 // Request asks for the pairs to be handed to that side.

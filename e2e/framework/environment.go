@@ -3,12 +3,16 @@ package framework
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/onsi/ginkgo/v2"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // Environment is all that a spec without the label sandbox may know of the cluster.
@@ -20,8 +24,24 @@ type Environment interface {
 	WorkerSet(name string, replicas int32) *mapiv1.MachineSet
 	// Instances returns those launched lately with a name that has the prefix, terminated ones too.
 	Instances(ctx context.Context, prefix string) ([]Instance, error)
+	// Limits are what the cluster cannot store.
+	Limits() release.Limits
 	// Patience is how long anything may take.
 	Patience() time.Duration
+}
+
+// SkipUnless skips the spec on a release that lacks one of the features, and names it.
+func SkipUnless(env Environment, needs ...release.Feature) {
+	if why := lacking(env, needs); why != "" {
+		ginkgo.Skip(why, 1)
+	}
+}
+
+func lacking(env Environment, needs []release.Feature) string {
+	if i := slices.IndexFunc(needs, env.Limits().Lacks); i >= 0 {
+		return fmt.Sprintf("this release lacks %s, which comes with %s", needs[i], needs[i].Since())
+	}
+	return ""
 }
 
 // Instance is an EC2 instance.
@@ -37,6 +57,7 @@ type sandboxed struct{ sb *sandbox.Sandbox }
 
 func (e sandboxed) Client() client.WithWatch { return e.sb.Client }
 func (e sandboxed) Kubeconfig() string       { return e.sb.Kubeconfig }
+func (e sandboxed) Limits() release.Limits   { return e.sb.Limits() }
 func (e sandboxed) Patience() time.Duration  { return time.Minute }
 
 func (e sandboxed) WorkerSet(name string, replicas int32) *mapiv1.MachineSet {

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // Existing returns the Environment of a running cluster that has our controllers. Its sets are clones of the named one,
@@ -40,6 +41,13 @@ func Existing(ctx context.Context, kubeconfig, workerSet string) (Environment, e
 	if e.model, err = modelSet(ctx, e.client, workerSet); err != nil {
 		return nil, err
 	}
+	version := &configv1.ClusterVersion{}
+	if err := e.client.Get(ctx, client.ObjectKey{Name: "version"}, version); err != nil {
+		return nil, err
+	}
+	if e.limits, err = release.Of(version.Status.Desired.Version); err != nil {
+		return nil, err
+	}
 	if e.ec2, err = connectEC2(ctx, e.client); err != nil {
 		return nil, err
 	}
@@ -50,11 +58,13 @@ type existing struct {
 	client     client.WithWatch
 	kubeconfig string
 	model      *mapiv1.MachineSet
+	limits     release.Limits
 	ec2        *ec2.Client
 }
 
 func (e *existing) Client() client.WithWatch { return e.client }
 func (e *existing) Kubeconfig() string       { return e.kubeconfig }
+func (e *existing) Limits() release.Limits   { return e.limits }
 func (e *existing) Patience() time.Duration  { return 20 * time.Minute }
 
 // WorkerSet takes only the provider spec, so that the clone has no hooks, taints or autoscaling.

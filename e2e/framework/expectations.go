@@ -28,7 +28,8 @@ func Settled(g Gomega, p Pair, side Side) {
 	}
 	g.Expect(Condition(p, mapi.SynchronizedCondition)).To(Equal(fmt.Sprintf("True ResourceSynchronized: Successfully synchronized %s %s to %s", from, kind, to)))
 	g.Expect(mapi.StateOf(obj).SynchronizedGeneration).To(Equal(authority.GetGeneration()), "synchronizedGeneration")
-	g.Expect(Condition(p, mapi.PausedCondition)).To(HavePrefix(mapiPause))
+	g.Expect(Condition(p, mapi.PausedCondition)).To(And(HavePrefix(mapiPause), MatchRegexp(": .*%s", side)))
+	g.Expect(mapi.Condition(obj, mapi.SourceCondition)).To(BeNil())
 	for _, part := range p.CAPIParts() {
 		_, paused := part.GetAnnotations()[clusterv1.PausedAnnotation]
 		g.Expect(paused).To(Equal(side == MAPI), "the pause of %T %s", part, part.GetName())

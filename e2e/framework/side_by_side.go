@@ -12,6 +12,8 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
+
+	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // atOnce keeps the cases from starving one another on a small machine.
@@ -28,6 +30,7 @@ type Cases struct {
 type testCase struct {
 	text    string
 	body    func(*T)
+	needs   []release.Feature
 	done    chan struct{}
 	name    string
 	failure string
@@ -39,7 +42,7 @@ func SideBySide(env *Environment, text string, declare func(*Cases), decorators 
 		cases := &Cases{env: env, path: text}
 		declare(cases)
 		ginkgo.BeforeAll(func() {
-			cases.waiting = slices.DeleteFunc(cases.waiting, func(c *testCase) bool { return !focused(c.text) })
+			cases.waiting = slices.DeleteFunc(cases.waiting, func(c *testCase) bool { return !focused(c.text) || lacking(*env, c.needs) != "" })
 			ctx, cancel := context.WithCancel(context.Background())
 			var workers sync.WaitGroup
 			for range atOnce {
@@ -63,14 +66,15 @@ func (cs *Cases) Describe(text string, declare func(*Cases)) {
 	})
 }
 
-// It declares a case.
-func (cs *Cases) It(text string, body func(*T)) {
-	c := &testCase{text: cs.path + " " + text, body: body, done: make(chan struct{})}
+// It declares a case. It is skipped on a release that lacks a feature which it needs.
+func (cs *Cases) It(text string, body func(*T), needs ...release.Feature) {
+	c := &testCase{text: cs.path + " " + text, body: body, needs: needs, done: make(chan struct{})}
 	cs.waiting = append(cs.waiting, c)
 	ginkgo.It(text, ginkgo.Offset(1), func(ctx ginkgo.SpecContext) {
 		if !focused(c.text) {
 			ginkgo.Skip("the focus does not match this case's own text")
 		}
+		SkipUnless(*cs.env, needs...)
 		select {
 		case <-c.done:
 		case <-ctx.Done():

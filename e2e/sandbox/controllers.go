@@ -18,7 +18,7 @@ func (s *Sandbox) startControllers(ctx context.Context) error {
 		}
 	}
 	switch o := s.options; {
-	case o.APIServerOnly || o.WithoutControllers || o.WithoutFeatureGate:
+	case o.APIServerOnly || o.WithoutControllers || o.WithoutFeatureGate || o.Stock:
 		return nil
 	case o.WithoutCAPI:
 		s.progress("Starting mapi-machine")

@@ -116,10 +116,19 @@ func (s *Sandbox) superuser(name string) (*rest.Config, error) {
 
 // RestartAPIServer kills the API server, and starts it again at the same address with the same data.
 func (s *Sandbox) RestartAPIServer() error {
-	server := s.plane.ControlPlane.APIServer
+	s.KillAPIServer()
+	return s.StartAPIServer()
+}
+
+// KillAPIServer returns once the API server is gone.
+func (s *Sandbox) KillAPIServer() {
 	s.killLaunched(apiServerName)
-	_ = server.Stop() // It waits for the process, and may object that it is gone.
-	if err := server.Start(); err != nil {
+	_ = s.plane.ControlPlane.APIServer.Stop() // It waits for the process, and may object that it is gone.
+}
+
+// StartAPIServer undoes KillAPIServer.
+func (s *Sandbox) StartAPIServer() error {
+	if err := s.plane.ControlPlane.APIServer.Start(); err != nil {
 		return fmt.Errorf("restarting the API server: %w", err)
 	}
 	return nil

@@ -39,40 +39,49 @@ func (s *Sandbox) deploy(ctx context.Context) error {
 	if s.options.APIServerOnly {
 		return nil
 	}
+	if err := errors.Join(s.issueMetricsCertificate(), s.InstallSurroundings(ctx)); err != nil || s.options.Stock {
+		return err
+	}
 	s.progress("Applying deploy/")
-	if err := errors.Join(s.issueMetricsCertificate(), s.Install(ctx)); err != nil {
+	if err := s.Install(ctx); err != nil {
 		return err
 	}
 	for _, p := range s.Controllers() {
-		if err := s.runAsDeployed(ctx, p); err != nil {
+		deployment := &appsv1.Deployment{}
+		if err := s.Client.Get(ctx, client.ObjectKey{Namespace: MAPINamespace, Name: "machine-handover-" + p.Name}, deployment); err != nil {
+			return err
+		}
+		if err := s.runAsDeployed(ctx, p, deployment.Spec.Template.Spec); err != nil {
 			return fmt.Errorf("deploying %s: %w", p.Name, err)
 		}
 	}
 	return nil
 }
 
-// Install runs oc apply -k deploy. It fails on any warning, such as that a pod would break the restricted security level.
-func (s *Sandbox) Install(ctx context.Context) error {
+// InstallSurroundings creates what deploy/ expects to find on OpenShift. Start does, unless APIServerOnly is set.
+func (s *Sandbox) InstallSurroundings(ctx context.Context) error {
 	standIns := filepath.Join(s.Root, "e2e", "sandbox", "deploy_openshift.yaml")
 	if _, err := envtest.InstallCRDs(s.Config, envtest.CRDInstallOptions{Paths: []string{standIns}, MaxTime: startTimeout}); err != nil {
 		return err
 	}
-	for _, args := range [][]string{{"--server-side", "-f", standIns}, {"--warnings-as-errors", "-k", filepath.Join(s.Root, "deploy")}} {
-		args = append([]string{"apply", "--kubeconfig", s.Kubeconfig, "--cache-dir", filepath.Join(s.runDir(), "oc")}, args...)
-		if out, err := exec.CommandContext(ctx, s.Tool("oc"), args...).CombinedOutput(); err != nil {
-			return fmt.Errorf("oc %s: %w\n%s", strings.Join(args, " "), err, out)
-		}
+	return s.apply(ctx, "--server-side", "-f", standIns)
+}
+
+// Install runs oc apply -k deploy. It fails on any warning, such as that a pod would break the restricted security level.
+func (s *Sandbox) Install(ctx context.Context) error {
+	return s.apply(ctx, "--warnings-as-errors", "-k", filepath.Join(s.Root, "deploy"))
+}
+
+func (s *Sandbox) apply(ctx context.Context, args ...string) error {
+	args = append([]string{"apply", "--kubeconfig", s.Kubeconfig, "--cache-dir", filepath.Join(s.runDir(), "oc")}, args...)
+	if out, err := exec.CommandContext(ctx, s.Tool("oc"), args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("oc %s: %w\n%s", strings.Join(args, " "), err, out)
 	}
 	return nil
 }
 
-// runAsDeployed takes the Deployment's program, arguments and account. Only paths and listening addresses differ.
-func (s *Sandbox) runAsDeployed(ctx context.Context, p *Process) (err error) {
-	deployment := &appsv1.Deployment{}
-	if err := s.Client.Get(ctx, client.ObjectKey{Namespace: MAPINamespace, Name: "machine-handover-" + p.Name}, deployment); err != nil {
-		return err
-	}
-	pod := deployment.Spec.Template.Spec
+// runAsDeployed takes the pod's program, arguments and account. Only paths and listening addresses differ.
+func (s *Sandbox) runAsDeployed(ctx context.Context, p *Process, pod corev1.PodSpec) (err error) {
 	container := pod.Containers[0]
 	p.Path, p.Args, p.servesMetrics = s.Binary(filepath.Base(container.Command[0])), container.Args, true
 	for _, mount := range container.VolumeMounts {

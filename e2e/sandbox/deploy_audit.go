@@ -1,11 +1,13 @@
 package sandbox
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -34,27 +36,44 @@ type auditEvent struct {
 	ResponseStatus metav1.Status             `json:"responseStatus"`
 }
 
-// Forbidden lists the requests of our controllers that RBAC or one of our policies has refused since the start.
-func (s *Sandbox) Forbidden() ([]string, error) {
+// Writes lists the requests of our controllers that were meant to store something, since the start. It leaves out dry
+// runs, reviews, and the Leases that stand for a process. Each reads like "patch /apis/...".
+func (s *Sandbox) Writes() (writes []string, err error) {
+	err = s.eachRequest(func(event auditEvent) {
+		if event.Verb != "get" && event.Verb != "list" && event.Verb != "watch" && !storesNothing.MatchString(event.RequestURI) {
+			writes = append(writes, event.Verb+" "+event.RequestURI)
+		}
+	})
+	return writes, err
+}
+
+var storesNothing = regexp.MustCompile(`dryRun=|reviews\?|/leases/(machine-handover-[a-z-]+|[a-z-]+-leader)\?`)
+
+func (s *Sandbox) eachRequest(visit func(auditEvent)) error {
 	log, err := os.ReadFile(s.AuditLog())
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var refused []string
-	for line := range strings.Lines(string(log)) {
-		if !strings.Contains(line, `"code":403`) || !strings.HasSuffix(line, "\n") {
-			continue
-		}
+	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) {
 		var event auditEvent
-		if err := json.Unmarshal([]byte(line), &event); err != nil {
-			return nil, err
+		if err := json.Unmarshal(line, &event); err != nil {
+			return err
 		}
-		if lacksPermission(event.ResponseStatus) {
+		visit(event)
+	}
+	return nil
+}
+
+// Forbidden lists the requests of our controllers that RBAC or one of our policies has refused since the start.
+func (s *Sandbox) Forbidden() ([]string, error) {
+	var refused []string
+	err := s.eachRequest(func(event auditEvent) {
+		if event.ResponseStatus.Code == http.StatusForbidden && lacksPermission(event.ResponseStatus) {
 			refused = append(refused, fmt.Sprintf("%s: %s %s: %s", event.User.Username, event.Verb, event.RequestURI, event.ResponseStatus.Message))
 		}
-	}
+	})
 	slices.Sort(refused)
-	return slices.Compact(refused), nil
+	return slices.Compact(refused), err
 }
 
 // lacksPermission leaves out the refusals that no manifest of ours could prevent.

@@ -7,6 +7,8 @@ metadata:
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: openshift-cluster-api}}
 ---
+{apiVersion: v1, kind: Namespace, metadata: {name: openshift-cluster-api-operator}}
+---
 {apiVersion: v1, kind: Namespace, metadata: {name: openshift-config-managed}}
 ---
 # With none of the rights that OpenShift gives it, so that ours must suffice.

@@ -151,7 +151,7 @@ func nodeOf(instance ec2proxy.Instance) *corev1.Node {
 func (k *Kubelet) tendPod(ctx context.Context, c chore) error {
 	pod := &corev1.Pod{}
 	switch err := k.client.Get(ctx, c.pod, pod); {
-	case err != nil || pod.Spec.NodeName == "":
+	case err != nil || pod.Spec.NodeName == "" || pod.Spec.NodeName == controlPlaneNode:
 		return err
 	case pod.DeletionTimestamp != nil:
 		return k.client.Delete(ctx, pod, client.GracePeriodSeconds(0), client.Preconditions{UID: &pod.UID})

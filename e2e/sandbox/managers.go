@@ -9,6 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
+// The managers' ServiceAccounts.
+const capiAccount, capaAccount = "capi-manager", "capa-controller-manager"
+
 // startManagers starts what a cluster has besides our controllers.
 func (s *Sandbox) startManagers(ctx context.Context) error {
 	s.progress("Starting the garbage collector, the kubelets and the managers of Cluster API")
@@ -22,50 +25,74 @@ func (s *Sandbox) startManagers(ctx context.Context) error {
 	processes := []*Process{s.add(&Process{
 		Name: "kube-controller-manager", Path: s.Tool("kube-controller-manager"), Config: config, Env: []string{lazyGC},
 		Args: []string{
-			"--controllers=garbage-collector-controller,disruption-controller,serviceaccount-controller",
+			"--controllers=garbage-collector-controller,disruption-controller,serviceaccount-controller,deployment-controller,replicaset-controller",
 			"--leader-elect=false", "--secure-port=0", "--kube-api-qps=200", "--kube-api-burst=400",
 		},
 	})}
 	if s.options.WithoutCAPI {
 		return startStanding(ctx, processes...)
 	}
-	// The gates and the two patterns are OpenShift's.
-	if s.CAPI, err = s.manager(ctx, "capi", capiModule,
-		"--feature-gates=MachinePool=false,MachineSetPreflightChecks=false,MachineTaintPropagation=true",
-		"--additional-sync-machine-labels=.*", "--additional-sync-machine-annotations=.*",
-		"--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
-	); err != nil {
+	if s.CAPI, err = s.manager("capi", capiAccount); err != nil {
 		return err
 	}
-	if s.CAPA, err = s.manager(ctx, "capa", capaModule, "--feature-gates=EKS=false,MachinePool=false,BootstrapFormatIgnition=true"); err != nil {
+	if s.CAPA, err = s.manager("capa", capaAccount); err != nil {
 		return err
 	}
 	s.CAPA.Env = append(s.CAPA.Env, "AWS_ACCESS_KEY_ID="+CAPAAccessKey)
 	return startStanding(ctx, append(processes, s.CAPI, s.CAPA)...)
 }
 
-// manager installs the webhooks of CAPI or CAPA, and returns the process that is to serve them.
-func (s *Sandbox) manager(ctx context.Context, name, module string, args ...string) (*Process, error) {
-	paths, err := s.find(ctx, moduleFiles{module, "config/webhook/manifests.yaml"})
+func (s *Sandbox) manager(name, account string) (*Process, error) {
+	gate, config, err := s.gated("system:serviceaccount:" + CAPINamespace + ":" + account)
 	if err != nil {
 		return nil, err
 	}
-	port, err := FreePort()
-	if err != nil {
-		return nil, err
+	p := s.add(&Process{
+		Name: name, Config: config, gate: gate, Env: []string{lazyGC},
+		probeFlags: func(address string) []string { return []string{"--health-addr=" + address} },
+		readyPath:  "/readyz",
+	})
+	return p, s.configureManager(p)
+}
+
+// configureManager gives CAPI or CAPA the release's program and flags, and installs the webhooks that it is to serve.
+func (s *Sandbox) configureManager(p *Process) error {
+	port, certDir, err := s.installWebhooks(p.Name)
+	p.Path = s.releaseFile(p.Name + "-manager")
+	p.Args = []string{"--namespace=" + CAPINamespace, "--diagnostics-address=0", "--webhook-port=" + port, "--webhook-cert-dir=" + certDir}
+	// The gates and the two patterns are OpenShift's.
+	if p.Name == "capa" {
+		p.Args = append(p.Args, "--feature-gates=EKS=false,MachinePool=false,BootstrapFormatIgnition=true")
+		return err
 	}
-	webhooks := envtest.WebhookInstallOptions{Paths: paths, LocalServingHost: loopback}
+	gates := "--feature-gates=MachinePool=false,MachineSetPreflightChecks=false"
+	if s.since("5.0") {
+		gates += ",MachineTaintPropagation=true"
+	}
+	p.Args = append(p.Args, gates, "--additional-sync-machine-labels=.*", "--additional-sync-machine-annotations=.*",
+		"--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields")
+	return err
+}
+
+func (s *Sandbox) installWebhooks(name string) (port, certDir string, err error) {
+	webhooks := envtest.WebhookInstallOptions{LocalServingHost: loopback}
+	if webhooks.Paths, err = s.find(name + "/config/webhook/manifests.yaml"); err != nil {
+		return "", "", err
+	}
+	if port, err = FreePort(); err != nil {
+		return "", "", err
+	}
 	if webhooks.LocalServingPort, err = strconv.Atoi(port); err != nil {
-		return nil, err
+		return "", "", err
 	}
 	if err := webhooks.PrepWithoutInstalling(); err != nil {
-		return nil, err
+		return "", "", err
 	}
-	certDir := filepath.Join(s.runDir(), name+"-certs")
+	certDir = filepath.Join(s.runDir(), name+"-certs-"+port)
 	err = os.CopyFS(certDir, os.DirFS(webhooks.LocalServingCertDir))
 	_ = webhooks.Cleanup()
 	if err != nil {
-		return nil, err
+		return "", "", err
 	}
 	// Both projects use the same names, and count on kustomize to prefix them.
 	for _, hook := range webhooks.MutatingWebhooks {
@@ -74,18 +101,5 @@ func (s *Sandbox) manager(ctx context.Context, name, module string, args ...stri
 	for _, hook := range webhooks.ValidatingWebhooks {
 		hook.Name = name + "-" + hook.Name
 	}
-	if err := webhooks.Install(s.Config); err != nil {
-		return nil, err
-	}
-	gate, config, err := s.gated("system:serviceaccount:" + CAPINamespace + ":" + name + "-controller-manager")
-	if err != nil {
-		return nil, err
-	}
-	return s.add(&Process{
-		Name: name, Path: s.Tool(name + "-manager"), Config: config, gate: gate, Env: []string{lazyGC},
-		Args: append(args, "--namespace="+CAPINamespace, "--diagnostics-address=0",
-			"--webhook-port="+port, "--webhook-cert-dir="+certDir),
-		probeFlags: func(address string) []string { return []string{"--health-addr=" + address} },
-		readyPath:  "/readyz",
-	}), nil
+	return port, certDir, webhooks.Install(s.Config)
 }

@@ -5,6 +5,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
+	"github.com/machine-handover/machine-handover/e2e/sandbox/openshift"
 )
 
 // Options say what to leave out or change. The zero value gives the whole sandbox.
@@ -30,6 +32,12 @@ type Options struct {
 	// Progress, if set, is told what is starting.
 	Progress io.Writer
 
+	// Release is the OpenShift release to stand in for. The default is ChosenRelease.
+	Release string
+
+	// Stock runs stand-ins for OpenShift's Deployments, operators and admission policies, and does not apply deploy/. Our
+	// controllers then run only as the pods of their Deployments.
+	Stock bool
 	// APIServerOnly starts etcd and the API server, with the CRDs and the cluster's objects, and no other process.
 	APIServerOnly bool
 	// WithoutCAPI leaves out the CRDs, objects and managers of Cluster API, and does not start sync and migrate.
@@ -50,6 +58,8 @@ type Options struct {
 type Sandbox struct {
 	// Root is the repository's, and Dir has the logs.
 	Root, Dir string
+	// Release is the one that it stands in for at the moment.
+	Release string
 
 	// Config, Client and the file Kubeconfig are an administrator's. The client reads live.
 	Config     *rest.Config
@@ -66,8 +76,10 @@ type Sandbox struct {
 	Account Account
 	Kubelet *Kubelet
 
-	options Options
-	plane   *envtest.Environment
+	options  Options
+	plane    *envtest.Environment
+	stock    *openshift.Stock
+	stopPods func()
 
 	mu        sync.Mutex
 	processes []*Process
@@ -110,16 +122,22 @@ func (s *Sandbox) start(ctx context.Context) error {
 			return err
 		}
 	}
-	if !s.options.WithoutCAPI {
+	if !s.options.WithoutCAPI && s.Release != TooOld {
 		if err := s.seedCAPICluster(ctx); err != nil {
 			return err
 		}
 	}
-	return s.startControllers(ctx)
+	if err := s.startControllers(ctx); err != nil || s.options.APIServerOnly {
+		return err
+	}
+	return s.startPods(ctx)
 }
 
 // Stop ends every process. Repeating it does nothing.
 func (s *Sandbox) Stop() {
+	if s.stopPods != nil {
+		s.stopPods() // Or it might launch another.
+	}
 	for _, p := range slices.Backward(s.Processes()) {
 		p.Kill()
 	}
@@ -156,8 +174,8 @@ func (s *Sandbox) prepareDirs() (err error) {
 	if s.Root, err = Root(); err != nil {
 		return err
 	}
-	if _, err := os.Stat(s.Tool("capa-manager")); err != nil {
-		return fmt.Errorf("the sandbox's programs are missing, run make tools: %w", err)
+	if err := s.choose(cmp.Or(s.options.Release, ChosenRelease())); err != nil {
+		return err
 	}
 	if s.options.Dir == "" {
 		if s.Dir, err = os.MkdirTemp("", "machine-handover-"); err != nil {

@@ -9,11 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/e2e/sandbox/openshift"
 )
 
 // The names that OpenShift and its installer would have given.
@@ -43,7 +46,11 @@ func (s *Sandbox) seedCluster(ctx context.Context) error {
 			StringData: map[string]string{"userData": UserData, "disableTemplating": "true"},
 		},
 		infra,
+		&configv1.ClusterVersion{ObjectMeta: metav1.ObjectMeta{Name: "version"}, Spec: configv1.ClusterVersionSpec{ClusterID: configv1.ClusterID(uuid.NewUUID())}},
 	); err != nil {
+		return err
+	}
+	if err := s.recordVersion(ctx); err != nil {
 		return err
 	}
 	return s.setStatus(ctx, infra, func() {
@@ -65,6 +72,9 @@ func (s *Sandbox) seedCAPICluster(ctx context.Context) error {
 	awsCluster, cluster := newAWSCluster(), newCluster()
 	if err := s.create(ctx,
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: CAPINamespace}},
+		account(capiAccount), account(capaAccount), account(openshift.MigrationDeployment(s.Release)),
+		openshift.Deployment(CAPINamespace, "capi-controller-manager", capiAccount, "manager"),
+		openshift.Deployment(CAPINamespace, "capa-controller-manager", capaAccount, "manager"),
 		&corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Namespace: CAPINamespace, Name: ClusterName + "-kubeconfig", Labels: map[string]string{clusterv1.ClusterNameLabel: ClusterName}},
 			Type:       clusterv1.ClusterSecretType,
@@ -99,6 +109,10 @@ func (s *Sandbox) seedCAPICluster(ctx context.Context) error {
 		return fmt.Errorf("waiting for CAPI to connect to the Cluster: %w", err)
 	}
 	return nil
+}
+
+func account(name string) *corev1.ServiceAccount {
+	return &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: CAPINamespace, Name: name}}
 }
 
 func newAWSCluster() *awsv1.AWSCluster {

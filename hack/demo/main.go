@@ -42,7 +42,7 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	fmt.Println("Starting a local cluster with the real Cluster API, and moto in place of AWS.")
+	fmt.Printf("Starting a local cluster with the CRDs and the real Cluster API of OpenShift %s, and moto in place of AWS.\n", sandbox.ChosenRelease())
 	sb, err := sandbox.Start(ctx, sandbox.Options{Dir: ".sandbox/demo-cluster", Progress: os.Stdout})
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ func run(ctx context.Context, dir string) error {
 		return err
 	}
 	fmt.Printf(`
-The sandbox is up, with the MachineSet %s. In another shell:
+The sandbox is up, as OpenShift %s with the MachineSet %s. In another shell:
 
     export KUBECONFIG=%s
 
@@ -56,7 +56,7 @@ To get oc, oc handover and the sandbox's EC2 as well:
     source %s
 
 Logs are in %s. Press Ctrl-C to stop.
-`, workerSet, sb.Kubeconfig, envFile, sb.Dir)
+`, sb.Release, workerSet, sb.Kubeconfig, envFile, sb.Dir)
 	<-ctx.Done()
 	return nil
 }

@@ -63,6 +63,9 @@ func summarize(stored metav1.Object) Object {
 func (o *Object) readMAPI(requested, authority mapiv1.MachineAuthority, source mapiv1.SynchronizedAPI, conditions []mapiv1.Condition) {
 	o.Side, o.Requested, o.Authority, o.Source = MAPI, cmp.Or(Side(requested), MAPI), Side(authority), Side(source)
 	for _, c := range conditions {
+		if c.Type == "HandoverSource" {
+			o.Source = Side(c.Reason)
+		}
 		o.readCondition(string(c.Type), Condition{string(c.Status), c.Reason, c.Message})
 	}
 }

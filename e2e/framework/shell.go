@@ -1,0 +1,100 @@
+package framework
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gexec"
+
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
+)
+
+// longestCommand is ample for the sandbox, and for any command that does not wait for instances.
+const longestCommand = 3 * time.Minute
+
+// Shell runs the real oc, with the built plugin on its PATH.
+type Shell struct {
+	Kubeconfig string
+	// User, if set, is impersonated by the plugin.
+	User string
+	// Quiet keeps the output out of the spec's log.
+	Quiet bool
+	stdin string
+}
+
+// Result is how a command ended.
+type Result struct {
+	Code           int
+	Stdout, Stderr string
+}
+
+// Feeding returns a Shell whose commands read that text.
+func (s Shell) Feeding(stdin string) Shell {
+	s.stdin = stdin
+	return s
+}
+
+// Start does not wait for the command. It is killed when the spec ends.
+func (s Shell) Start(args ...string) *gexec.Session {
+	ginkgo.GinkgoHelper()
+	session, end := s.start(args)
+	ginkgo.DeferCleanup(end)
+	return session
+}
+
+func (s Shell) start(args []string) (session *gexec.Session, end func()) {
+	ginkgo.GinkgoHelper()
+	root, err := sandbox.Root()
+	Expect(err).NotTo(HaveOccurred())
+	home, err := os.MkdirTemp("", "oc-")
+	Expect(err).NotTo(HaveOccurred())
+	for _, name := range []string{"kubectl-handover", "oc_complete-handover"} {
+		Expect(os.Symlink(filepath.Join(root, "bin", "kubectl-handover"), filepath.Join(home, name))).To(Succeed())
+	}
+	ginkgo.GinkgoWriter.Println("$ oc", strings.Join(args, " "))
+	if s.User != "" && args[0] == "handover" {
+		args = append(args, "--as", s.User)
+	}
+	cmd := exec.Command(filepath.Join(root, ".tools", "oc"), args...)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.Kubeconfig, "KUBECACHEDIR="+home, "PATH="+home+string(os.PathListSeparator)+os.Getenv("PATH"))
+	cmd.Stdin = strings.NewReader(s.stdin)
+	log := io.Writer(ginkgo.GinkgoWriter)
+	if s.Quiet {
+		log = io.Discard
+	}
+	session, err = gexec.Start(cmd, log, log)
+	Expect(err).NotTo(HaveOccurred())
+	return session, func() {
+		session.Kill()
+		_ = os.RemoveAll(home)
+	}
+}
+
+// Ended waits for a command.
+func Ended(session *gexec.Session) Result {
+	ginkgo.GinkgoHelper()
+	Eventually(session.Exited).WithTimeout(longestCommand).Should(BeClosed())
+	return Result{session.ExitCode(), string(session.Out.Contents()), string(session.Err.Contents())}
+}
+
+// Run runs a command, checks its exit code and returns what it wrote. Unlike Start, it may be called in a clean-up.
+func (s Shell) Run(code int, args ...string) Result {
+	ginkgo.GinkgoHelper()
+	session, end := s.start(args)
+	defer end()
+	result := Ended(session)
+	Expect(result.Code).To(Equal(code), result.Stdout+result.Stderr)
+	return result
+}
+
+// Handover is Run for the plugin, and returns its standard output.
+func (s Shell) Handover(code int, args ...string) string {
+	ginkgo.GinkgoHelper()
+	return s.Run(code, append([]string{"handover"}, args...)...).Stdout
+}
