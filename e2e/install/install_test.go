@@ -64,6 +64,7 @@ var _ = Describe("oc handover install", func() {
 	It("takes over for handovers each way, gives back, and takes the same fleet over again", func(ctx SpecContext) {
 		oc.Feeding("y\n").Handover(0, "install", "--image", image)
 		Expect(holders(ctx)).To(HaveEach(stock.Holder))
+		Expect(oc.Run(0, "set", "env", "deployment/machine-handover-mapi-machine", "--list").Stdout).To(ContainSubstring("NO_PROXY=.cluster.local"))
 		t := f.New(env)
 		set, members := t.StartSet(f.MAPI, 1)
 		handOverEachWay(t, set)

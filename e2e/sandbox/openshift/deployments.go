@@ -58,7 +58,13 @@ func duties(release string) map[string][]client.Object {
 	return all
 }
 
-// Deployment returns one whose containers have nothing but their names.
+// restricted spares each write a warning from the namespace's security level.
+var restricted = &corev1.SecurityContext{
+	RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+}
+
+// Deployment returns one whose containers have little but their names.
 func Deployment(namespace, name, account string, containers ...string) *appsv1.Deployment {
 	labels := map[string]string{"k8s-app": name}
 	d := &appsv1.Deployment{
@@ -70,7 +76,7 @@ func Deployment(namespace, name, account string, containers ...string) *appsv1.D
 		},
 	}
 	for _, container := range containers {
-		d.Spec.Template.Spec.Containers = append(d.Spec.Template.Spec.Containers, corev1.Container{Name: container, Image: "stock"})
+		d.Spec.Template.Spec.Containers = append(d.Spec.Template.Spec.Containers, corev1.Container{Name: container, Image: "stock", SecurityContext: restricted})
 	}
 	return d
 }

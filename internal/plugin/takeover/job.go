@@ -69,16 +69,13 @@ func Install(ctx context.Context, f *fleet.Fleet, options Options) (*Job, error)
 		return s.take()
 	}}
 	if options.Image != "" {
-		manifests, err := Manifests(options.Image)
+		manifests, err := Manifests(options.Image, s.proxy()...)
 		if err != nil {
 			return nil, err
 		}
 		if j.first, j.Notes, err = planManifests(ctx, f.Client, manifests); err != nil {
 			return nil, err
 		}
-	}
-	if s.Own(fleet.MAPIMachine) == nil && len(s.proxy()) > 0 {
-		j.Notes = append(j.Notes, "mapi-machine will get the proxy that stock uses.")
 	}
 	return j, j.plan(ctx, s)
 }

@@ -3,48 +3,51 @@ package takeover
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
-	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
+	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/machine-handover/machine-handover/deploy"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
 
 // Manifests returns what oc apply -k would make of deploy/, in the order to apply. An empty image leaves the placeholder.
-func Manifests(image string) ([]client.Object, error) {
+// proxy is for mapi-machine.
+func Manifests(image string, proxy ...corev1.EnvVar) ([]client.Object, error) {
 	files := filesys.MakeFsInMemory()
 	if err := fs.WalkDir(deploy.Files, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		content, err := deploy.Files.ReadFile(path)
-		return cmp.Or(err, files.WriteFile(filepath.Join("/", path), content))
+		return cmp.Or(err, files.WriteFile(filepath.Join("/deploy", path), content))
 	}); err != nil {
+		return nil, err
+	}
+	overlay, err := json.Marshal(overlayFor(image, proxy))
+	if err := cmp.Or(err, files.WriteFile("/overlay/kustomization.yaml", overlay)); err != nil {
 		return nil, err
 	}
 	options := krusty.MakeDefaultOptions()
 	options.Reorder = krusty.ReorderOptionLegacy
-	built, err := krusty.MakeKustomizer(options).Run(files, "/")
+	built, err := krusty.MakeKustomizer(options).Run(files, "/overlay")
 	if err != nil {
 		return nil, err
 	}
 	var objects []client.Object
 	for _, resource := range built.Resources() {
-		if resource.GetKind() == "Deployment" && image != "" {
-			if err := resource.PipeE(kyaml.Lookup("spec", "template", "spec", "containers", "0"), kyaml.SetField("image", kyaml.NewStringRNode(image))); err != nil {
-				return nil, err
-			}
-		}
 		obj := &unstructured.Unstructured{}
 		text, err := resource.MarshalJSON()
 		if err := cmp.Or(err, obj.UnmarshalJSON(text)); err != nil {
@@ -53,6 +56,24 @@ func Manifests(image string) ([]client.Object, error) {
 		objects = append(objects, obj)
 	}
 	return objects, nil
+}
+
+func overlayFor(image string, proxy []corev1.EnvVar) types.Kustomization {
+	overlay := types.Kustomization{Resources: []string{"../deploy"}}
+	add := func(name, path string, value any) {
+		patch, _ := json.Marshal(value) // Strings and API types always encode.
+		overlay.Patches = append(overlay.Patches, types.Patch{
+			Patch:  fmt.Sprintf(`[{"op":"add","path":"/spec/template/spec/containers/0/%s","value":%s}]`, path, patch),
+			Target: &types.Selector{ResId: resid.NewResIdKindOnly("Deployment", name)},
+		})
+	}
+	if image != "" {
+		add(".*", "image", image)
+	}
+	for _, variable := range proxy {
+		add("machine-handover-"+fleet.MAPIMachine, "env/-", variable)
+	}
+	return overlay
 }
 
 // planManifests returns a step for each object that applying would change, and notes on those that the cluster has no place for.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
@@ -76,6 +77,16 @@ func whyNotRunning(pod *corev1.Pod) string {
 		return pod.Status.Conditions[i].Message
 	}
 	return "its pod is Pending"
+}
+
+// whyNotAtWork also covers the minute that a new pod may take to notice that the old one has stopped leading.
+func (s *Survey) whyNotAtWork(d *appsv1.Deployment) string {
+	if slices.ContainsFunc(s.leases, func(l *coordinationv1.Lease) bool {
+		return l.Name == d.Name && ptr.Deref(l.Spec.HolderIdentity, "") == ""
+	}) {
+		return cmp.Or(s.WhyNotReady(d), "it does not lead yet")
+	}
+	return s.WhyNotReady(d)
 }
 
 // WhyNotReady returns "" once the Deployment is rolled out.

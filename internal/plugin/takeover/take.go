@@ -2,7 +2,6 @@ package takeover
 
 import (
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -10,7 +9,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/stock"
 )
 
@@ -34,34 +32,13 @@ func (s *Survey) take() ([]Step, error) {
 		steps = append(steps, awaitEnd(d.Namespace, where(s.podsOf(d), func(pod *corev1.Pod) bool { return len(stock.Rivals(pod.Spec.Containers)) > 0 })))
 	}
 	steps = append(steps, s.releaseLeases(func(holder string) bool { return holder != stock.Holder })...)
-	return append(steps, s.awaitOurs("to turn ready", s.WhyNotReady)), err
+	return append(steps, s.awaitOurs("to turn ready", s.whyNotAtWork)), err
 }
 
 // stockIsStopping reports whether one of stock's controllers has been stopped. From then on, nothing but a finished
 // install or uninstall puts somebody in charge of every Machine.
 func (s *Survey) stockIsStopping() bool {
 	return slices.ContainsFunc(s.controllers(), func(d *appsv1.Deployment) bool { return len(stock.Rivals(d.Spec.Template.Spec.Containers)) == 0 })
-}
-
-func (s *Survey) proxy() []corev1.EnvVar {
-	_, theirs := s.withContainer(stock.MachineContainer)
-	return where(theirs.Env, func(v corev1.EnvVar) bool { return strings.HasSuffix(v.Name, "_PROXY") })
-}
-
-// copyProxy adds the variables that are missing, and so leaves an admin's later values alone.
-func (s *Survey) copyProxy() Step {
-	own := s.Own(fleet.MAPIMachine)
-	if own == nil {
-		return Step{}
-	}
-	return edit(own, "use the proxy that stock uses", func(d *appsv1.Deployment) {
-		env := &d.Spec.Template.Spec.Containers[0].Env
-		for _, variable := range s.proxy() {
-			if !slices.ContainsFunc(*env, func(v corev1.EnvVar) bool { return v.Name == variable.Name }) {
-				*env = append(*env, variable)
-			}
-		}
-	})
 }
 
 // releaseLeases spares the next holder a wait of over two minutes. The last one must be known to have ended.
