@@ -65,10 +65,11 @@ func (s *Sandbox) UpgradeCRDs(ctx context.Context, to string) error {
 	return s.installCRDs(ctx)
 }
 
-// UpgradeManagers is the second half: CAPI and CAPA are replaced. One that was frozen starts frozen.
+// UpgradeManagers is the second half: CAPI and CAPA are replaced. That ends a Freeze.
 func (s *Sandbox) UpgradeManagers(ctx context.Context) error {
 	for _, p := range []*Process{s.CAPI, s.CAPA} {
 		p.Kill()
+		p.Thaw()
 		if err := s.configureManager(p); err != nil {
 			return err
 		}
