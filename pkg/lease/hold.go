@@ -96,8 +96,12 @@ func (h *hold) leave(ctx context.Context, id, outcome string) error {
 func (h *hold) due() bool {
 	want := h.display()
 	return len(h.claims) == 0 || want.holder != h.shown.holder || want.step != "" && !h.showedStep ||
-		h.config.Clock.Since(h.renewed) >= h.config.Duration/3
+		h.config.Clock.Since(h.renewed) >= h.renewEvery()
 }
+
+// renewEvery is bounded because a renewal also restores a Lease that was deleted, and an observer that finds none can
+// only assume the default duration.
+func (h *hold) renewEvery() time.Duration { return min(h.config.Duration, DefaultDuration) / 3 }
 
 func (h *hold) maintain(ctx context.Context) error {
 	if !h.ours || !h.due() {

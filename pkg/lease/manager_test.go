@@ -185,6 +185,19 @@ func TestRenewalBringsBackADeletedLease(t *testing.T) {
 	f.Expect(f.store.holder()).To(Equal("migrate-1 (to ClusterAPI)"))
 }
 
+// An observer that finds no Lease waits for the default duration, whatever the holder's is.
+func TestALongLeaseThatWasDeletedIsBackWithinTheDefaultDuration(t *testing.T) {
+	f := newFixture(t)
+	m, err := lease.NewManager(lease.Config{Client: f.store, Namespace: "ns", Identity: "migrate-1", Duration: time.Hour, Clock: f.clock})
+	f.Expect(err).NotTo(HaveOccurred())
+	f.Expect(m.Acquire(t.Context(), claim("x"))).To(Succeed())
+	f.store.lease = nil
+	f.start(m)
+	f.Eventually(f.clock.HasWaiters).WithTimeout(time.Minute).Should(BeTrue())
+	f.clock.Step(lease.DefaultDuration / 2)
+	f.Eventually(f.store.holder).WithTimeout(time.Minute).ShouldNot(BeEmpty())
+}
+
 func TestAcquisitionWhoseReplyWasLostIsFreed(t *testing.T) {
 	f := newFixture(t)
 	m := f.manager("migrate-1")

@@ -3,6 +3,7 @@ package lease
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -22,13 +23,25 @@ const (
 func ForMachineSet(name string) string { return shorten("machineset-" + name) }
 
 // ForMachine returns the name of the Lease of a Machine without a set.
-func ForMachine(name string) string { return shorten("machine-" + name) }
+func ForMachine(name string) string {
+	if name = "machine-" + name; slices.Contains(leaderLeases, name) {
+		return hashed(name)
+	}
+	return shorten(name)
+}
+
+// leaderLeases elect the controllers' leaders, in the same namespace.
+var leaderLeases = []string{"machine-handover-sync", "machine-handover-migrate", "machine-handover-mapi-machine"}
 
 func shorten(name string) string {
 	if len(name) <= validation.DNS1123SubdomainMaxLength {
 		return name
 	}
+	return hashed(name)
+}
+
+func hashed(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	suffix := "-" + hex.EncodeToString(sum[:8])
-	return strings.TrimRight(name[:validation.DNS1123SubdomainMaxLength-len(suffix)], ".-") + suffix
+	return strings.TrimRight(name[:min(len(name), validation.DNS1123SubdomainMaxLength-len(suffix))], ".-") + suffix
 }

@@ -58,6 +58,9 @@ func TestNames(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(lease.ForMachineSet("worker")).To(Equal("machineset-worker"))
 	g.Expect(lease.ForMachine("worker")).To(Equal("machine-worker"))
+	for _, program := range []string{"sync", "migrate", "mapi-machine"} {
+		g.Expect(lease.ForMachine("handover-"+program)).To(HavePrefix("machine-handover-"+program+"-"), "the plain name elects a leader")
+	}
 	long := strings.Repeat("a.", 126)
 	for _, name := range []string{lease.ForMachineSet(long + "x"), lease.ForMachine(long + "x")} {
 		g.Expect(validation.IsDNS1123Subdomain(name)).To(BeEmpty())
