@@ -138,6 +138,17 @@
   awsCluster: {network: {subnets: [{id: subnet-1, isPublic: true}]}}
   mapi: {provider: {publicIp: true}}
   capi: {provider: {publicIP: true}}
+- name: a public IP in a Wavelength Zone
+  awsCluster: {network: {subnets: [{id: subnet-1, isPublic: true}]}}
+  mapi: {provider: {publicIp: true, placement: {availabilityZone: us-east-1-wl1-bos-wlz-1}}}
+  findings: [Blocker NoCounterpart publicIp]
+- name: a public IP in a subnet that the AWSCluster places in a Wavelength Zone
+  awsCluster: {network: {subnets: [{id: subnet-1, isPublic: true, availabilityZone: us-east-1-foe-wlz-1a}]}}
+  mapi: {provider: {publicIp: true, placement: {availabilityZone: null}}}
+  findings: [Blocker NoCounterpart publicIp]
+- name: a subnet in another zone
+  awsCluster: {network: {subnets: [{id: subnet-1, availabilityZone: us-east-1c}]}}
+  findings: [Blocker InvalidValue placement.availabilityZone]
 - name: dual stack with IPv6 first
   infrastructure: {ipFamily: DualStackIPv6Primary}
   capi:
@@ -452,14 +463,18 @@
       spec:
         selector:
           matchLabels: {machine.openshift.io/cluster-api-machineset: other}
-          matchExpressions: [{key: tier, operator: NotIn, values: [db]}]
+          matchExpressions: [{key: machine.openshift.io/cluster-api-machineset, operator: In, values: [other]}]
   capi: {machine: *otherSet, set: *otherSelector}
+- name: a selector that Cluster API stores but cannot act on
+  only: MachineSet
+  mapi: {set: {spec: {selector: {matchExpressions: [{key: tier, operator: NotIn, values: [db]}]}}}}
+  findings: ["Blocker SelectorMismatch spec.selector.matchExpressions[0]"]
 - name: a selector that the Node's labels would break
   only: MachineSet
   mapi:
     machine: {spec: {metadata: {labels: {tier: db}}}}
     set: {spec: {selector: {matchExpressions: [{key: tier, operator: DoesNotExist}]}}}
-  findings: [Blocker SelectorMismatch spec.selector]
+  findings: [Blocker SelectorMismatch spec.selector, "Blocker SelectorMismatch spec.selector.matchExpressions[0]"]
 - name: a selector by zone
   only: MachineSet
   mapi:

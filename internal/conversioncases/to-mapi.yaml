@@ -108,7 +108,7 @@
   capi:
     set:
       metadata: {labels: {team: web}, annotations: {cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "9"}}
-      spec: {replicas: 5, deletion: {order: Newest}, selector: &expression {matchExpressions: [{key: tier, operator: NotIn, values: [db]}]}}
+      spec: {replicas: 5, deletion: {order: Newest}, selector: &expression {matchExpressions: [{key: machine.openshift.io/cluster-api-machineset, operator: In, values: [web]}]}}
     machine: {spec: {minReadySeconds: 30, deletion: {nodeDeletionTimeoutSeconds: 10}}}
   mapi:
     set:

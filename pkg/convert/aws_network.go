@@ -3,6 +3,7 @@ package convert
 import (
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -26,9 +27,33 @@ func (s awsScope) networkToCAPI(config *mapiv1.AWSMachineProviderConfig, spec *a
 	if spec.Subnet = s.referenceToCAPI(s.root+"subnet", config.Subnet); spec.Subnet == nil {
 		s.blockLaunch(CodeMissingField, s.root+"subnet", "CAPA cannot pick a subnet as Machine API does", "give subnet.id or subnet.filters")
 	}
-	if spec.PublicIP = config.PublicIP; ptr.Deref(spec.PublicIP, false) {
+	zone := config.Placement.AvailabilityZone
+	if listed := s.listedSubnet(ptr.Deref(config.Subnet.ID, "")); listed != nil && listed.AvailabilityZone != "" {
+		if zone != "" && zone != listed.AvailabilityZone {
+			s.blockLaunch(CodeInvalidValue, s.root+"placement.availabilityZone",
+				"the subnet is in "+listed.AvailabilityZone+". Machine API goes by the subnet, but CAPA refuses to launch", "name that zone")
+		}
+		zone = listed.AvailabilityZone
+	}
+	switch spec.PublicIP = config.PublicIP; {
+	case !ptr.Deref(spec.PublicIP, false):
+	case wavelengthZone.MatchString(zone):
+		s.blockLaunch(CodeNoCounterpart, s.root+"publicIp", "in a Wavelength Zone that is a carrier IP, for which CAPA never asks",
+			"remove publicIp, or leave this object to Machine API")
+	default:
 		s.checkPublicSubnet(ptr.Deref(config.Subnet.ID, ""))
 	}
+}
+
+// wavelengthZone matches names such as us-west-2-wl1-den-wlz-1 and eu-west-3-cmn-wlz-1a.
+var wavelengthZone = regexp.MustCompile(`-wlz-\d+[a-z]?$`)
+
+// listedSubnet returns what the AWSCluster says of a subnet, or nil.
+func (a AWS) listedSubnet(id string) *awsv1.SubnetSpec {
+	if id == "" {
+		return nil
+	}
+	return a.clusterSpec().NetworkSpec.Subnets.FindByID(id)
 }
 
 func (s awsScope) networkToMAPI(spec *awsv1.AWSMachineSpec, config *mapiv1.AWSMachineProviderConfig) {

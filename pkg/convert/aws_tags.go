@@ -2,6 +2,7 @@ package convert
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,7 +54,21 @@ func (s awsScope) tagsToCAPI(from []mapiv1.TagSpecification) awsv1.Tags {
 			s.addTag(tags, item("Infrastructure.status.platformStatus.aws.resourceTags", i), tag.Key, tag.Value)
 		}
 	}
+	s.checkTagCount(tags)
 	return unlessEmpty(tags)
+}
+
+// checkTagCount holds a launch to EC2's limit, which counts the AWSCluster's tags and CAPA's own.
+func (s awsScope) checkTagCount(tags awsv1.Tags) {
+	const addedByCAPA = 5
+	all := maps.Clone(tags)
+	maps.Copy(all, s.clusterSpec().AdditionalTags)
+	maps.DeleteFunc(all, func(key, value string) bool { return s.isOwnershipTag(key, value) })
+	if over := len(all) + addedByCAPA - maxTags; over > 0 {
+		s.blockLaunch(CodeInvalidValue, s.root+"tags", fmt.Sprintf(
+			"with the cluster's tags and the %d that CAPA adds, an instance would have more than the %d that EC2 allows", addedByCAPA, maxTags),
+			fmt.Sprintf("remove %d", over))
+	}
 }
 
 func (s awsScope) addTag(tags awsv1.Tags, path, key, value string) {

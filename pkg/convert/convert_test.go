@@ -78,7 +78,21 @@ func TestLimitsCountEveryItem(t *testing.T) {
 		machine.Spec.Taints = append(machine.Spec.Taints, corev1.Taint{Key: fmt.Sprint("key", i), Effect: corev1.TaintEffectNoSchedule})
 	}
 	_, findings := c.Converter().MachineToCAPI(machine)
-	expectFindings(t, findings, "Blocker InvalidValue spec.taints[64]", "Blocker InvalidValue Infrastructure.status.platformStatus.aws.resourceTags[0]")
+	expectFindings(t, findings, "Blocker InvalidValue spec.taints[64]", "Blocker InvalidValue Infrastructure.status.platformStatus.aws.resourceTags[0]",
+		"Blocker InvalidValue tags")
+}
+
+func TestALaunchLeavesRoomForCAPAsOwnTags(t *testing.T) {
+	for count, want := range map[int][]string{44: nil, 45: {"Blocker InvalidValue tags"}} {
+		var tags []string
+		for i := range count {
+			tags = append(tags, fmt.Sprintf(`{"name": "tag%d", "value": ""}`, i))
+		}
+		c := withProvider(`{"tags": [` + strings.Join(tags, ",") + `]}`)
+		c.AWSCluster = []byte(`{"additionalTags": {"tag0": "", "cost": "shared"}}`)
+		_, findings := c.Converter().MachineToCAPI(c.MAPIMachine())
+		expectFindings(t, findings, want...)
+	}
 }
 
 func TestAUsersTemplateIsKeptUntilItsContentChanges(t *testing.T) {

@@ -153,7 +153,7 @@ func (g *generator) selector(labels map[string]string) metav1.LabelSelector {
 		if strings.HasPrefix(key, "cluster.x-k8s.io/") {
 			continue
 		} else if g.chance(4) {
-			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpExists})
+			selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{labels[key]}})
 		} else {
 			selector.MatchLabels[key] = labels[key]
 		}

@@ -57,6 +57,7 @@ func (s *scope) setToCAPI(from *mapiForm, into *capiForm) {
 	s.reportIgnoredMetadata("spec.template.metadata.", spec.Template.ObjectMeta)
 
 	s.checkSelector(&spec.Selector, from.Labels, into.Labels)
+	s.checkExpressions(spec.Selector.MatchExpressions)
 	metav1.AddLabelToSelector(&into.Set.Spec.Selector, clusterv1.ClusterNameLabel, s.cluster.Name)
 }
 
@@ -107,6 +108,16 @@ func selectorToMAPI(from *metav1.LabelSelector, templateLabels map[string]string
 
 func isEmpty(selector *metav1.LabelSelector) bool {
 	return len(selector.MatchLabels)+len(selector.MatchExpressions) == 0
+}
+
+// checkExpressions refuses what Cluster API stores but cannot act on: its set controller lists by a map of labels.
+func (s *scope) checkExpressions(expressions []metav1.LabelSelectorRequirement) {
+	for i, e := range expressions {
+		if e.Operator != metav1.LabelSelectorOpIn || len(e.Values) != 1 {
+			s.block(CodeSelectorMismatch, item("spec.selector.matchExpressions", i), "Cluster API's set controller can only select one value for each label",
+				"replace the set with one that selects by matchLabels")
+		}
+	}
 }
 
 // checkSelector makes sure that a Machine API selector finds the set's Machines, whichever API made them. A set that

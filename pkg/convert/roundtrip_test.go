@@ -24,6 +24,9 @@ const roundTrips, otherProperties = 10_000, 500
 // forSeeds checks a property for the seeds from 0 on. A failure names its seed.
 func forSeeds(t *testing.T, count int, property func(*generator)) {
 	t.Parallel()
+	if testing.Short() {
+		count /= 10
+	}
 	seed := 0
 	defer func() {
 		if t.Failed() {
