@@ -81,7 +81,7 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [awsmachinetemplates]
-    verbs: [get, list, watch, create]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines/finalizers, machinesets/finalizers]
     verbs: [update]

@@ -77,7 +77,7 @@ rules:
     verbs: [patch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [awsmachinetemplates]
-    verbs: [patch, delete]
+    verbs: [delete]
   # Copies of user data.
   - apiGroups: [""]
     resources: [secrets]

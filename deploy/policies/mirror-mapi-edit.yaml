@@ -1,4 +1,5 @@
-# From the moment its spec asks for MachineAPI, edits to a Machine API mirror are kept.
+# From the moment its spec asks for MachineAPI, edits to a Machine API mirror are kept. A Machine that is being
+# deleted is never handed over, so there they would not be.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -17,6 +18,13 @@ spec:
         'this is a mirror, and Cluster API is in charge, so the change to ' + variables.edits[0] + ' would be undone. ' +
         'Make it with "oc edit -n openshift-cluster-api ' + request.resource.resource + '.cluster.x-k8s.io/' + request.name +
         '", or set spec.authoritativeAPI to MachineAPI first'
+    - expression: >-
+        size(variables.edits) == 0 || !has(dyn(oldObject.metadata).deletionTimestamp) ||
+        oldObject.?status.?authoritativeAPI.orValue('') != 'ClusterAPI'
+      reason: Forbidden
+      messageExpression: >-
+        'this mirror is being deleted and will not be handed over, so the change to ' + variables.edits[0] + ' would have no effect. ' +
+        'Make it with "oc edit -n openshift-cluster-api ' + request.resource.resource + '.cluster.x-k8s.io/' + request.name + '"'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

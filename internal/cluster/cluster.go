@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"sync/atomic"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -51,6 +52,17 @@ type Facts struct {
 	Converter                    *convert.Converter
 	// Cluster is nil if it, or Cluster API, does not exist.
 	Cluster *clusterv1.Cluster
+
+	readFailure *atomic.Pointer[error]
+}
+
+// ReadFailure returns the error of a read that conversion needed, and that may succeed when it is tried again. What
+// was converted since then has a blocker that says nothing of the object, and must not be acted on.
+func (f *Facts) ReadFailure() error {
+	if f.readFailure == nil || f.readFailure.Load() == nil {
+		return nil
+	}
+	return *f.readFailure.Load()
 }
 
 // Load reads the facts. The Converter reads credentials with ctx when it needs them.
@@ -65,7 +77,14 @@ func (s Source) Load(ctx context.Context) (*Facts, error) {
 	}
 
 	facts := &Facts{Name: infrastructure.Status.InfrastructureName, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace}
-	aws := convert.AWS{Status: platform.AWS, SameCredentials: func(name string) (bool, error) { return s.sameCredentials(ctx, name) }}
+	facts.readFailure = &atomic.Pointer[error]{}
+	aws := convert.AWS{Status: platform.AWS, SameCredentials: func(name string) (bool, error) {
+		same, err := s.sameCredentials(ctx, name)
+		if IsPassing(err) {
+			facts.readFailure.Store(new(fmt.Errorf("comparing the credentials in Secret %s: %w", name, err)))
+		}
+		return same, err
+	}}
 	key := client.ObjectKey{Namespace: s.CAPINamespace, Name: facts.Name}
 	var err error
 	if facts.Cluster, err = optional(ctx, s.Reader, key, &clusterv1.Cluster{}); err != nil {
@@ -94,6 +113,11 @@ func (f *Facts) MissingCluster() error {
 		return nil
 	}
 	return fmt.Errorf("the Cluster %s/%s is missing or being deleted: OpenShift's Cluster API operator creates it", f.CAPINamespace, f.Name)
+}
+
+// IsPassing reports whether a read failed for a cause that says nothing about the object.
+func IsPassing(err error) bool {
+	return err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)
 }
 
 func optional[T client.Object](ctx context.Context, reader client.Reader, key client.ObjectKey, into T) (found T, err error) {

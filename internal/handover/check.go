@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -74,6 +73,8 @@ func checkSource(p *pair.Pair, target pair.Side) *Obstacle {
 		return waiting("the %s is being deleted", p.Kind)
 	case p.Clash() != nil:
 		return refused("%v", p.Clash())
+	case pair.Unanswered(p.Rejection):
+		return unanswered(p.Rejection)
 	case p.Rejection != nil:
 		return refused("%v", p.Rejection)
 	}
@@ -90,7 +91,7 @@ func checkSource(p *pair.Pair, target pair.Side) *Obstacle {
 	if p.Kind == pair.MachineSet {
 		return checkSelector(p, converted)
 	}
-	return worst(checkInstance(p, source), checkForcedByHandover(p, converted))
+	return worst(checkInstance(p, source), checkAdoption(p, target, converted), checkForcedByHandover(p, converted))
 }
 
 // checkSelector covers the one field that is never carried.
@@ -120,37 +121,6 @@ func checkInstance(p *pair.Pair, source pair.Side) *Obstacle {
 		return waiting("the Machine has no Node yet")
 	case source == pair.MAPI && !recorded:
 		return &Obstacle{Reason: mapi.ReasonWaiting, Message: "mapi-machine has yet to record the instance's metadata options; check that it is running, and the Machine's Events"}
-	}
-	return nil
-}
-
-// checkForcedByHandover looks at what an active set would make of a member that Cluster API takes over.
-func checkForcedByHandover(p *pair.Pair, converted pair.Converted) *Obstacle {
-	if machine, toCAPI := converted.Object.(*clusterv1.Machine); toCAPI && p.SetIsActive() {
-		return checkForced(p, machine)
-	}
-	return nil
-}
-
-func checkForced(member *pair.Pair, machine *clusterv1.Machine) *Obstacle {
-	forced := member.Forced(machine)
-	for _, taint := range forced.Spec.Taints {
-		if !slices.ContainsFunc(machine.Spec.Taints, func(own clusterv1.MachineTaint) bool {
-			return own.Key == taint.Key && own.Value == taint.Value && own.Effect == taint.Effect
-		}) {
-			return refused("the Node of Machine %s would get the taint %s from its set's template: make the Machine's spec.taints match the template's, or replace it",
-				member.Name, (&corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect}).ToString())
-		}
-	}
-	var lost []string
-	for key, owner := range machine.Annotations {
-		if strings.Contains(key, ".delete.hook.machine.cluster.x-k8s.io/") && forced.Annotations[key] != owner {
-			lost = append(lost, key)
-		}
-	}
-	if len(lost) > 0 {
-		return refused("Machine %s would lose its hook %s to one of that name in its set's template: rename one, or give both the same owner",
-			member.Name, slices.Min(lost))
 	}
 	return nil
 }

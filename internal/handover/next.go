@@ -37,6 +37,8 @@ type Attempt struct {
 	Overdue time.Duration
 	// Postponed is set while a request that was rolled back sits out its backoff.
 	Postponed bool
+	// Patient is set for a request's first moments, in which the target's word is awaited without a report.
+	Patient bool
 	// NoControlPlane is set if Cluster API knows no control-plane Machine.
 	NoControlPlane bool
 }
@@ -70,12 +72,17 @@ func begin(p *pair.Pair, attempt Attempt) pair.Step {
 	if attempt.Postponed {
 		return pair.Step{Name: StepCheck}
 	}
+	if obstacle := checkTarget(p, target); obstacle != nil && attempt.Patient {
+		return pair.Step{Name: StepCheck, WaitingFor: obstacle.Message}
+	} else if obstacle != nil {
+		return Report(p, obstacle)
+	}
 	carry, err := p.Carry(target, true)
 	if err != nil {
 		return Report(p, waiting("%v", err))
 	}
 	step := announce(p, mapi.Other(target))
-	step.Trial = carry.Writes
+	step.Trial = append(carry.Writes, knocks(p, target)...)
 	if target == pair.CAPI && attempt.NoControlPlane {
 		step.Events = append(step.Events, pair.Warning("NoControlPlaneMachine",
 			"Cluster API knows no control-plane Machine, so when it deletes a Machine it will skip pre-drain hooks, the drain and the Node's deletion. "+
@@ -91,7 +98,7 @@ func Report(p *pair.Pair, obstacle *Obstacle) pair.Step {
 	})}
 	if obstacle.Reason == mapi.ReasonRefused {
 		// A refusal ends the hold on scaling and stops the plugin, so it must not rest on a stale cache.
-		step.Side, step.Confirm = pair.MAPI, membersOf(p)
+		step.Side, step.Confirm = pair.MAPI, p.Kind.Members()
 		step.Events = []pair.Event{pair.Warning("HandoverRefused", obstacle.Message)}
 	}
 	return step
@@ -181,7 +188,7 @@ func pause(p *pair.Pair, source pair.Side, value string) (pair.Step, *Obstacle) 
 		}
 		step.Writes = pair.Edit(pair.Patch, part, func(obj client.Object) {
 			if source == pair.CAPI {
-				pair.SetPause(obj, value)
+				pair.SetAttemptPause(obj, value)
 			}
 			// From the commit on this set is a mirror, and must not vanish before its members are released.
 			if p.Kind == pair.MachineSet {
@@ -206,7 +213,7 @@ func pause(p *pair.Pair, source pair.Side, value string) (pair.Step, *Obstacle) 
 
 func commit(p *pair.Pair, target pair.Side) pair.Step {
 	message := fmt.Sprintf("Handed over from %s to %s", mapi.Other(target), target)
-	step := pair.Step{Name: StepCommit, Side: pair.MAPI, Confirm: membersOf(p), Writes: editStatus(p, func(obj client.Object) {
+	step := pair.Step{Name: StepCommit, Side: pair.MAPI, Confirm: p.Kind.Members(), Writes: editStatus(p, func(obj client.Object) {
 		mapi.SetAuthority(obj, target, target)
 		mapi.SetSynchronizedGeneration(obj, p.On(target).GetGeneration())
 		mapi.SetHandover(obj, mapi.ReasonCompleted, message)
@@ -235,13 +242,6 @@ func RollBack(p *pair.Pair, why string) pair.Step {
 			mapi.SetSynchronizedGeneration(obj, source.GetGeneration())
 		}
 	})}
-}
-
-func membersOf(p *pair.Pair) pair.Reads {
-	if p.Kind == pair.MachineSet {
-		return pair.SelectedMembers
-	}
-	return 0
 }
 
 func editStatus(p *pair.Pair, change func(client.Object)) []pair.Write {

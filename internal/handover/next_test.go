@@ -47,6 +47,7 @@ func newWalk(t *testing.T) *walk {
 	w.Expect(err).NotTo(HaveOccurred())
 	w.apply(create)
 	w.edit(pair.CAPI, func(obj client.Object) { obj.SetUID("capi"); obj.SetGeneration(2) })
+	w.acknowledge(pair.CAPI)
 	return w
 }
 
@@ -74,7 +75,12 @@ func (w *walk) edit(side pair.Side, change func(client.Object)) {
 }
 
 func (w *walk) request(side pair.Side) {
-	w.edit(pair.MAPI, func(obj client.Object) { mapi.Request(obj, side) })
+	w.edit(pair.MAPI, func(obj client.Object) {
+		mapi.Request(obj, side)
+		if paused := mapi.Condition(obj, mapi.PausedCondition); paused != nil && side == pair.MAPI {
+			paused.Message = "It is paused" + mapi.ReadyToLead
+		}
+	})
 }
 
 func (w *walk) acknowledge(side pair.Side) {
@@ -108,6 +114,12 @@ func (w *walk) handOverToCAPI() {
 	w.request(pair.CAPI)
 	w.acknowledge(pair.MAPI)
 	w.Expect(w.steps(all)).To(HaveExactElements("Announce", "Pause", "Commit", "Seal", "Activate"))
+	w.resume()
+}
+
+// resume is Cluster API taking note that it is no longer paused.
+func (w *walk) resume() {
+	w.edit(pair.CAPI, func(obj client.Object) { obj.(*clusterv1.MachineSet).Status.Conditions = nil })
 }
 
 func (w *walk) expectSettledUnder(authority pair.Side) {
@@ -130,6 +142,7 @@ func TestThereAndBack(t *testing.T) {
 	w.expectSettledUnder(pair.CAPI)
 	w.Expect(w.CAPI.GetLabels()).To(HaveKeyWithValue("team", "a"))
 	w.Expect(w.State().SynchronizedGeneration).To(BeEquivalentTo(2))
+	w.resume()
 
 	w.request(pair.MAPI)
 	w.Expect(w.steps(all)).To(HaveExactElements("Announce", "Pause"), "it waits for Cluster API")

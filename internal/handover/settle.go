@@ -9,6 +9,9 @@ import (
 func Settle(p *pair.Pair) (pair.Step, error) {
 	authority := p.Leader()
 	mirror := mapi.Other(authority)
+	if restoredWithRequest(p) {
+		return announce(p, pair.MAPI), nil
+	}
 	if p.On(authority) == nil || !p.HasBase(authority, p.On(authority)) || activating(p) {
 		return p.Activate(authority), nil
 	}
@@ -32,4 +35,10 @@ func Settle(p *pair.Pair) (pair.Step, error) {
 // activating reports whether the first of a Machine's two Activate writes has been made.
 func activating(p *pair.Pair) bool {
 	return p.Kind == pair.Machine && p.Leader() == pair.CAPI && p.Infra != nil && !pair.Marked(p.Infra) && pair.Marked(p.MAPI)
+}
+
+// restoredWithRequest recognises a pair that was backed up under Machine API while a request stood. Restored without
+// its status, it looks as if it had been committed, though nothing was checked or carried.
+func restoredWithRequest(p *pair.Pair) bool {
+	return p.Leader() == pair.CAPI && p.CAPI != nil && mapi.WasMirror(p.CAPI) && !p.HasBase(pair.CAPI, p.CAPI) && !mapi.WasMirror(p.MAPI)
 }

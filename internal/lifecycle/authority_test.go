@@ -64,4 +64,5 @@ func TestADeletionOutlastsAnAbandonedHandover(t *testing.T) {
 	s.Eventually(s.machine).Should(BeNil())
 	s.Expect(s.instances()).To(Equal([]string{"terminated"}))
 	s.Expect(s.node()).To(BeNil())
+	s.Eventually(s.events).Should(ContainElement(HavePrefix("HandoverRolledBack: MachineAPI stays in charge")))
 }

@@ -1,6 +1,7 @@
 package lifecycle_test
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -21,6 +22,8 @@ type account struct {
 	name      string
 	instances []*instance
 	hosts     []string
+	// tokens has the request that each client token was first used for, even if that was refused.
+	tokens map[string]string
 	// launchCalls counts RunInstances requests, whatever came of them.
 	launchCalls int
 
@@ -72,7 +75,7 @@ func (f *fakeEC2) with(name string, use func(*account)) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.accounts[name] == nil {
-		f.accounts[name] = &account{name: name}
+		f.accounts[name] = &account{name: name, tokens: map[string]string{}}
 	}
 	use(f.accounts[name])
 }
@@ -118,7 +121,16 @@ func (f *fakeEC2) answer(form url.Values) (body, refusal string) {
 		return "", ""
 	case "AllocateHosts":
 		name := form.Get("TagSpecification.1.Tag.1.Value")
-		f.with(name, func(a *account) { a.hosts = append(a.hosts, "h-"+name) })
+		var lost bool
+		f.with(name, func(a *account) {
+			if token := form.Get("ClientToken"); a.tokens[token] == "" {
+				a.tokens[token], a.hosts = form.Encode(), append(a.hosts, "h-"+name)
+			}
+			lost = a.losesReplies
+		})
+		if lost {
+			panic(http.ErrAbortHandler)
+		}
 		return "<hostIdSet><item>h-" + name + "</item></hostIdSet>", ""
 	case "ReleaseHosts":
 		f.with(strings.TrimPrefix(form.Get("HostId.1"), "h-"), func(a *account) { a.hosts = nil })
@@ -133,11 +145,15 @@ func (f *fakeEC2) launch(form url.Values) (body, refusal string) {
 		a.launchCalls++
 		then = *a
 		earlier := slices.IndexFunc(a.instances, func(i *instance) bool { return i.request.Get("ClientToken") == form.Get("ClientToken") })
+		token := form.Get("ClientToken")
+		a.tokens[token] = cmp.Or(a.tokens[token], form.Encode())
 		switch {
+		case a.tokens[token] != form.Encode():
+			refusal = "IdempotentParameterMismatch"
 		case a.refusal != "":
 			refusal = a.refusal
-		case earlier >= 0 && a.instances[earlier].request.Encode() != form.Encode():
-			refusal = "IdempotentParameterMismatch"
+		case earlier >= 0 && a.instances[earlier].state == "terminated":
+			refusal = "IdempotentInstanceTerminated"
 		case earlier >= 0:
 			body = a.instances[earlier].String()
 		default:

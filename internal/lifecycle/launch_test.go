@@ -119,21 +119,10 @@ func TestAnEditAfterALostReplyLaunchesNoSecondInstance(t *testing.T) {
 	s.Eventually(s.condition("InstanceExists")).Should(HavePrefix("False/InstanceNotCreated: RunInstances"))
 	s.patch(s.machine(), `{"spec": {"providerSpec": {"value": {"instanceType": "c7i.large"}}}}`)
 	s.onEC2(func(a *account) { a.losesReplies = false })
-	s.Eventually(s.condition("InstanceExists")).Should(ContainSubstring("IdempotentParameterMismatch"))
+	s.Eventually(s.condition("InstanceExists")).Should(ContainSubstring("edited while a launch may have been under way"))
 	s.onEC2(func(a *account) { a.hidden = false })
 	s.Eventually(s.phase).Should(Equal("Provisioned"))
 	s.Expect(s.instances()).To(Equal([]string{"running"}))
-}
-
-func TestAnEarlierLaunchThatNeverAppearsEndsInFailed(t *testing.T) {
-	s := newSubject(t)
-	s.onEC2(func(a *account) { a.refusal = "IdempotentParameterMismatch" })
-	s.create(`{}`, "")
-	s.Eventually(s.launchCalls).Should(BeNumerically(">=", 2))
-	s.Expect(s.phase()).To(Equal("Provisioning"))
-	s.Eventually(s.phase).Should(Equal("Failed"))
-	s.Expect(s.machine().Status.ErrorMessage).To(HaveValue(ContainSubstring("does not list it")))
-	s.Expect(s.launchCalls()).To(BeNumerically("<=", 5), "the attempts are spaced")
 }
 
 func TestADeletionWaitsForAnInstanceThatEC2DoesNotListYet(t *testing.T) {

@@ -43,6 +43,9 @@ var (
 
 // TestMain runs all the controllers once, for tests that work side by side on a Machine each.
 func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		return // They need an API server.
+	}
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
 			_ = os.Unsetenv(name)

@@ -115,3 +115,7 @@ func RollBack(obj client.Object, why string) {
 	SetAuthority(obj, source, source)
 	SetHandover(obj, ReasonRolledBack, fmt.Sprintf("%s stays in charge: %s", source, why))
 }
+
+// ReadyToLead ends the message of PausedCondition once mapi-machine has seen a request for MachineAPI. It shows that
+// there is someone to hand over to.
+const ReadyToLead = ", and is ready to take charge"

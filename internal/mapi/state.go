@@ -6,6 +6,7 @@ package mapi
 
 import (
 	"fmt"
+	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -87,14 +88,33 @@ func SetAuthority(obj client.Object, authority, source mapiv1.MachineAuthority) 
 	RemoveConditions(obj, SourceCondition)
 }
 
-// InitAuthority copies the spec's authority into an empty status, and reports whether it did.
+// InitAuthority fills an empty status, and reports whether it did.
 func InitAuthority(obj client.Object) bool {
-	state := StateOf(obj)
-	if state.Authority != "" {
+	if StateOf(obj).Authority != "" {
 		return false
 	}
-	SetAuthority(obj, state.Requested, state.Requested)
+	SetAuthority(obj, leaderOf(obj), leaderOf(obj))
 	return true
+}
+
+// leaderOf returns the side that is in charge, or was until Migrating. A new object is born under the side that its
+// spec names. A restored mirror is not: if its spec differs, that is a request which was standing.
+func leaderOf(obj client.Object) mapiv1.MachineAuthority {
+	switch state := StateOf(obj); {
+	case state.Authority == Migrating:
+		return state.Source
+	case state.Authority != "":
+		return state.Authority
+	case WasMirror(obj):
+		return ClusterAPI
+	default:
+		return state.Requested
+	}
+}
+
+// WasMirror reports whether an object of either API has a marker for its own name, even one that a restore made void.
+func WasMirror(obj metav1.Object) bool {
+	return strings.Contains(obj.GetAnnotations()[MarkerAnnotation], `"name":"`+obj.GetName()+`"`)
 }
 
 // SetSynchronizedGeneration stores a generation above zero. Only a write that leaves Migrating may lower it.

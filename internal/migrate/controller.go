@@ -3,6 +3,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,7 +43,10 @@ func (o *Options) Setup(mgr ctrl.Manager, shared *wiring.Shared) error {
 		} else {
 			promoteSiblings(b, shared)
 		}
-		r := &reconciler{kind: kind, deadline: o.Deadline, driver: shared.Driver, leases: shared.Leases, holder: holder, requests: requests, slots: slots}
+		r := &reconciler{
+			kind: kind, identity: shared.Options.Identity, deadline: o.Deadline,
+			driver: shared.Driver, leases: shared.Leases, holder: holder, requests: requests, slots: slots,
+		}
 		if err := b.Complete(r); err != nil {
 			return err
 		}
@@ -67,6 +71,7 @@ func (o *Options) leaseManager(mgr ctrl.Manager, shared *wiring.Shared) (*lease.
 
 type reconciler struct {
 	kind     pair.Kind
+	identity string
 	deadline time.Duration
 	driver   *pair.Driver
 	leases   *wiring.Leases
@@ -86,7 +91,9 @@ func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 		r.requests.put(p, pass.request) // From here on, its members' events must wake it.
 	}
 
+	pass.request.trial.recall(p, r.requests.clock.Now())
 	_, err = r.driver.Drive(ctx, p, pass)
+	pass.again = cmp.Or(max(0, pass.request.trial.note(p, r.requests.clock.Now())), pass.again)
 	if !p.UnderWay() {
 		err = errors.Join(err, pass.release(ctx, p))
 		r.slots.leave(requestKey{r.kind, p.Name})

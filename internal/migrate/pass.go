@@ -1,11 +1,14 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,6 +21,9 @@ import (
 
 // Watches wake a request that is held up. This covers what has no watch, such as a webhook's verdict.
 const recheck = 30 * time.Second
+
+// Waits that are usually short are not reported at first: that would cost each of a fleet's pairs a write.
+const targetGrace, queueGrace = 3 * time.Second, 10 * time.Second
 
 // pass is one reconcile's pair.Decider.
 type pass struct {
@@ -48,22 +54,53 @@ func (s *pass) Next(ctx context.Context, p *pair.Pair) (pair.Step, error) {
 		return step, nil
 	}
 
-	if !s.slots.enter(mapi.LeaseKey(p.MAPI).Name, requestKey{p.Kind, p.Name}, p.UnderWay()) {
-		s.again = 0 // A free slot wakes it. The wait is not reported, which would cost each of a fleet's pairs a write.
-		return pair.Step{}, nil
+	return s.underLease(ctx, p, step)
+}
+
+// underLease returns the step once the Lease is held. A request that is only going to wait or be refused takes none.
+func (s *pass) underLease(ctx context.Context, p *pair.Pair, step pair.Step) (pair.Step, error) {
+	name := mapi.LeaseKey(p.MAPI).Name
+	holder, remaining, err := s.leases.Holder(ctx, p.MAPI)
+	if err != nil {
+		return pair.Step{}, err
+	}
+	if process, _, _ := strings.Cut(holder, " ("); remaining > 0 && process != s.identity {
+		return s.awaitHolder(p, &lease.HeldError{Lease: name, Holder: holder, Remaining: remaining}), nil
+	}
+	if !s.slots.enter(name, requestKey{p.Kind, p.Name}, p.UnderWay()) {
+		return s.awaitSlot(p), nil
+	}
+	s.request.queued = time.Time{}
+	if p.AwaitsTrial(step) {
+		return step, nil
 	}
 	err = s.acquire(ctx, p)
 	if held, is := errors.AsType[*lease.HeldError](err); is {
-		s.again = held.Remaining
-		if p.UnderWay() {
-			return pair.Step{}, nil
-		}
-		return handover.Report(p, &handover.Obstacle{Reason: mapi.ReasonWaiting, Message: held.Error()}), nil
+		return s.awaitHolder(p, held), nil
 	} else if err != nil {
 		return pair.Step{}, err
 	}
 	s.holder.Report(*s.request.claim, step.Name, step.WaitingFor)
 	return step, nil
+}
+
+func (s *pass) awaitHolder(p *pair.Pair, held *lease.HeldError) pair.Step {
+	if s.again = held.Remaining; p.UnderWay() {
+		return pair.Step{}
+	}
+	return handover.Report(p, &handover.Obstacle{Reason: mapi.ReasonWaiting, Message: held.Error()})
+}
+
+// awaitSlot ends when a free slot wakes the pair. An earlier answer is replaced at once, since its cause has gone.
+func (s *pass) awaitSlot(p *pair.Pair) pair.Step {
+	now := s.requests.clock.Now()
+	s.request.queued = cmp.Or(s.request.queued, now)
+	s.again = max(0, queueGrace-now.Sub(s.request.queued))
+	if s.again > 0 && !mapi.ConditionIs(p.MAPI, mapi.HandoverCondition, corev1.ConditionFalse) {
+		return pair.Step{}
+	}
+	return handover.Report(p, &handover.Obstacle{Reason: mapi.ReasonWaiting, Message: fmt.Sprintf(
+		"it is queued behind other handovers: migrate works on %d MachineSets at once (--max-leases)", s.slots.limit)})
 }
 
 // prepare gathers what the next step depends on besides the pair.
@@ -81,6 +118,8 @@ func (s *pass) prepare(ctx context.Context, p *pair.Pair) (handover.Attempt, err
 		}
 	} else if s.again = s.request.backoffLeft(p, now); s.again > 0 {
 		attempt.Postponed = true
+	} else if s.again = targetGrace - now.Sub(s.request.seen); s.again > 0 {
+		attempt.Patient = true
 	} else {
 		s.again = recheck
 	}

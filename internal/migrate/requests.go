@@ -28,6 +28,10 @@ type request struct {
 	backoff           time.Duration
 	retryAt           time.Time
 	backoffGeneration int64
+
+	// queued is when the request began to wait for a slot.
+	queued time.Time
+	trial  failedTrial
 }
 
 func (r *request) observe(p *pair.Pair, now time.Time) {
@@ -101,12 +105,19 @@ func (rs *requests) put(p *pair.Pair, r *request) {
 	rs.all[key] = *r
 }
 
-// standing returns the name if that pair has a request, for use in a watch.
-func (rs *requests) standing(kind pair.Kind, name string) []string {
+// standing returns those of the kind's pairs that have a request: the named one, or all if the name is empty.
+func (rs *requests) standing(kind pair.Kind, name string) (names []string) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	if _, stands := rs.all[requestKey{kind, name}]; stands {
 		return []string{name}
+	} else if name != "" {
+		return nil
 	}
-	return nil
+	for key := range rs.all {
+		if key.kind == kind {
+			names = append(names, key.name)
+		}
+	}
+	return names
 }

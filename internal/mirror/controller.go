@@ -49,6 +49,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	pass := &pass{reconciler: r}
 	step, err := r.driver.Drive(ctx, p, pass)
 	switch {
+	case pair.Unanswered(err) && p.MAPI != nil && p.State().HasRequest() && !p.UnderWay():
+		return ctrl.Result{RequeueAfter: retryRejected}, nil // migrate reports it, and watches for the webhook's return.
 	case err != nil:
 		return ctrl.Result{}, err
 	case p.Rejection != nil:

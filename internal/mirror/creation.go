@@ -3,6 +3,7 @@ package mirror
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +20,10 @@ func withoutMAPI(p *pair.Pair) pair.Step {
 		return removeMirror(p, pair.CAPI)
 	case p.CAPI == nil:
 		return pair.Step{}
+	case pair.PausedAsMirror(p.CAPI) && pair.Deleting(p.CAPI):
+		return removeMirror(p, pair.CAPI)
+	case pair.PausedAsMirror(p.CAPI):
+		return pair.Step{WaitingFor: "its authority to be restored"}
 	}
 	for _, part := range p.Parts(pair.CAPI) {
 		// A paused one may be a mirror whose authority is still to be restored from a backup.
@@ -77,7 +82,8 @@ func withoutAuthority(p *pair.Pair) pair.Step {
 	}
 	if !newborn(p) {
 		return reportFailure(p, &failure{reasonAuthorityMissing, errors.New("ClusterAPI has authority but no object of this name, " +
-			"and creating one could launch instances: restore that object, or delete this one")})
+			"and creating one could launch instances: restore that object, or delete this one. " +
+			"If this is a copy that is meant to launch, remove its annotation " + mapi.MarkerAnnotation)})
 	}
 	if step, stop := awaitSet(p); stop {
 		return step
@@ -88,13 +94,16 @@ func withoutAuthority(p *pair.Pair) pair.Step {
 	}
 	// Without the finalizer, deleting this object before it is marked would leave the new instance behind.
 	if hold := pair.Edit(pair.Patch, p.MAPI, func(obj client.Object) { controllerutil.AddFinalizer(obj, mapi.SyncFinalizer) }); len(hold) > 0 {
-		return pair.Step{Name: seed.Name, Side: pair.MAPI, Writes: hold}
+		return pair.Step{Name: seed.Name, Side: pair.MAPI, Confirm: p.Kind.Members(), Writes: hold}
 	}
 	return seed
 }
 
+// newborn reports whether nothing hints that the object has had a life before.
 func newborn(p *pair.Pair) bool {
-	return !pair.Marked(p.MAPI) && !p.WasSynchronized() && pair.ProviderID(p.MAPI) == ""
+	_, hasMarker := p.MAPI.GetAnnotations()[mapi.MarkerAnnotation]
+	hasInstance := func(p *pair.Pair) bool { return pair.ProviderID(p.MAPI) != "" }
+	return !hasMarker && !p.WasSynchronized() && !hasInstance(p) && !slices.ContainsFunc(p.Members, hasInstance)
 }
 
 // halfSeeded reports whether a newborn Machine's counterpart has been created but not yet its AWSMachine.

@@ -1,6 +1,8 @@
 package mirror
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +38,27 @@ func whileDeleting(p *pair.Pair) (pair.Step, error) {
 	return pair.Step{}, nil
 }
 
+// lastCarry keeps the mirror of a deleting authority in step, as far as one patch can. No handover will take the
+// mirror's edits along, so they are undone even if a request stands.
+func lastCarry(p *pair.Pair) pair.Step {
+	mirror := mapi.Other(p.Leader())
+	if rejected, is := errors.AsType[*pair.RejectedError](p.Rejection); is {
+		if edits := (pair.Step{Writes: []pair.Write{rejected.Write}}).DescribeEdits(); edits != "" {
+			return reportFailure(p, &failure{reasonEditIgnored, fmt.Errorf(
+				"the %s is being deleted, and edits to its mirror have no effect: %s. Make them on the %s %s", p.Kind, edits, p.Leader(), p.Kind)})
+		}
+	}
+	carry, err := p.Carry(mirror, false)
+	if err == nil && len(carry.Writes) == 1 && carry.Writes[0].Before == p.On(mirror) && p.HasBase(mirror, p.On(mirror)) {
+		w := carry.Writes[0]
+		w.After.SetOwnerReferences(w.Before.GetOwnerReferences()) // They tell who deleted what.
+		if !mapi.Equal(w.Before, w.After) {
+			return carry
+		}
+	}
+	return copyStatus(p, nil)
+}
+
 // forwards reports whether a mirror Machine's deletion was meant for the Machine, rather than being the garbage
 // collector's sweep after something that holds only copies.
 func forwards(p *pair.Pair, mirror pair.Side) bool {
@@ -45,7 +68,11 @@ func forwards(p *pair.Pair, mirror pair.Side) bool {
 	}
 	ref := mapi.OwningSet(machine)
 	if ref == nil {
-		return true
+		// A set that selects it may have adopted it a moment ago, and deleted it after sync took it back.
+		return mirror == pair.MAPI || p.ActiveRival(mirror, machine) == ""
+	}
+	if p.Set == nil || p.Set.Name != ref.Name {
+		return false // Another set had adopted it.
 	}
 	if set := p.Set.On(mirror); set != nil && set.GetUID() == ref.UID {
 		return !pair.Deleting(set) || !p.Set.IsMirror(mirror)
@@ -110,7 +137,11 @@ func letGo(set, member *pair.Pair, side pair.Side) []pair.Write {
 	case isMirror && pair.Deleting(machine):
 		return nil // Its owner reference is what tells forwards that the garbage collector did this.
 	}
-	return pair.Edit(pair.Patch, machine, pair.Release)
+	return pair.Edit(pair.Patch, machine, func(obj client.Object) {
+		if pair.Release(obj); side == pair.CAPI && member.IsMirror(side) {
+			member.Shield(obj)
+		}
+	})
 }
 
 func ownedBy(machine client.Object, set string) bool {

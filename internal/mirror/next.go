@@ -74,7 +74,7 @@ func atRest(p *pair.Pair) (pair.Step, error) {
 		if step, err := whileDeleting(p); err != nil || len(step.Writes) > 0 {
 			return step, err
 		}
-		return copyStatus(p, nil), nil
+		return lastCarry(p), nil
 	}
 
 	// From the request on, the mirror is a target, and its edits stand.

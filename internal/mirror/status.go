@@ -17,13 +17,18 @@ import (
 const (
 	reasonNameClash        = "NameClash"
 	reasonAuthorityMissing = "AuthorityMissing"
+	reasonEditIgnored      = "EditIgnored"
 	reasonInfraMissing     = "FailedToGetCAPIInfraResources"
 )
 
 const (
-	eventFailure = "SynchronizationError"
-	eventWarning = "ConversionWarning"
+	eventFailure    = "SynchronizationError"
+	eventNotAdopted = "NotAdopted"
+	eventWarning    = "ConversionWarning"
 )
+
+// reasonEditsPending is that of Synchronized=Unknown while a request waits with edits that only the target has.
+const reasonEditsPending = "EditsPending"
 
 const stepCopyStatus = "CopyStatus"
 
@@ -75,6 +80,15 @@ func reportInStep(p *pair.Pair) pair.Step {
 	if justRequested(p) {
 		return copyStatus(p, nil)
 	}
+	if edits := pendingEdits(p); edits != "" {
+		return copyStatus(p, func(obj client.Object) {
+			// False would end a set's hold on scaling, and refuse the request.
+			mapi.SetCondition(obj, mapiv1.Condition{
+				Type: mapi.SynchronizedCondition, Status: corev1.ConditionUnknown, Severity: mapiv1.ConditionSeverityInfo, Reason: reasonEditsPending,
+				Message: fmt.Sprintf("These edits in %s take effect with the handover: %s", mirror, edits),
+			})
+		})
+	}
 	step := copyStatus(p, func(obj client.Object) {
 		mapi.SetCondition(obj, mapiv1.Condition{
 			Type: mapi.SynchronizedCondition, Status: corev1.ConditionTrue, Reason: mapi.ReasonSynchronized,
@@ -92,7 +106,23 @@ func reportInStep(p *pair.Pair) pair.Step {
 			step.Events = []pair.Event{event}
 		}
 	}
+	if set := p.ActiveRival(mirror, p.On(mirror)); set != "" && mapi.OwningSet(p.On(mirror)) == nil {
+		event := pair.Warning(eventNotAdopted, fmt.Sprintf(
+			"The %s set %s selects this Machine's mirror, but does not count it: under %s the Machine is not its member", mirror, set, authority))
+		event.Lasting = true
+		step.Events = append(step.Events, event)
+	}
 	return step
+}
+
+// pendingEdits describes what only the target has, once migrate has said that the handover does not follow at once.
+func pendingEdits(p *pair.Pair) string {
+	answer := mapi.Condition(p.MAPI, mapi.HandoverCondition)
+	if !p.State().HasRequest() || answer == nil || answer.Status != corev1.ConditionFalse {
+		return ""
+	}
+	undo, _ := p.Carry(p.State().Requested, false) // The carry that keeps them has just succeeded.
+	return undo.DescribeEdits()
 }
 
 // justRequested reports whether a request that migrate has yet to answer is the one change since the pair was in step.

@@ -22,7 +22,7 @@ func (r *reconciler) tendTemplates(ctx context.Context, p *pair.Pair) error {
 	for _, template := range generated {
 		if p.CAPI != nil && template.GetName() == pair.InfraRef(p.CAPI).Name {
 			err = r.unpauseTemplate(ctx, p, template)
-		} else {
+		} else if p.CAPI != nil || len(template.GetOwnerReferences()) > 0 { // Else it is restored, and its set may follow.
 			err = r.deleteIfUnused(ctx, p, template)
 		}
 		if client.IgnoreNotFound(err) != nil {

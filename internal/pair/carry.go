@@ -49,7 +49,7 @@ func (p *Pair) Carry(into Side, keepEdits bool) (Step, error) {
 }
 
 func (c carry) machineAndInfra(desired Converted) ([]Write, error) {
-	machine, infra := desired.Object, desired.Infra
+	machine, infra := c.selectable(desired.Object), desired.Infra
 	if c.CAPI != nil && InfraRef(c.CAPI).Name != infra.GetName() {
 		// An AWSMachine that was made by hand keeps its name.
 		machine, infra = Copy(machine), Copy(infra)
@@ -127,6 +127,9 @@ func (c carry) update(current, after client.Object, source merge.Fields, losses 
 
 func (c carry) merge(current client.Object, source, target, innocent merge.Fields) (merge.Fields, []merge.Loss) {
 	base := c.baseOf(c.into, current)
+	if base == nil && !c.keepEdits {
+		base = restoredBase(current) // The source wins all the same, and only real edits are reported.
+	}
 	target = c.withoutImplied(target, source, base)
 	if base == nil && !c.keepEdits && c.leftByStock(current) {
 		base = merge.BaseOf(target) // It differs only as two converters do.
@@ -140,7 +143,7 @@ func (c carry) merge(current client.Object, source, target, innocent merge.Field
 
 	// What a new object simply leaves out was never anyone's edit, and nor is conversion's own bookkeeping.
 	isNew := base == nil && !c.WasSynchronized()
-	return changes, slices.DeleteFunc(losses, func(l merge.Loss) bool { return l.Path == dataPath || isNew && l.Lost == "" })
+	return changes, slices.DeleteFunc(losses, func(l merge.Loss) bool { return l.Path == dataPath || l.Path == setNamePath || isNew && l.Lost == "" })
 }
 
 // withoutImplied hides what the target only spells out, as OpenShift's converter does. Removing that would replace an

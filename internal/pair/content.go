@@ -26,6 +26,7 @@ var (
 	labelsPath      = merge.NewPath("metadata.labels")
 	annotationsPath = merge.NewPath("metadata.annotations")
 	templateRefPath = merge.NewPath("spec", "template", "spec", "infrastructureRef", "name")
+	setNamePath     = merge.NewPath("metadata.labels", clusterv1.MachineSetNameLabel)
 	dataPath        = merge.NewPath("metadata.annotations", convert.DataAnnotation)
 
 	// mapiOnly are never merged: the request is not content, and Machine API's selector is immutable.

@@ -41,7 +41,7 @@ func (p *Pair) Convert(into Side) (Converted, error) {
 	converted, known := p.memo.converted[key]
 	if !known {
 		if into == MAPI {
-			converted = p.Kind.toMAPI(p.Facts.Converter, p.CAPI, p.Infra)
+			converted = p.withInheritedGaps(p.Kind.toMAPI(p.Facts.Converter, p.CAPI, p.Infra))
 		} else {
 			converted = p.Kind.toCAPI(p.Facts.Converter, p.MAPI)
 		}
@@ -54,6 +54,25 @@ func (p *Pair) Convert(into Side) (Converted, error) {
 		return Converted{Findings: converted.Findings}, &BlockedError{blockers}
 	}
 	return converted, nil
+}
+
+// withInheritedGaps lets an object return with the gaps that it had when it left. A value that Machine API cannot
+// launch without is no reason to keep from it an object whose Machine API side lacks that value already.
+func (p *Pair) withInheritedGaps(converted Converted) Converted {
+	if p.MAPI == nil || len(converted.Findings.Blockers()) == 0 {
+		return converted
+	}
+	there := p.Kind.toCAPI(p.Facts.Converter, p.MAPI)
+	if len(there.Findings.Blockers()) > 0 {
+		return converted
+	}
+	inherited := p.Kind.toMAPI(p.Facts.Converter, there.Object, there.Infra).Findings
+	for i, finding := range converted.Findings {
+		if finding.Code == convert.CodeMissingField && slices.Contains(inherited, finding) {
+			converted.Findings[i].Severity = convert.Warning
+		}
+	}
+	return converted
 }
 
 // TooNew reports whether a conversion of this pair has met a setting that only a later release can hold.

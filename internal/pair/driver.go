@@ -1,6 +1,7 @@
 package pair
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -57,9 +58,19 @@ func (d *Driver) Drive(ctx context.Context, p *Pair, decider Decider) (Step, err
 	var live confirmation
 	for range maxDecisions {
 		step, err := decider.Next(ctx, p)
-		if err != nil || len(step.Writes) == 0 {
-			d.record(ctx, p, slices.DeleteFunc(step.Events, func(e Event) bool { return !e.Lasting }))
+		if err = cmp.Or(err, p.Facts.ReadFailure(), step.validate()); err != nil {
 			return step, err
+		}
+		if len(step.Writes) == 0 {
+			d.record(ctx, p, slices.DeleteFunc(step.Events, func(e Event) bool { return !e.Lasting }))
+			return step, nil
+		}
+		if p.AwaitsTrial(step) {
+			if err := d.runTrial(ctx, p, step); err != nil {
+				return step, fmt.Errorf("%s: %w", step.Name, err)
+			}
+			live = confirmation{}
+			continue
 		}
 		if !live.covers(step) {
 			if live, err = d.confirm(ctx, p, step); err != nil {
@@ -82,6 +93,22 @@ func (d *Driver) Drive(ctx context.Context, p *Pair, decider Decider) (Step, err
 	return Step{}, ErrContended
 }
 
+// AwaitsTrial reports whether the Driver's next move for the step is its Trial, which writes nothing.
+func (p *Pair) AwaitsTrial(step Step) bool { return len(step.Trial) > 0 && !p.Tried }
+
+func (d *Driver) runTrial(ctx context.Context, p *Pair, step Step) error {
+	switch err := d.try(ctx, p, step.Trial); {
+	case err == nil:
+		p.Tried = true
+	case Unanswered(err):
+		p.Rejection = err
+	default:
+		_, err = d.recover(ctx, p, step, err)
+		return err
+	}
+	return nil
+}
+
 // confirmation is what has been read live since the side that may now be written was read.
 type confirmation struct {
 	writable Side
@@ -97,7 +124,7 @@ func (d *Driver) confirm(ctx context.Context, p *Pair, step Step) (confirmation,
 		return confirmation{}, err
 	}
 	var errs []error
-	if step.Confirm&OwningSet != 0 || p.Set == nil || p.Set.Name != p.SetName() {
+	if step.Confirm&OwningSet != 0 || !p.hasOwningSet() || p.Set == nil || p.Set.Name != p.SetName() {
 		errs = append(errs, p.readSet(ctx, d.Live))
 	}
 	if step.Confirm&SelectedMembers != 0 {
@@ -147,7 +174,8 @@ func (d *Driver) recover(ctx context.Context, p *Pair, step Step, failure error)
 	switch {
 	case isRejection:
 		p.Rejection = rejected
-	case errors.Is(failure, errDefaulted):
+		return confirmation{}, nil
+	case errors.Is(failure, errDecideAgain):
 	case apierrors.IsConflict(failure), apierrors.IsAlreadyExists(failure), apierrors.IsNotFound(failure):
 		ctrl.LoggerFrom(ctx).V(1).Info("Starting again", "step", step.Name, "cause", failure.Error())
 	default:

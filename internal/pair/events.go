@@ -58,6 +58,20 @@ func (d *Driver) reportLoss(ctx context.Context, p *Pair, into Side, loss merge.
 	return nil
 }
 
+// DescribeEdits lists the edits to a mirror that the step would undo, or returns "".
+func (s Step) DescribeEdits() string {
+	var edits []string
+	for _, w := range s.Writes {
+		for _, loss := range w.Losses {
+			edits = append(edits, fmt.Sprintf("%s is %s instead of %s", loss.Path, describe(loss.Lost), describe(loss.Kept)))
+		}
+	}
+	if len(edits) == 0 {
+		return ""
+	}
+	return describe(strings.Join(edits, ", "))
+}
+
 func describe(value string) string {
 	if len(value) > maxValueLength {
 		return strings.ToValidUTF8(value[:maxValueLength], "") + "..."

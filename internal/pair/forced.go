@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels/format"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,9 +18,9 @@ func (p *Pair) SetIsActive() bool {
 
 // Forced returns a copy of a Cluster API Machine as its set leaves it: an active set applies parts of its template to
 // every member, paused or not. Aiming for that result is what keeps sync from fighting the set's controller.
-// It returns nil if there is no such set.
+// It returns nil if there is no such set, or if that would not count the Machine.
 func (p *Pair) Forced(obj client.Object) *clusterv1.Machine {
-	if p.Set == nil || p.Set.CAPI == nil {
+	if p.Set == nil || !p.Set.Selector(CAPI).Matches(labels.Set(p.selectable(obj).GetLabels())) {
 		return nil
 	}
 	template := &p.Set.CAPI.(*clusterv1.MachineSet).Spec.Template
@@ -43,6 +44,18 @@ func (p *Pair) Forced(obj client.Object) *clusterv1.Machine {
 	// Server-side apply chooses the order of the list.
 	if stored, exists := p.CAPI.(*clusterv1.Machine); exists && sameElements(stored.Spec.Taints, spec.Taints) {
 		spec.Taints = slices.Clone(stored.Spec.Taints)
+	}
+	return machine
+}
+
+// selectable returns a member with the label that Cluster API gives its own, if the set selects by that one.
+func (p *Pair) selectable(machine client.Object) client.Object {
+	if p.Set == nil || p.MAPI == nil || p.Set.MAPI != nil && !p.Set.Selector(MAPI).Matches(labels.Set(p.MAPI.GetLabels())) {
+		return machine
+	}
+	if name, selects := p.Set.Selector(CAPI).RequiresExactMatch(clusterv1.MachineSetNameLabel); selects {
+		machine = Copy(machine)
+		machine.SetLabels(overlay(machine.GetLabels(), map[string]string{clusterv1.MachineSetNameLabel: name}))
 	}
 	return machine
 }

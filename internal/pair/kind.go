@@ -128,3 +128,11 @@ func (p *Pair) WithStatusCopied(into Side) (object, infra client.Object) {
 
 // Copy returns a deep copy.
 func Copy(obj client.Object) client.Object { return obj.DeepCopyObject().(client.Object) }
+
+// Members is the read of a set's members. A Machine has none.
+func (k Kind) Members() Reads {
+	if k == MachineSet {
+		return SelectedMembers
+	}
+	return 0
+}

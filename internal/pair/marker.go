@@ -59,6 +59,14 @@ func parseMarker(value string) marker {
 	return marker{markerIdentity: identity}
 }
 
+// restoredBase returns the base in a marker that a restore has made void, or nil. It still describes the object.
+func restoredBase(obj client.Object) merge.Base {
+	if !mapi.WasMirror(obj) || Marked(obj) {
+		return nil
+	}
+	return parseMarker(obj.GetAnnotations()[mapi.MarkerAnnotation]).Base
+}
+
 // Marked reports whether the object carries a marker that was written for it.
 func Marked(obj client.Object) bool {
 	_, marked := markerOf(obj)

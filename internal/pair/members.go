@@ -12,19 +12,22 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/mapi"
 )
 
 // ControllerIndex is the index of Machines by ControllerOf, which ReadIndexedMembers needs.
 const ControllerIndex = "controller"
 
-const noController = "none"
+// NoController is the key in ControllerIndex of a Machine that has none.
+const NoController = "none"
 
 // ControllerOf returns an object's key in ControllerIndex.
 func ControllerOf(obj client.Object) string {
 	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
 		return string(ref.UID)
 	}
-	return noController
+	return NoController
 }
 
 // Selector returns the labels that the set on that side selects: nothing if it is absent or its selector invalid.
@@ -49,19 +52,23 @@ func (p *Pair) Counts(side Side, machine client.Object) bool {
 		return false
 	}
 	owner := metav1.GetControllerOfNoCopy(machine)
-	return (owner == nil || owner.UID == p.On(side).GetUID()) && p.Selector(side).Matches(labels.Set(machine.GetLabels()))
+	belongs := owner == nil || owner.UID == p.On(side).GetUID()
+	if side == MAPI {
+		belongs = mapi.MayBelongTo(machine, p.MAPI)
+	}
+	return belongs && p.Selector(side).Matches(labels.Set(machine.GetLabels()))
 }
 
 // ReadMembers fills Members with the Machines that either side of a set counts, and their counterparts.
 func (p *Pair) ReadMembers(ctx context.Context, reader client.Reader) error {
-	return p.readMembers(ctx, reader, p.Counts, func(side Side) ([]client.Object, error) {
+	return p.readCounted(ctx, reader, func(side Side) ([]client.Object, error) {
 		return List(ctx, reader, Machine.NewList(side), p.namespace(side), p.Selector(side))
 	})
 }
 
 // ReadIndexedMembers is ReadMembers for a cache with ControllerIndex. It does not pass over the whole fleet.
 func (p *Pair) ReadIndexedMembers(ctx context.Context, cache client.Reader) error {
-	return p.readMembers(ctx, cache, p.Counts, func(side Side) ([]client.Object, error) {
+	return p.readCounted(ctx, cache, func(side Side) ([]client.Object, error) {
 		if p.On(side) == nil {
 			return nil, nil
 		}
@@ -70,9 +77,24 @@ func (p *Pair) ReadIndexedMembers(ctx context.Context, cache client.Reader) erro
 				client.MatchingFields{ControllerIndex: controller}, client.UnsafeDisableDeepCopy)
 		}
 		owned, ownedErr := under(string(p.On(side).GetUID()))
-		orphans, orphansErr := under(noController)
+		orphans, orphansErr := under(NoController)
 		return append(owned, orphans...), errors.Join(ownedErr, orphansErr)
 	})
+}
+
+func (p *Pair) readCounted(ctx context.Context, reader client.Reader, candidates func(Side) ([]client.Object, error)) error {
+	if err := p.readMembers(ctx, reader, p.Counts, candidates); err != nil {
+		return err
+	}
+	for _, member := range p.Members {
+		// One side can count a Machine that belongs elsewhere.
+		if !member.hasOwningSet() || member.SetName() != p.Name {
+			if err := member.readSet(ctx, reader); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (p *Pair) readOwnedMembers(ctx context.Context, reader client.Reader) error {

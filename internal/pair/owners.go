@@ -29,24 +29,68 @@ func (p *Pair) setOwners(side Side, obj client.Object) {
 }
 
 func (p *Pair) followSet(side Side, machine client.Object) {
-	if p.Set == nil || !Present(p.Set.On(side)) || p.Set.Clash() != nil {
-		return
-	}
-	if mapi.OwningSet(p.On(mapi.Other(side))) != nil {
-		setController(machine, p.Set.On(side), side, MachineSet)
-	} else if p.Set.IsMirror(side) {
-		// Only a mirror set lets go. An active one would adopt the Machine again, or launch one in its place.
+	if owner := mapi.OwningSet(machine); owner != nil && (p.Set == nil || p.Set.Name != owner.Name) {
 		Release(machine)
 	}
+	switch {
+	case p.Set == nil || !Present(p.Set.On(side)) || p.Set.Clash() != nil:
+	case p.hasOwningSet() || !p.Set.IsMirror(side):
+		// An active set keeps a stray too. It would otherwise launch one in its place.
+		setController(machine, p.Set.On(side), side, MachineSet)
+	default:
+		Release(machine)
+	}
+}
+
+// OwnersLag reports whether sync has yet to give a Machine's mirror the right owner. Both sides must exist.
+func (p *Pair) OwnersLag() bool {
+	side := mapi.Other(p.leadingSide())
+	mirror := Copy(p.On(side))
+	p.setOwners(side, mirror)
+	p.shieldIfExposed(mirror)
+	return !equality.Semantic.DeepEqual(metav1.GetControllerOfNoCopy(mirror), metav1.GetControllerOfNoCopy(p.On(side)))
+}
+
+// Shield makes the Cluster the controller of a Cluster API mirror that has none. A set adopts any Machine without a
+// controller that it selects, paused or not, and may then delete it as surplus.
+func (p *Pair) Shield(machine client.Object) {
+	if metav1.GetControllerOfNoCopy(machine) != nil || p.Facts.MissingCluster() != nil {
+		return
+	}
+	ref := p.clusterReference()
+	ref.Controller = new(true)
+	machine.SetOwnerReferences(append(slices.DeleteFunc(machine.GetOwnerReferences(), isCluster), ref))
+}
+
+// shieldIfExposed leaves the way open for a set that is still to be restored, as long as no other wants the Machine.
+func (p *Pair) shieldIfExposed(obj client.Object) {
+	if _, isMachine := obj.(*clusterv1.Machine); isMachine && (p.Set == nil && !p.mayBeStray() || len(p.Rivals(CAPI, obj)) > 0) {
+		p.Shield(obj)
+	}
+}
+
+func shielded(obj client.Object) bool {
+	_, isMachine := obj.(*clusterv1.Machine)
+	return isMachine && metav1.GetControllerOfNoCopy(obj) != nil && isCluster(*metav1.GetControllerOfNoCopy(obj))
+}
+
+func unshield(obj client.Object) {
+	if shielded(obj) {
+		metav1.GetControllerOfNoCopy(obj).Controller = nil
+	}
+}
+
+func isCluster(ref metav1.OwnerReference) bool { return ref.Kind == "Cluster" }
+
+func (p *Pair) clusterReference() metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: clusterv1.GroupVersion.String(), Kind: "Cluster", Name: p.Facts.Cluster.Name, UID: p.Facts.Cluster.UID}
 }
 
 func (p *Pair) ownByCluster(obj client.Object) {
 	if len(obj.GetOwnerReferences()) > 0 || p.Facts.MissingCluster() != nil {
 		return
 	}
-	obj.SetOwnerReferences([]metav1.OwnerReference{{
-		APIVersion: clusterv1.GroupVersion.String(), Kind: "Cluster", Name: p.Facts.Cluster.Name, UID: p.Facts.Cluster.UID,
-	}})
+	obj.SetOwnerReferences([]metav1.OwnerReference{p.clusterReference()})
 }
 
 func setController(obj, owner client.Object, side Side, kind Kind) {
@@ -58,7 +102,7 @@ func setController(obj, owner client.Object, side Side, kind Kind) {
 		groupVersion = mapiv1.GroupVersion
 	}
 	others := slices.DeleteFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
-		return ref.Kind == "Cluster" || ref.UID == owner.GetUID() || ref.Controller != nil && *ref.Controller
+		return isCluster(ref) || ref.UID == owner.GetUID() || ref.Controller != nil && *ref.Controller
 	})
 	obj.SetOwnerReferences(append(others, *metav1.NewControllerRef(owner, groupVersion.WithKind(string(kind)))))
 }

@@ -47,9 +47,15 @@ type Pair struct {
 	Members []*Pair
 	// TearingDown is set when a read of Surroundings found the Cluster or a namespace deleting or gone.
 	TearingDown bool
-	// Rejection is set once the API server has refused to store a carry.
+	// Rejection is set once the API server has refused to store a carry, or a trial has gone unanswered.
 	Rejection error
+	// Tried is set once a step's Trial has passed.
+	Tried bool
 
+	// sets are all the sets of each side. They are read only for a Machine that another set could adopt.
+	sets map[Side][]client.Object
+	// squatters are templates that have a name which we would generate, but other content.
+	squatters []client.Object
 	defaulted merge.Fields
 	memo      memo
 }
@@ -99,8 +105,7 @@ func (p *Pair) IsMirror(side Side) bool {
 		return p.Leader() == CAPI
 	case p.MAPI == nil:
 		// An attempt's pause without a marker is a source whose target was deleted between Commit and Seal.
-		value, _ := Pause(obj)
-		return Marked(obj) || PausedByUs(obj) && value != MirrorPause
+		return Marked(obj) || pausedByAttempt(obj)
 	default:
 		return Marked(obj) || p.Leader() == MAPI && p.Clash() == nil
 	}

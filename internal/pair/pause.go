@@ -35,6 +35,12 @@ func PausedByUs(obj client.Object) bool {
 	return strings.HasPrefix(value, pausePrefix)
 }
 
+// PausedAsMirror recognises a mirror even if its marker is void or gone.
+func PausedAsMirror(obj client.Object) bool {
+	value, _ := Pause(obj)
+	return value == MirrorPause
+}
+
 // SetPause writes the paused annotation.
 func SetPause(obj client.Object, value string) { setAnnotation(obj, clusterv1.PausedAnnotation, value) }
 
@@ -49,4 +55,13 @@ func PauseAcknowledged(obj client.Object) bool {
 		return meta.IsStatusConditionTrue(o.Status.Conditions, clusterv1.PausedCondition)
 	}
 	return infraPauseAcknowledged(obj)
+}
+
+// SetAttemptPause writes an attempt's pause. It is bound to the object, so that a restored one is told apart.
+func SetAttemptPause(obj client.Object, value string) { SetPause(obj, value+"@"+string(obj.GetUID())) }
+
+func pausedByAttempt(obj client.Object) bool {
+	value, _ := Pause(obj)
+	_, uid, bound := strings.Cut(value, "@")
+	return PausedByUs(obj) && value != MirrorPause && (!bound || uid == string(obj.GetUID()))
 }

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
@@ -13,7 +16,6 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/mapi"
 	"github.com/machine-handover/machine-handover/internal/merge"
-	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
 // RejectedError reports converted content that the API server or a webhook will not store.
@@ -26,8 +28,15 @@ func (e *RejectedError) Error() string {
 	return fmt.Sprintf("the API server rejects the converted object: %v", e.Cause)
 }
 
-// errDefaulted says that an apparent edit turned out to be the server's default.
-var errDefaulted = errors.New("the server defaults a field")
+// errDecideAgain says that the pair has learned something that changes the step: an apparent edit is the server's
+// default, or a template's name is taken.
+var errDecideAgain = errors.New("the step must be decided again")
+
+// Unanswered reports whether a request failed because a webhook could not be called. Cluster API and CAPA serve their
+// webhooks from their managers, so that is how one that is not running shows.
+func Unanswered(err error) bool {
+	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
+}
 
 func isRejection(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
@@ -35,12 +44,10 @@ func isRejection(err error) bool {
 
 func (d *Driver) perform(ctx context.Context, p *Pair, step Step) error {
 	// A loss is reported before its write, so first make sure that the write would go through.
-	trial := step.Trial
 	if slices.ContainsFunc(step.Writes, func(w Write) bool { return len(w.Losses) > 0 }) {
-		trial = step.Writes
-	}
-	if err := d.try(ctx, p, trial); err != nil {
-		return err
+		if err := d.try(ctx, p, step.Writes); err != nil {
+			return err
+		}
 	}
 	for _, w := range step.Writes {
 		for _, loss := range w.Losses {
@@ -48,7 +55,7 @@ func (d *Driver) perform(ctx context.Context, p *Pair, step Step) error {
 				return err
 			}
 		}
-		if err := d.write(ctx, d.Client, p.Facts.Limits, w); err != nil {
+		if err := d.write(ctx, d.Client, p, w); err != nil {
 			return err
 		}
 		d.recent.note(w)
@@ -64,7 +71,7 @@ func (d *Driver) try(ctx context.Context, p *Pair, writes []Write) error {
 			continue
 		}
 		w.After = Copy(w.After)
-		if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, p.Facts.Limits, w); err != nil {
+		if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, p, w); err != nil {
 			return err
 		}
 		if w.Verb == Ensure {
@@ -86,7 +93,7 @@ func (p *Pair) learnDefaults(tried Write, template client.Object) error {
 			if p.defaulted == nil {
 				p.defaulted = merge.Fields{}
 			}
-			p.defaulted[loss.Path], err = loss.Lost, errDefaulted
+			p.defaulted[loss.Path], err = loss.Lost, errDecideAgain
 		}
 	}
 	return err
@@ -95,14 +102,14 @@ func (p *Pair) learnDefaults(tried Write, template client.Object) error {
 type dryRunClient struct{ client.Client }
 
 // write sends one write, and leaves the reply in w.After.
-func (d *Driver) write(ctx context.Context, c client.Client, limits release.Limits, w Write) error {
+func (d *Driver) write(ctx context.Context, c client.Client, p *Pair, w Write) error {
 	var err error
 	switch w.Verb {
 	case Create:
 		err = c.Create(ctx, w.After)
 	case Ensure:
 		if err = c.Create(ctx, w.After); apierrors.IsAlreadyExists(err) {
-			err = d.Live.Get(ctx, client.ObjectKeyFromObject(w.After), w.After)
+			err = d.reuse(ctx, p, w.After)
 		}
 	case Patch:
 		err = patch(ctx, c, w)
@@ -111,16 +118,36 @@ func (d *Driver) write(ctx context.Context, c client.Client, limits release.Limi
 			err = replace(ctx, c, w)
 		}
 	case PatchStatus:
-		err = mapi.PatchStatus(ctx, c, limits, w.Before, w.After)
+		err = mapi.PatchStatus(ctx, c, p.Facts.Limits, w.Before, w.After)
 	case Delete:
 		err = client.IgnoreNotFound(c.Delete(ctx, w.Before, client.Preconditions{UID: new(w.Before.GetUID())}))
 	case Remove:
 		err = remove(ctx, c, w.Before)
+	case Knock:
+		if err = c.Patch(ctx, w.After, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll); isRejection(err) {
+			err = nil
+		}
+	default:
+		err = fmt.Errorf("a write has the unknown verb %q", w.Verb)
 	}
 	if w.carries && isRejection(err) {
 		return &RejectedError{w, err}
 	}
 	return err
+}
+
+// reuse fills in the template that exists under a generated name, if it holds what was wanted.
+func (d *Driver) reuse(ctx context.Context, p *Pair, template client.Object) error {
+	existing := p.Kind.NewInfra()
+	if err := d.Live.Get(ctx, client.ObjectKeyFromObject(template), existing); err != nil {
+		return err
+	}
+	if Deleting(existing) || !equality.Semantic.DeepEqual(specOf(existing), specOf(template)) {
+		p.squatters = append(p.squatters, existing)
+		return errDecideAgain
+	}
+	reflect.ValueOf(template).Elem().Set(reflect.ValueOf(existing).Elem())
+	return nil
 }
 
 func patch(ctx context.Context, c client.Client, w Write) error {

@@ -1,7 +1,6 @@
 package pair
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -14,7 +13,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/cluster"
-	"github.com/machine-handover/machine-handover/internal/mapi"
 )
 
 // Observe reads the pair of that name, and a Machine's set. A cluster without Cluster API has no objects on that side.
@@ -81,31 +79,6 @@ func unlessUnchanged(old, read client.Object) client.Object {
 		return old
 	}
 	return read
-}
-
-// SetName returns the name of a Machine's set, going by the authority first, or "".
-func (p *Pair) SetName() string {
-	first := cmp.Or(p.Leader(), CAPI)
-	for _, obj := range []client.Object{p.On(first), p.On(mapi.Other(first))} {
-		if p.Kind == Machine && obj != nil && mapi.OwningSet(obj) != nil {
-			return mapi.OwningSet(obj).Name
-		}
-	}
-	return ""
-}
-
-func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
-	p.Set = nil
-	if p.SetName() == "" {
-		return nil
-	}
-	p.Set = &Pair{Kind: MachineSet, Name: p.SetName(), Facts: p.Facts}
-	for _, side := range Sides {
-		if err := p.Set.readObject(ctx, reader, side); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (p *Pair) readSurroundings(ctx context.Context, reader client.Reader) error {

@@ -15,6 +15,7 @@ func (p *Pair) dress(side Side, obj client.Object, uid types.UID, base merge.Bas
 	setMarker(obj, uid, p.On(mapi.Other(side)).GetUID(), base)
 	if side == CAPI {
 		SetPause(obj, MirrorPause)
+		p.shieldIfExposed(obj)
 	}
 	if !Deleting(obj) {
 		for _, finalizer := range mirrorFinalizers(obj) {
@@ -23,15 +24,17 @@ func (p *Pair) dress(side Side, obj client.Object, uid types.UID, base merge.Bas
 	}
 }
 
-// mark dresses after and plans the patch from current. The marker gains the object's UID only with some other change.
+// mark dresses after and plans the patch from current. The marker gains the object's UID only with some other change,
+// except in an active set: restored without it, the mirror would be removed, and the set would launch another.
 func (p *Pair) mark(side Side, current, after client.Object, base merge.Base) []Write {
 	stored, _ := markerOf(current)
 	p.dress(side, after, stored.UID, base)
 	writes := Diff(Patch, current, after)
-	if len(writes) > 0 {
+	if len(writes) > 0 || stored.UID == "" && current == p.On(side) && p.Set != nil && p.Set.Leader() == side {
 		p.dress(side, after, current.GetUID(), base)
+		return Diff(Patch, current, after)
 	}
-	return writes
+	return nil
 }
 
 // Seal plans the next write that makes a side a mirror without changing its fields.
@@ -76,6 +79,7 @@ func (p *Pair) Activate(side Side) Step {
 			}
 			delete(obj.GetAnnotations(), mapi.MarkerAnnotation)
 			controllerutil.RemoveFinalizer(obj, mapi.SyncFinalizer)
+			unshield(obj)
 		})}
 	}
 	return Step{}
@@ -106,5 +110,5 @@ func (p *Pair) Seed() (Step, error) {
 	for i := range writes {
 		writes[i].carries = true
 	}
-	return Step{Name: "Seed", Side: CAPI, Confirm: OwningSet, Writes: writes}, nil
+	return Step{Name: "Seed", Side: CAPI, Confirm: OwningSet | p.Kind.Members(), Writes: writes}, nil
 }

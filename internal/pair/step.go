@@ -1,7 +1,9 @@
 package pair
 
 import (
+	"fmt"
 	"reflect"
+	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,7 +19,8 @@ type Step struct {
 	Side Side
 	// Confirm is what else must be read live first.
 	Confirm Reads
-	// Trial are writes that the API server must accept as dry runs first.
+	// Trial are writes that the API server must accept as dry runs first. That comes before any live read, and the step
+	// is decided again afterwards.
 	Trial  []Write
 	Writes []Write
 	// Events are recorded once the writes have succeeded.
@@ -55,6 +58,8 @@ const (
 	PatchStatus    Verb = "patch status"
 	// Delete leaves the object to its own controller. Its precondition is the UID.
 	Delete Verb = "delete"
+	// Knock changes nothing, and fails only if the object's webhooks do not answer. It is for trials.
+	Knock Verb = "knock"
 	// Remove deletes a mirror and strips its finalizers.
 	Remove Verb = "remove"
 )
@@ -83,4 +88,12 @@ func Diff(verb Verb, before, after client.Object) []Write {
 		return nil
 	}
 	return []Write{{Verb: verb, Before: before, After: after}}
+}
+
+// validate makes the omission of a safeguard an error, where it would otherwise be the unsafe choice.
+func (s Step) validate() error {
+	if s.Side == "" && (s.Confirm != 0 || slices.ContainsFunc(s.Writes, func(w Write) bool { return w.Verb != PatchStatus })) {
+		return fmt.Errorf("step %s names no side, so it may only write ordinary status", s.Name)
+	}
+	return nil
 }

@@ -1,6 +1,9 @@
 package pair
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"maps"
 	"regexp"
 	"strconv"
@@ -48,12 +51,7 @@ func (c carry) setAndTemplate(desired Converted) ([]Write, error) {
 		return append([]Write{ensure}, create...), err
 	}
 
-	// One that is named for the desired content differs at most by the server's defaults.
-	template, ref := c.Infra, InfraRef(c.CAPI).Name
-	namedAsDesired := ref == c.Facts.Converter.TemplateName(c.Name, desired.Infra)
-	if template == nil || namedAsDesired {
-		template = desired.Infra
-	}
+	template, ref := cmp.Or(c.Infra, desired.Infra), InfraRef(c.CAPI).Name
 	target, err := c.fieldsOf(c.CAPI, template)
 	if err != nil {
 		return nil, err
@@ -68,7 +66,7 @@ func (c carry) setAndTemplate(desired Converted) ([]Write, error) {
 	if c.Infra == nil || !equality.Semantic.DeepEqual(specOf(template), specOf(merged)) {
 		writes = append(writes, c.generateTemplate(set, desired.Infra, merged))
 	}
-	if c.Infra == nil && !namedAsDesired {
+	if c.Infra == nil && ref != InfraRef(set).Name {
 		losses = append(losses, merge.Loss{Path: templateRefPath, Lost: strconv.Quote(ref), Kept: strconv.Quote(InfraRef(set).Name)})
 	}
 	return append(writes, c.update(c.CAPI, set, source, losses)...), nil
@@ -79,11 +77,23 @@ func (p *Pair) generateTemplate(set, metadata, spec client.Object) Write {
 	template := p.Kind.NewInfra()
 	copySpec(template, Copy(spec))
 	template.SetNamespace(set.GetNamespace())
-	template.SetName(p.Facts.Converter.TemplateName(p.Name, template))
+	template.SetName(p.freeName(p.Facts.Converter.TemplateName(p.Name, template)))
 	template.SetLabels(maps.Clone(metadata.GetLabels()))
 	template.SetAnnotations(maps.Clone(metadata.GetAnnotations()))
 	ClaimTemplate(template, p.Name)
 	p.ownByCluster(template)
 	InfraRef(set).Name = template.GetName()
 	return Write{Verb: Ensure, After: template}
+}
+
+// freeName steps past the templates that have the name, but not the content that it stands for. Being immutable does
+// not keep a template from being deleted and created again with another spec.
+func (p *Pair) freeName(name string) string {
+	for _, taken := range append([]client.Object{p.Infra}, p.squatters...) {
+		if taken != nil && taken.GetName() == name {
+			sum := sha256.Sum256([]byte(taken.GetUID()))
+			return p.freeName(fmt.Sprintf("%s%x", name[:len(name)-8], sum[:4]))
+		}
+	}
+	return name
 }

@@ -56,7 +56,9 @@ func (s *Shared) Controller(kind pair.Kind) *builder.Builder {
 		b.Watches(kind.New(side), Enqueue(func(_ context.Context, obj client.Object) []string { return []string{obj.GetName()} }))
 		if kind == pair.Machine {
 			b.Watches(pair.MachineSet.New(side), Enqueue(func(ctx context.Context, set client.Object) []string {
-				return s.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{setIndex: set.GetName()})
+				// Any Machine without an owner may be one that this set selects.
+				return append(s.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{setIndex: set.GetName()}),
+					s.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{pair.ControllerIndex: pair.NoController})...)
 			}), builder.WithPredicates(mattersToMembers))
 		}
 	}

@@ -67,8 +67,9 @@ func pausedCondition(obj client.Object) mapiv1.Condition {
 			Reason: mapi.ReasonNotPaused, Message: "MachineAPI is in charge",
 		}
 	}
-	return mapiv1.Condition{
-		Type: mapi.PausedCondition, Status: corev1.ConditionTrue,
-		Reason: mapi.ReasonPaused, Message: "ClusterAPI is in charge, or a handover is under way. Machine API has nothing in flight",
+	message := "ClusterAPI is in charge, or a handover is under way. Machine API has nothing in flight"
+	if mapi.StateOf(obj).Requested == mapi.MachineAPI && !leavingMachineAPI(obj) {
+		message += mapi.ReadyToLead
 	}
+	return mapiv1.Condition{Type: mapi.PausedCondition, Status: corev1.ConditionTrue, Reason: mapi.ReasonPaused, Message: message}
 }

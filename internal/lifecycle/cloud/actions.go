@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // Launch starts the Machine's instance, on the allocated host if there is one, and returns its id and state.
-// The Machine's UID is the client token, so a repeated call returns the same instance.
+// The client token is made of the Machine's UID and its attempt, so a repeated call returns the same instance.
 func (c *Client) Launch(ctx context.Context, userData []byte, allocatedHost string) (Instance, error) {
 	resolved, err := c.prepare(ctx)
 	if err != nil {
@@ -72,5 +75,20 @@ func (c *Client) Terminate(ctx context.Context, instance Instance) error {
 	return explain(err)
 }
 
+// TerminateUnseen is Terminate for an instance that EC2 cannot describe just now, with the addresses that it had.
+func (c *Client) TerminateUnseen(ctx context.Context, id string, addresses []corev1.NodeAddress) error {
+	instance := Instance{ID: id}
+	for _, address := range slices.Backward(addresses) {
+		if address.Type == corev1.NodeInternalIP && strings.Contains(address.Address, ":") {
+			instance.ipv6 = address.Address
+		} else if address.Type == corev1.NodeInternalIP {
+			instance.privateIP = address.Address
+		}
+	}
+	return c.Terminate(ctx, instance)
+}
+
 // Launched reports whether the instance came of this Machine's launch, and not that of an earlier one of its name.
-func (c *Client) Launched(instance Instance) bool { return instance.token == string(c.uid) }
+func (c *Client) Launched(instance Instance) bool {
+	return strings.HasPrefix(instance.token, string(c.uid))
+}

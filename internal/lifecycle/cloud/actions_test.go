@@ -30,7 +30,13 @@ func TestOnlyAConfigurationErrorIsPermanent(t *testing.T) {
 		{action: "DescribeImages", status: 500, code: "InternalError"},
 		{action: "DescribeImages", status: 400, code: "RequestLimitExceeded"},
 		{action: "RunInstances", status: 500, code: "InternalError", mayHaveBegun: true},
-		{action: "RunInstances", status: 400, code: "IdempotentParameterMismatch", mayHaveBegun: true},
+		{action: "RunInstances", status: 400, code: "IdempotentParameterMismatch"},
+		{action: "RunInstances", status: 400, code: "InsufficientFreeAddressesInSubnet"},
+		{action: "RunInstances", status: 400, code: "InsufficientCapacityOnHost"},
+		{action: "RunInstances", status: 400, code: "ReservationCapacityExceeded"},
+		{action: "RunInstances", status: 400, code: "VcpuLimitExceeded"},
+		{action: "RunInstances", status: 400, code: "InstanceLimitExceeded"},
+		{action: "RunInstances", status: 400, code: "MaxSpotInstanceCountExceeded"},
 		{action: "RunInstances", status: 403, mayHaveBegun: true}, // A proxy's own refusal.
 	} {
 		t.Run(c.action+" "+c.code, func(t *testing.T) {
@@ -39,7 +45,7 @@ func TestOnlyAConfigurationErrorIsPermanent(t *testing.T) {
 			err := f.launch(f.fields(`{}`))
 			f.Expect(err).To(HaveOccurred())
 			f.Expect(IsPermanent(err)).To(Equal(c.permanent))
-			f.Expect(MayHaveLaunched(err)).To(Equal(c.mayHaveBegun))
+			f.Expect(Unanswered(err)).To(Equal(c.mayHaveBegun))
 			f.Expect(f.sent(c.action)).To(HaveLen(1), "the SDK must not retry, for it would sleep")
 			if c.code != "" {
 				f.Expect(err).To(MatchError(c.action + ": " + c.code + ": AWS explains"))
@@ -118,6 +124,14 @@ func TestMaintainChangesOnlyWhatIsWrong(t *testing.T) {
 	instance.tags["team"] = "red"
 	f.Expect(c.Maintain(f.ctx, instance)).To(BeFalse())
 	f.expectSent("no CreateTags ")
+}
+
+func TestADrainingTargetIsRegisteredAgain(t *testing.T) {
+	f := newFixture(t)
+	f.on("DescribeTargetHealth", always(`<TargetHealthDescriptions><member><Target><Id>i-1</Id></Target></member>
+		<member><Target><Id>10.0.0.7</Id></Target><TargetHealth><State>draining</State></TargetHealth></member></TargetHealthDescriptions>`))
+	f.Expect(f.client(`{loadBalancers: [{name: api, type: network}]}`).register(f.ctx, Instance{ID: "i-1", privateIP: "10.0.0.7"})).To(BeTrue())
+	f.expectSent("RegisterTargets Targets.member.1.Id=10.0.0.7", "no RegisterTargets TargetGroupArn=arn:by-id")
 }
 
 func TestTerminateDeregistersAddressesFirst(t *testing.T) {

@@ -20,6 +20,7 @@ type Query struct {
 	source
 	// value is an instance id, or the Machine's name when searching by tags.
 	value string
+	zone  string
 	// Eager has the answer renewed every few seconds, even if the instances are at rest.
 	Eager bool
 }
@@ -29,14 +30,16 @@ type source struct {
 	session *session
 	// clusterID is set when searching by tags.
 	clusterID string
+	// withCAPA lets a search find what CAPA has launched, as the installer has it do for the control plane.
+	withCAPA bool
 }
 
 // Query finds the instance with that id. Without one, it finds those tagged with the Machine's name and cluster.
 func (c *Client) Query(id string) Query {
 	if id != "" {
-		return Query{source: source{session: c.session}, value: id}
+		return Query{source: source{session: c.session}, value: id, zone: c.zone}
 	}
-	return Query{source: source{session: c.session, clusterID: c.clusterID}, value: c.machine.Name}
+	return Query{source: source{session: c.session, clusterID: c.clusterID, withCAPA: c.controlPlane}, value: c.machine.Name}
 }
 
 func (s source) byTags() bool { return s.clusterID != "" }
@@ -47,6 +50,53 @@ func (s source) describe(ctx context.Context, values []string) (map[string][]Ins
 	if s.byTags() {
 		input.Filters = []ec2types.Filter{filter("tag:"+nameTag, values...), filter("tag:"+clusterTagPrefix+s.clusterID, owned)}
 	}
+	return s.send(ctx, input)
+}
+
+// answer is what EC2 said of one value.
+type answer struct {
+	instances []Instance
+	err       error
+}
+
+// ask answers each query. While one zone is impaired, EC2 fails every request that does not name instances of other
+// zones alone, so after a failure it is asked that way.
+func (s source) ask(ctx context.Context, queries []Query) map[string]answer {
+	var values []string
+	byZone := map[string][]string{}
+	for _, q := range queries {
+		values, byZone[q.zone] = append(values, q.value), append(byZone[q.zone], q.value)
+	}
+	answers := map[string]answer{}
+	found, err := s.describe(ctx, values)
+	for _, value := range values {
+		answers[value] = answer{found[value], err}
+	}
+	if !s.byTags() && Unanswered(err) {
+		for _, ids := range byZone {
+			s.askOutright(ctx, ids, answers)
+		}
+	}
+	return answers
+}
+
+// askOutright names the instances. One that EC2 does not know fails the request, so that is then halved.
+func (s source) askOutright(ctx context.Context, ids []string, answers map[string]answer) {
+	found, err := s.send(ctx, &ec2.DescribeInstancesInput{InstanceIds: ids})
+	if hasCode(err, "InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed") {
+		if len(ids) > 1 {
+			s.askOutright(ctx, ids[:len(ids)/2], answers)
+			s.askOutright(ctx, ids[len(ids)/2:], answers)
+			return
+		}
+		err = nil
+	}
+	for _, id := range ids {
+		answers[id] = answer{found[id], err}
+	}
+}
+
+func (s source) send(ctx context.Context, input *ec2.DescribeInstancesInput) (map[string][]Instance, error) {
 	described, err := allPages(ctx, ec2.NewDescribeInstancesPaginator(s.session.ec2, input), func(page *ec2.DescribeInstancesOutput) (all []ec2types.Instance) {
 		for _, reservation := range page.Reservations {
 			all = append(all, reservation.Instances...)
@@ -61,7 +111,7 @@ func (s source) describe(ctx context.Context, values []string) (map[string][]Ins
 	for _, instance := range slices.SortedFunc(slices.Values(s.session.withAddresses(ctx, described)), runningThenNewest) {
 		if !s.byTags() {
 			found[instance.ID] = []Instance{instance}
-		} else if name := instance.tags[nameTag]; !instance.belongsToCAPA() {
+		} else if name := instance.tags[nameTag]; s.withCAPA || !instance.belongsToCAPA() {
 			found[name] = append(found[name], instance)
 		}
 	}

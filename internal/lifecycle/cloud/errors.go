@@ -3,6 +3,7 @@ package cloud
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -35,14 +36,22 @@ func IsPermanent(err error) bool {
 	return ok && e.permanent
 }
 
-// MayHaveLaunched reports whether an instance can exist although Launch returned this error.
-func MayHaveLaunched(err error) bool {
+// Unanswered reports whether AWS may have carried out the request that returned this error.
+func Unanswered(err error) bool {
 	e, ok := errors.AsType[*Error](err)
-	return ok && e.unanswered || LaunchedBefore(err)
+	return ok && e.unanswered
 }
 
-// LaunchedBefore reports whether EC2 refused a launch because it has carried out a different one for this Machine.
-func LaunchedBefore(err error) bool { return hasCode(err, "IdempotentParameterMismatch") }
+// Throttled reports whether AWS refused the request for its rate alone.
+func Throttled(err error) bool {
+	return hasCode(err, slices.Collect(maps.Keys(retry.DefaultThrottleErrorCodes))...)
+}
+
+// TokenInUse reports whether EC2 has seen the client token with other parameters. It may have refused those too.
+func TokenInUse(err error) bool { return hasCode(err, "IdempotentParameterMismatch") }
+
+// LaunchHasEnded reports whether EC2 has carried out this very launch before, and the instance is terminated.
+func LaunchHasEnded(err error) bool { return hasCode(err, "IdempotentInstanceTerminated") }
 
 func hasCode(err error, codes ...string) bool {
 	e, ok := errors.AsType[*Error](err)
@@ -53,7 +62,9 @@ func hasCode(err error, codes ...string) bool {
 var passingCodes = []string{
 	"AuthFailure", "ExpiredToken", "ExpiredTokenException", "InvalidClientTokenId", "SignatureDoesNotMatch",
 	"RequestExpired", "RequestTimeout", "RequestTimeTooSkewed", "PendingVerification", "IdempotentParameterMismatch",
-	"InsufficientInstanceCapacity", "InsufficientHostCapacity",
+	// Capacity and quotas come back, often as soon as another instance has gone.
+	"InsufficientInstanceCapacity", "InsufficientHostCapacity", "InsufficientCapacityOnHost", "InsufficientFreeAddressesInSubnet",
+	"ReservationCapacityExceeded", "VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded",
 }
 
 // explain turns an error of the SDK into an Error, and returns any other as it is.

@@ -28,13 +28,19 @@ func (c *Client) AllocateHost(ctx context.Context) (string, error) {
 	if _, err := c.prepare(ctx); err != nil { // A host costs money: none for a launch that is bound to fail.
 		return "", err
 	}
+	return c.RepeatAllocation(ctx)
+}
+
+// RepeatAllocation is AllocateHost without its checks. It is the only way to learn the id of a host whose allocation
+// went unanswered: Machine API's credentials may not describe hosts.
+func (c *Client) RepeatAllocation(ctx context.Context) (string, error) {
 	subnet, err := c.subnet(ctx)
 	if err != nil {
 		return "", err
 	}
 	allocation := ptr.Deref(c.dedicatedHost().DynamicHostAllocation, mapiv1.DynamicHostAllocationSpec{})
 	out, err := c.session.ec2.AllocateHosts(ctx, &ec2.AllocateHostsInput{
-		ClientToken:      aws.String("host-" + string(c.uid)),
+		ClientToken:      aws.String("host-" + c.token()),
 		AvailabilityZone: subnet.AvailabilityZone,
 		InstanceType:     &c.config.InstanceType,
 		Quantity:         aws.Int32(1),
@@ -43,8 +49,11 @@ func (c *Client) AllocateHost(ctx context.Context) (string, error) {
 			{ResourceType: ec2types.ResourceTypeDedicatedHost, Tags: c.tags(ptr.Deref(allocation.Tags, nil))},
 		},
 	})
-	if err != nil {
-		return "", errors.New(explain(err).Error()) // Never permanent: hosts are scarce, and quotas get raised.
+	if err = explain(err); err != nil {
+		if e, ok := errors.AsType[*Error](err); ok {
+			e.permanent = false // Hosts are scarce, and quotas get raised.
+		}
+		return "", err
 	}
 	if len(out.HostIds) == 0 {
 		return "", errors.New("AllocateHosts: the reply names no host")

@@ -49,7 +49,9 @@ func (s *session) registerTargets(ctx context.Context, balancer string, instance
 			return changed, err
 		}
 		if slices.ContainsFunc(health.TargetHealthDescriptions, func(d elbv2types.TargetHealthDescription) bool {
-			return d.Target != nil && aws.ToString(d.Target.Id) == target
+			// One that is draining is on its way out, and was an earlier instance with this address.
+			draining := d.TargetHealth != nil && d.TargetHealth.State == elbv2types.TargetHealthStateEnumDraining
+			return d.Target != nil && aws.ToString(d.Target.Id) == target && !draining
 		}) {
 			continue
 		}

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -23,7 +24,11 @@ var CloudConfig = client.ObjectKey{Namespace: "openshift-config-managed", Name: 
 const (
 	caBundleKey = "ca-bundle.pem"
 	userDataKey = "userData"
+	roleLabel   = "machine.openshift.io/cluster-api-machine-role"
 )
+
+// ZoneLabel records the zone of a Machine's instance.
+const ZoneLabel = "machine.openshift.io/zone"
 
 // Secrets reads Secrets.
 type Secrets interface {
@@ -56,9 +61,13 @@ type Client struct {
 	config   *mapiv1.AWSMachineProviderConfig
 	platform configv1.AWSPlatformStatus
 
-	machine   client.ObjectKey
-	uid       types.UID
-	clusterID string
+	machine      client.ObjectKey
+	uid          types.UID
+	attempt      int
+	clusterID    string
+	controlPlane bool
+	// zone is where the instance is or should be, as far as the Machine says.
+	zone string
 }
 
 // Connect returns the Client for a Machine, or for a set with its template's providerSpec. It does not call AWS.
@@ -72,8 +81,10 @@ func (p *Provider) Connect(ctx context.Context, owner metav1.Object, spec mapiv1
 		return nil, fmt.Errorf("cannot read the Infrastructure: %w", err)
 	}
 	c := &Client{
-		secrets: p.secrets, config: config,
-		machine: client.ObjectKey{Namespace: owner.GetNamespace(), Name: owner.GetName()}, uid: owner.GetUID(),
+		secrets: p.secrets, config: config, attempt: attemptOf(owner),
+		controlPlane: slices.Contains([]string{"master", "control-plane"}, owner.GetLabels()[roleLabel]),
+		zone:         cmp.Or(owner.GetLabels()[ZoneLabel], config.Placement.AvailabilityZone),
+		machine:      client.ObjectKey{Namespace: owner.GetNamespace(), Name: owner.GetName()}, uid: owner.GetUID(),
 		clusterID: cmp.Or(owner.GetLabels()[mapiv1.MachineClusterIDLabel], infra.Status.InfrastructureName),
 	}
 	if status := infra.Status.PlatformStatus; status != nil && status.AWS != nil {

@@ -46,7 +46,7 @@ var (
 func (c *Client) request(r resources, userData []byte, allocatedHost string) *ec2.RunInstancesInput {
 	config, tags := c.config, c.tags(c.config.Tags)
 	in := &ec2.RunInstancesInput{
-		ClientToken:           aws.String(string(c.uid)),
+		ClientToken:           aws.String(c.token()),
 		MinCount:              aws.Int32(1),
 		MaxCount:              aws.Int32(1),
 		ImageId:               r.image.ImageId,

@@ -135,14 +135,14 @@ func (t *Tracker) takeDue() (due map[source][]*watch, idle time.Duration) {
 func (t *Tracker) poll(ctx context.Context, source source, watches []*watch, answered func(client.ObjectKey)) {
 	// The limit covers the values of all filters, and a search by tags has one more.
 	for batch := range slices.Chunk(watches, maxFilterValues-1) {
-		var values []string
+		var queries []Query
 		for _, w := range batch {
-			values = append(values, w.query.value)
+			queries = append(queries, w.query)
 		}
 		asked := time.Now()
-		found, err := source.describe(ctx, values)
+		answers := source.ask(ctx, queries)
 		for _, w := range batch {
-			if t.record(w, Sighting{Instances: found[w.query.value], Err: err, Asked: asked}) {
+			if a := answers[w.query.value]; t.record(w, Sighting{Instances: a.instances, Err: a.err, Asked: asked}) {
 				answered(w.machine)
 			}
 		}

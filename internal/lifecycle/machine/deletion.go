@@ -49,7 +49,10 @@ func (p *pass) tearDown(ctx context.Context) error {
 	if drained, err := p.drain(ctx); err != nil || !drained || len(p.machine.Spec.LifecycleHooks.PreTerminate) > 0 {
 		return err
 	}
-	if gone, err := p.terminate(ctx); err != nil || !gone || !p.releaseHost(ctx) {
+	if gone, err := p.terminate(ctx); err != nil || !gone {
+		return err
+	}
+	if known, err := p.recoverHost(ctx); err != nil || !known || !p.releaseHost(ctx) {
 		return err
 	}
 	if err := p.deleteNode(ctx); err != nil {
@@ -61,33 +64,45 @@ func (p *pass) tearDown(ctx context.Context) error {
 // terminate reports whether the Machine has no instance left.
 func (p *pass) terminate(ctx context.Context) (gone bool, err error) {
 	sighting, ok := p.look(ctx, deleting, true)
-	if !ok {
+	if id := p.instanceID(); !ok && id != "" && cloud.Unanswered(sighting.Err) {
+		// Its zone may be impaired, which is when a Machine is most likely to be replaced.
+		return false, p.terminateOnce(ctx, id, func() error { return p.aws.TerminateUnseen(ctx, id, p.machine.Status.Addresses) })
+	} else if !ok {
 		return false, nil
 	}
 	gone = true
 	for _, instance := range sighting.Instances {
 		gone = gone && instance.State == cloud.StateTerminated
-		if _, told := recall[bool](p, instance.ID); told || instance.Ended() || !p.due(deleting.pace) {
+		if instance.Ended() {
 			continue
 		}
-		if err := p.confirm(ctx); err != nil {
+		if err := p.terminateOnce(ctx, instance.ID, func() error { return p.aws.Terminate(ctx, instance) }); err != nil {
 			return false, err
 		}
-		if err := p.aws.Terminate(ctx, instance); err != nil {
-			p.retryLater(ctx, deleting, err)
-			continue
-		}
-		log.FromContext(ctx).Info("Terminating the instance", "instance", instance.ID)
-		p.store.Event(p.machine, corev1.EventTypeNormal, deleting.step, "Terminating instance "+instance.ID)
-		p.note(instance.ID, true, repeatTermination)
-		p.tracker.Refresh(p.key)
 	}
-
 	if p.mayBeUnlisted(sighting) {
 		p.setFalse(mapiv1.InstanceExistsCondition, mapiv1.InstanceMissingReason, "Waiting to see whether EC2 lists an instance that was launched a moment ago")
 		return false, nil
 	}
 	return gone, nil
+}
+
+func (p *pass) terminateOnce(ctx context.Context, id string, terminate func() error) error {
+	if _, told := recall[bool](p, id); told || !p.due(deleting.pace) {
+		return nil
+	}
+	if err := p.confirm(ctx); err != nil {
+		return err
+	}
+	if err := terminate(); err != nil {
+		p.retryLater(ctx, deleting, err)
+		return nil
+	}
+	log.FromContext(ctx).Info("Terminating the instance", "instance", id)
+	p.store.Event(p.machine, corev1.EventTypeNormal, deleting.step, "Terminating instance "+id)
+	p.note(id, true, repeatTermination)
+	p.tracker.Refresh(p.key)
+	return nil
 }
 
 func (p *pass) mayBeUnlisted(sighting cloud.Sighting) bool {

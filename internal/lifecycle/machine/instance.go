@@ -20,7 +20,6 @@ import (
 const (
 	stateAnnotation    = "machine.openshift.io/instance-state"
 	regionLabel        = "machine.openshift.io/region"
-	zoneLabel          = "machine.openshift.io/zone"
 	typeLabel          = "machine.openshift.io/instance-type"
 	interruptibleLabel = "machine.openshift.io/interruptible-instance"
 
@@ -146,10 +145,11 @@ func describeInstance(m *mapiv1.Machine, instance cloud.Instance, region string)
 	if ptr.Deref(m.Spec.ProviderID, "") == "" {
 		m.Spec.ProviderID = new(instance.ProviderID())
 	}
+	delete(m.Annotations, cloud.AttemptAnnotation)
 	metav1.SetMetaDataAnnotation(&m.ObjectMeta, mapi.MetadataOptionsAnnotation, instance.MetadataOptions.String())
 	metav1.SetMetaDataAnnotation(&m.ObjectMeta, stateAnnotation, instance.State)
 	metav1.SetMetaDataLabel(&m.ObjectMeta, regionLabel, region)
-	metav1.SetMetaDataLabel(&m.ObjectMeta, zoneLabel, instance.Zone)
+	metav1.SetMetaDataLabel(&m.ObjectMeta, cloud.ZoneLabel, instance.Zone)
 	metav1.SetMetaDataLabel(&m.ObjectMeta, typeLabel, instance.Type)
 	if instance.Spot {
 		// On the Node, this label brings the termination handler.

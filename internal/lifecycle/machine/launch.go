@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
+	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,36 +15,15 @@ import (
 	"github.com/machine-handover/machine-handover/internal/lifecycle/store"
 )
 
-// longestDoubt is how long the search by tags is given to show an instance whose launch went unanswered.
-const longestDoubt = time.Minute
-
-const doubtTopic = "doubt"
-
-// doubt is a launch that EC2 may have carried out.
-type doubt struct {
-	generation int64
-	latest     time.Time
-	// confirmed is when EC2 first said that it had carried one out.
-	confirmed time.Time
-}
-
-// doubtEnds returns the time from which a search by tags that finds nothing proves that there is no instance.
-func (p *pass) doubtEnds() time.Time {
-	period := min(longestDoubt, p.launchTimeout)
-	if d, ok := recall[doubt](p, doubtTopic); ok {
-		return d.latest.Add(period)
-	}
-	// An earlier process may have died between a launch and the write of its id.
-	if p.machine.CreationTimestamp.Time.Before(p.started) {
-		return p.started.Add(period)
-	}
-	return time.Time{}
-}
-
-// launch is for a Machine that has no recorded id, after a search by tags that found nothing.
+// launch is for a Machine that has no recorded id, after a search by tags that found nothing alive.
 func (p *pass) launch(ctx context.Context, search cloud.Sighting) error {
+	if i := slices.IndexFunc(search.Instances, p.aws.Launched); i >= 0 {
+		// The reply was lost, and the instance has ended since. Only this tells why.
+		return p.recordLaunch(ctx, search.Instances[i], "Found")
+	}
 	// EC2 honours a client token within one zone only, and an edit may have changed the zone.
-	if d, ok := recall[doubt](p, doubtTopic); ok && d.generation != p.machine.Generation && search.Asked.Before(p.doubtEnds()) {
+	if p.editedInDoubt() && search.Asked.Before(p.doubtEnds()) {
+		p.reportNotLaunched(errors.New("the Machine was edited while a launch may have been under way: waiting to see whether EC2 lists an instance"))
 		return nil
 	}
 	userData, err := p.aws.UserData(ctx)
@@ -64,7 +43,7 @@ func (p *pass) launch(ctx context.Context, search cloud.Sighting) error {
 	if p.aws.NeedsHost() && p.allocatedHost() == "" {
 		host, err := p.aws.AllocateHost(ctx)
 		if err != nil {
-			return p.launchFailed(ctx, err)
+			return p.launchFailed(ctx, search, err)
 		}
 		// The write starts the pass that launches.
 		return p.keep(ctx, func(status *mapiv1.AWSMachineProviderStatus) {
@@ -73,9 +52,9 @@ func (p *pass) launch(ctx context.Context, search cloud.Sighting) error {
 	}
 	instance, err := p.aws.Launch(ctx, userData, p.allocatedHost())
 	if err != nil {
-		return p.launchFailed(ctx, err)
+		return p.launchFailed(ctx, search, err)
 	}
-	p.noteDoubt(false) // Until the id is stored.
+	p.noteDoubt() // Until the id is stored.
 	return p.recordLaunch(ctx, instance, "Launched")
 }
 
@@ -118,12 +97,18 @@ func (p *pass) keep(ctx context.Context, change func(*mapiv1.AWSMachineProviderS
 	return cmp.Or(err, raced)
 }
 
-func (p *pass) launchFailed(ctx context.Context, err error) error {
+func (p *pass) launchFailed(ctx context.Context, search cloud.Sighting, err error) error {
 	p.tracker.Forget(p.key) // The next attempt needs a new search.
-	if cloud.MayHaveLaunched(err) {
-		if d := p.noteDoubt(cloud.LaunchedBefore(err)); !d.confirmed.IsZero() && p.clock.Since(d.confirmed) > p.launchTimeout {
-			return p.lose(ctx, "EC2 has launched an instance for an earlier form of this Machine, but does not list it")
-		}
+	switch {
+	case cloud.Unanswered(err):
+		p.noteDoubt()
+	case cloud.TokenInUse(err) && !search.Asked.Before(p.doubtEnds()):
+		// Whatever was asked under this token was refused, or the search would have found its instance by now.
+		log.FromContext(ctx).Info("Changing to a new client token")
+		return p.edit(ctx, func(m *mapiv1.Machine) { cloud.RenewToken(&m.ObjectMeta) }) // The write starts the next pass.
+	case cloud.LaunchHasEnded(err) && search.Asked.Before(p.doubtEnds()):
+		p.retryLater(ctx, creating, err) // The search will show the instance, and why it ended.
+		return nil
 	}
 	p.reportNotLaunched(err)
 	if !cloud.IsPermanent(err) {
@@ -142,41 +127,7 @@ func (p *pass) launchFailed(ctx context.Context, err error) error {
 	return nil
 }
 
-func (p *pass) noteDoubt(confirmed bool) doubt {
-	d, _ := recall[doubt](p, doubtTopic)
-	d.generation, d.latest = p.machine.Generation, p.clock.Now()
-	if confirmed && d.confirmed.IsZero() {
-		d.confirmed = d.latest
-	}
-	p.note(doubtTopic, d, 2*creating.longest+longestDoubt)
-	return d
-}
-
 func (p *pass) reportNotLaunched(cause error) (isNews bool) {
 	p.changeProviderStatus(func(status *mapiv1.AWSMachineProviderStatus) { p.setCreation(status, cause) })
 	return p.setFalse(mapiv1.InstanceExistsCondition, mapiv1.InstanceNotCreatedReason, cause.Error())
-}
-
-func (p *pass) allocatedHost() string {
-	if host := p.providerStatus().DedicatedHost; host != nil {
-		return host.ID
-	}
-	return ""
-}
-
-// releaseHost reports whether the Machine is rid of its allocated host, or had none.
-func (p *pass) releaseHost(ctx context.Context) bool {
-	host := p.allocatedHost()
-	if host == "" {
-		return true
-	}
-	if !p.due(deleting.pace) {
-		return false
-	}
-	if err := p.aws.ReleaseHost(ctx, host); err != nil {
-		p.retryLater(ctx, deleting, err)
-		return false
-	}
-	p.changeProviderStatus(func(status *mapiv1.AWSMachineProviderStatus) { status.DedicatedHost = nil })
-	return true
 }

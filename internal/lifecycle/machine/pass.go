@@ -44,6 +44,9 @@ func (p *pass) run(ctx context.Context) error {
 	}
 	p.aws, p.unreachable = p.provider.Connect(ctx, p.machine, p.machine.Spec.ProviderSpec)
 	p.reportHooks()
+	if (p.phase() == "" || p.phase() == mapiv1.PhaseFailed) && p.instanceID() == "" {
+		p.noteFresh()
+	}
 	if p.machine.DeletionTimestamp != nil {
 		return p.tearDown(ctx)
 	}

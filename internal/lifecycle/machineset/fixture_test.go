@@ -2,6 +2,7 @@ package machineset
 
 import (
 	"context"
+	"flag"
 	"log"
 	"strings"
 	"testing"
@@ -28,6 +29,9 @@ import (
 var api client.WithWatch
 
 func TestMain(m *testing.M) {
+	if flag.Parse(); testing.Short() {
+		return // They need an API server.
+	}
 	env, c, err := apitest.Start()
 	if err != nil {
 		log.Fatal(err)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/lifecycle/authority"
 	"github.com/machine-handover/machine-handover/internal/lifecycle/store"
+	"github.com/machine-handover/machine-handover/internal/mapi"
 )
 
 const (
@@ -44,8 +45,7 @@ func selectorOf(set *mapiv1.MachineSet) (labels.Selector, error) {
 // membersAmong counts a Machine whichever API has authority over it.
 func (p *pass) membersAmong(machines []mapiv1.Machine) []mapiv1.Machine {
 	return slices.DeleteFunc(machines, func(m mapiv1.Machine) bool {
-		owner := metav1.GetControllerOfNoCopy(&m)
-		return m.DeletionTimestamp != nil || (owner != nil && owner.UID != p.set.UID) || !p.selector.Matches(labels.Set(m.Labels))
+		return m.DeletionTimestamp != nil || !mapi.MayBelongTo(&m, p.set) || !p.selector.Matches(labels.Set(m.Labels))
 	})
 }
 

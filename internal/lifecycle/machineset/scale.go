@@ -29,7 +29,22 @@ var deleteAnnotations = []string{"machine.openshift.io/delete-machine", "machine
 func (p *pass) replicas() int { return max(0, int(ptr.Deref(p.set.Spec.Replicas, 1))) }
 
 func (p *pass) needsWork(members []mapiv1.Machine) bool {
-	return len(members) != p.replicas() || slices.ContainsFunc(members, adoptable)
+	return p.offTarget(members) || slices.ContainsFunc(members, adoptable)
+}
+
+func (p *pass) offTarget(members []mapiv1.Machine) bool {
+	return len(members) < p.replicas() || p.surplus(members) > 0
+}
+
+// surplus leaves out unowned mirrors. They hold back a launch, but nothing is deleted until sync says whose they are.
+func (p *pass) surplus(members []mapiv1.Machine) int {
+	surplus := -p.replicas()
+	for i := range members {
+		if !mapi.IsUnownedMirror(&members[i]) {
+			surplus++
+		}
+	}
+	return surplus
 }
 
 // scale trusts no cache, so it needs no memory of its own creations and deletions.
@@ -49,7 +64,7 @@ func (p *pass) scale(ctx context.Context) error {
 	if err != nil && !errors.Is(err, store.ErrOutdated) {
 		p.store.Event(p.set, corev1.EventTypeWarning, "ReconcileError", err.Error())
 	}
-	if len(members) != p.replicas() {
+	if p.offTarget(members) {
 		p.again.After(time.Millisecond)
 	}
 	return errors.Join(err, p.count(ctx, members))
@@ -67,7 +82,7 @@ func (p *pass) resize(ctx context.Context, members []mapiv1.Machine) ([]mapiv1.M
 	}
 
 	slices.SortFunc(members, deletionOrder(mapiv1.MachineSetDeletePolicy(p.set.Spec.DeletePolicy)))
-	for range min(len(members)-p.replicas(), maxStep) {
+	for range min(p.surplus(members), maxStep) {
 		machine := &members[0]
 		if err := p.store.Delete(ctx, machine, client.Preconditions{UID: &machine.UID}); apierrors.IsConflict(err) {
 			return members, store.ErrOutdated
@@ -108,7 +123,8 @@ func deletionOrder(policy mapiv1.MachineSetDeletePolicy) func(a, b mapiv1.Machin
 		default:
 			byPolicy = trueFirst(a.Status.NodeRef == nil, b.Status.NodeRef == nil)
 		}
-		return cmp.Or(trueFirst(isAnnotated(a), isAnnotated(b)), trueFirst(hasError(a), hasError(b)), byPolicy, cmp.Compare(a.Name, b.Name))
+		return cmp.Or(trueFirst(!mapi.IsUnownedMirror(&a), !mapi.IsUnownedMirror(&b)),
+			trueFirst(isAnnotated(a), isAnnotated(b)), trueFirst(hasError(a), hasError(b)), byPolicy, cmp.Compare(a.Name, b.Name))
 	}
 }
 

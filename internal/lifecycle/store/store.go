@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -73,7 +74,12 @@ func (s *Store) SaveStatus(ctx context.Context, before, after client.Object) err
 	if err != nil {
 		return err
 	}
-	return s.note(before, after, mapi.PatchStatus(ctx, s.Client, limits, before, after))
+	err = s.note(before, after, mapi.PatchStatus(ctx, s.Client, limits, before, after))
+	// Our only write that ends Migrating is a rollback.
+	if err == nil && mapi.StateOf(before).Authority == mapi.Migrating && mapi.StateOf(after).Authority == mapi.MachineAPI {
+		s.Event(after, corev1.EventTypeWarning, "HandoverRolledBack", "MachineAPI stays in charge: "+mapi.WhyAbandoned)
+	}
+	return err
 }
 
 func (s *Store) note(before, after client.Object, err error) error {

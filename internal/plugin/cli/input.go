@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 	"k8s.io/utils/ptr"
 
+	"github.com/machine-handover/machine-handover/internal/cluster"
 	"github.com/machine-handover/machine-handover/internal/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
@@ -33,6 +35,8 @@ type input struct {
 	problems []manifest.Problem
 	skipped  map[string]int
 	notes    []string
+	// facts is nil for files.
+	facts *cluster.Facts
 }
 
 func (i *inputFlags) bind(cmd *cobra.Command) {
@@ -75,6 +79,7 @@ func (i *inputFlags) read(ctx context.Context, env *environment, names []string)
 	if in.subjects, in.notes, err = assess.Select(ctx, f, scope, cmp.Or(i.Target, pair.CAPI)); err != nil {
 		return nil, err
 	}
+	in.facts = f.Facts
 	if len(in.subjects)+len(in.notes) == 0 {
 		return nil, i.errNothing(f)
 	}
@@ -109,6 +114,8 @@ func (in *input) verdict(env *environment, blocked bool) error {
 		env.Err.Printf("%s %s", console.Bad.Of("error:"), problem)
 	}
 	switch {
+	case in.facts != nil && in.facts.ReadFailure() != nil:
+		return fmt.Errorf("the result is incomplete, try again: %w", in.facts.ReadFailure())
 	case len(in.problems) > 0:
 		return errUnusable
 	case len(in.subjects)+len(in.notes) == 0:

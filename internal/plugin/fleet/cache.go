@@ -15,7 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/cluster"
 )
 
 // cache is a client.Reader that lists a kind in a namespace the first time it is asked for it. What it returns shares
@@ -123,12 +126,18 @@ func (c *cache) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secre
 	if c.secrets[key] == nil {
 		c.secrets[key] = sync.OnceValues(func() (*corev1.Secret, error) {
 			secret := &corev1.Secret{}
-			return secret, c.client.Get(ctx, key, secret)
+			return secret, retry.OnError(retry.DefaultBackoff, cluster.IsPassing, func() error { return c.client.Get(ctx, key, secret) })
 		})
 	}
 	read := c.secrets[key]
 	c.mu.Unlock()
-	return read()
+	secret, err := read()
+	if cluster.IsPassing(err) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.secrets, key)
+	}
+	return secret, err
 }
 
 // await returns after a change or a second, but never so soon that a busy fleet keeps the caller spinning.

@@ -70,6 +70,9 @@ func Plan(ctx context.Context, f *fleet.Fleet, options Options) (*Rollout, error
 			managed = append(managed, fmt.Sprintf("%s (%s)", subject.Name(), tool))
 		}
 	}
+	if err := f.Facts.ReadFailure(); err != nil {
+		return nil, err
+	}
 	if len(managed) > 0 {
 		r.warnings = append(r.warnings, "A GitOps tool applies "+assess.Abridge(managed)+": if Git sets spec.authoritativeAPI, it will undo the request")
 	}
