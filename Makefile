@@ -8,7 +8,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X $(MODULE)/internal/app.Version=$(VERSION)
 
 .DEFAULT_GOAL := help
-.PHONY: help build tools test e2e lint sandbox demo e2e-aws
+.PHONY: help build tools unit test e2e lint sandbox demo e2e-aws
 
 help: ## List the targets
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -19,6 +19,9 @@ build: ## Build the three controllers and the plugin into bin/
 
 tools: ## Fetch and build the sandbox's pinned programs for RELEASE, once
 	@hack/tools.sh '$(RELEASE)'
+
+unit: ## Run the tests that need no cluster; RACE=1 adds the race detector, which needs a C compiler
+	$(if $(RACE),CGO_ENABLED=1) go test -short $(if $(RACE),-race) ./cmd/... ./pkg/... ./internal/... ./e2e/faults/history ./e2e/faults/proxy ./e2e/twins
 
 # One package at a time: several of them start a sandbox.
 test: tools build ## Run the unit, integration and e2e suites

@@ -112,10 +112,11 @@ var _ = Describe("The deployed controllers", inSandbox, func() {
 		outward, homeward := out.Whole(), back.Whole()
 
 		By("holding the handovers at the pause, and editing both targets")
-		sb.MAPIMachine.Freeze()
 		sb.CAPI.Freeze()
-		t.Request(framework.CAPI, outward...)
 		t.Request(framework.MAPI, homeward...)
+		t.Eventually(framework.Authority).WithArguments(back).Should(Equal(mapi.Migrating))
+		sb.MAPIMachine.Freeze()
+		t.Request(framework.CAPI, outward...)
 		t.Until(func(g Gomega) {
 			g.Expect([]framework.Pair{out, back}).To(HaveEach(WithTransform(framework.Authority, Equal(mapi.Migrating))))
 			g.Expect([]string{out.Holder(), back.Holder()}).To(HaveEach(HavePrefix(sb.Migrate.Name + " (")))

@@ -92,7 +92,7 @@ func mirroringCases(c *f.Cases) {
 		set := startNativeSet(t, 1)
 		awaitQuiet(t)
 		native := set.CAPI()
-		t.Create(t.WorkerSet("", f.MAPI, 0))
+		pastPolicies(t).Create(t.WorkerSet("", f.MAPI, 0))
 		t.AwaitCondition(set, mapi.SynchronizedCondition, "^False NameClash")
 		t.Request(f.CAPI, set)
 		t.AwaitCondition(set, mapi.HandoverCondition, "^False Refused")

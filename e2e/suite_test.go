@@ -91,6 +91,8 @@ var _ = framework.SideBySide(&env, "Side by side:", func(c *framework.Cases) {
 	c.Describe("Mirroring", mirroringCases)
 	c.Describe("A handover", handoverCases)
 	c.Describe("Deleting", deletionCases)
+	c.Describe("Membership:", membershipCases)
+	c.Describe("Edits:", editCases)
 })
 
 // It runs once around a whole Ordered container, and before the clean-up of objects, which needs the controllers.

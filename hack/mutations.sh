@@ -1,15 +1,16 @@
 #!/usr/bin/env bash
-# Takes out one safety rule at a time, and succeeds only if the fault suite then finds a promise broken.
+# Takes out one safety rule at a time, and succeeds only if the fault suite or the twins then find a promise broken.
 # The sources stay as they are: patched copies are built through go build -overlay. Arguments pick mutations by name.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export CGO_ENABLED=0
 
 work=$PWD/.sandbox/mutations
-names=(live-read precondition acknowledgement)
+names=(live-read precondition acknowledgement census)
 
 # describe NAME sets the files to patch, how, the specs to run, and what the checker must say.
 describe() {
+  suite=faults
   case $1 in
     live-read)
       files=(internal/pair/driver.go)
@@ -28,6 +29,12 @@ describe() {
       edit='s/!pair\.PauseAcknowledged([A-Za-z.]*)/false/'
       focus='of mapi-machine .* crashes first'
       verdict='promise 1 is broken: both sides'
+      ;;
+    census)
+      files=(internal/handover/members.go)
+      edit='s/worst(found, census(set, target))/found/'
+      suite=twins
+      verdict='a handover of step [0-9]* launched or terminated an instance'
       ;;
     *)
       echo "There is no mutation $1. Choose from: ${names[*]}" >&2
@@ -57,14 +64,18 @@ for name; do
   describe "$name"
   build "$work/$name"
 done
-go test -c -o "$work/faults.test" ./e2e/faults
+go test -c -o "$work/" ./e2e/faults ./e2e/twins
 
 status=0
 for name; do
   describe "$name"
   dir=$work/$name
-  if ! "$work/faults.test" -controllers "$dir" -logs "mutations/$name/logs" -patience 30s \
-    -ginkgo.no-color -ginkgo.focus "$focus" >"$dir/output.txt" 2>&1 && finding=$(grep -m 1 -o "$verdict.*" "$dir/output.txt"); then
+  case $suite in
+    faults) arguments=(-logs "mutations/$name/logs" -patience 30s -ginkgo.focus "$focus") ;;
+    twins) arguments=(-seeds 8 -shrink=false) ;;
+  esac
+  if ! "$work/$suite.test" -controllers "$dir" -ginkgo.no-color "${arguments[@]}" >"$dir/output.txt" 2>&1 &&
+    finding=$(grep -m 1 -o "$verdict.*" "$dir/output.txt"); then
     echo "Without the $name, $finding"
   else
     echo "Without the $name, the suite did not say \"$verdict\": see $dir/output.txt" >&2

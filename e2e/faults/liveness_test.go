@@ -70,7 +70,10 @@ var _ = Describe("Handovers end:", func() {
 
 	It("after kill -9 of migrate, a successor completes them within two lease durations", func(ctx SpecContext) {
 		// The successor has another name, as after the loss of a node, so it waits for the leader's Lease as well.
-		defaults := []string{"--leader-elect=true", "--lease-duration=" + lease.DefaultDuration.String()}
+		defaults := []string{
+			"--leader-elect=true", "--lease-duration=" + lease.DefaultDuration.String(),
+			"--leader-elect-lease-duration=15s", "--leader-elect-renew-deadline=10s", "--leader-elect-retry-period=2s",
+		}
 		restartForSpec(ctx, migrator, defaults...)
 		r, err := newRound(ctx, []point{
 			{flow{history.MachineSet, mapi}, commit}, {flow{history.MachineSet, capi}, commit},

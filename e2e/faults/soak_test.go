@@ -29,6 +29,8 @@ const (
 	soakDeadline = 6 * time.Second
 	// A spell is the time between two checks. Were there only one, later edits could unstick a pair and hide its fault.
 	spell = 45 * time.Second
+	// longSoak, summed over the seeds, is long enough to meet the rarest fault.
+	longSoak = 15 * time.Minute
 	// soakRest is longer than any of the controllers' own timers, the resync of instances included.
 	soakRest = 65 * time.Second
 )
@@ -146,6 +148,12 @@ func (s *soak) summarize() {
 		report("%6d %s", s.tally[what], what)
 	}
 	Expect(s.tally["handovers Completed"]).To(BeNumerically(">", 0))
+	if *soakDuration*time.Duration(len(s.saboteurs)) >= longSoak {
+		for _, fault := range faults {
+			Expect(s.tally[fault.name]).To(BeNumerically(">", 0), fault.name)
+		}
+		Expect(s.tally["handovers RolledBack"]).To(BeNumerically(">", 0))
+	}
 }
 
 // choice is something to do, and how often.

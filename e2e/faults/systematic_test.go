@@ -38,12 +38,15 @@ var _ = Describe("At every write of a handover", Ordered, ContinueOnFailure, fun
 		Expect(rest(ctx, 2*leaseDuration)).To(Succeed())
 	})
 
-	// cover tries points. Whether sync and mapi-machine make a write can depend on timing, but migrate's must be met.
+	// cover tries points. Whether sync and mapi-machine make a write can depend on timing, but migrate's must be met,
+	// and at least one of each actor's.
 	cover := func(wanted func(point) bool, try func([]point) ([]*trial, error)) {
 		GinkgoHelper()
 		left := slices.DeleteFunc(slices.Clone(points), func(p point) bool { return !wanted(p) })
 		Expect(left).NotTo(BeEmpty())
-		for attempt := 0; attempt == 0 || attempt < attempts && slices.ContainsFunc(left, byMigrate); attempt++ {
+		met := map[string]bool{}
+		owed := func(p point) bool { return byMigrate(p) || !met[p.actor] }
+		for attempt := 0; attempt < attempts && slices.ContainsFunc(left, owed); attempt++ {
 			trials, err := try(left)
 			if err != nil {
 				Fail(err.Error())
@@ -52,6 +55,7 @@ var _ = Describe("At every write of a handover", Ordered, ContinueOnFailure, fun
 			for _, t := range trials {
 				if t.hasSprung() {
 					run++
+					met[t.actor] = true
 				} else {
 					left = append(left, t.point)
 				}
@@ -59,7 +63,7 @@ var _ = Describe("At every write of a handover", Ordered, ContinueOnFailure, fun
 		}
 		missed += len(left)
 		GinkgoWriter.Println("Not met:", left)
-		Expect(left).NotTo(ContainElement(Satisfy(byMigrate)))
+		Expect(left).NotTo(ContainElement(Satisfy(owed)), "a fault never fired")
 	}
 
 	DescribeTable("the promises hold when",

@@ -101,6 +101,13 @@ func (cs *Cases) work(ctx context.Context) {
 	}
 }
 
+// Try runs a test and its clean-up outside Ginkgo, and returns its failure, or "".
+func Try(ctx context.Context, env Environment, body func(*T)) string {
+	c := &testCase{body: body, done: make(chan struct{})}
+	c.run(ctx, env)
+	return c.failure
+}
+
 func (c *testCase) run(ctx context.Context, env Environment) {
 	defer close(c.done)
 	fail := func(message string, skip ...int) {

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
@@ -163,6 +164,9 @@ func instancesAndNodes(ctx context.Context, sb *sandbox.Sandbox) map[string]stri
 	var nodes corev1.NodeList
 	Expect(sb.Client.List(ctx, &nodes)).To(Succeed())
 	for _, node := range nodes.Items {
+		if node.Annotations[clusterv1.TaintsFromMachineAnnotation] == "" {
+			delete(node.Annotations, clusterv1.TaintsFromMachineAnnotation) // 5.0's Cluster API notes there that it has set none.
+		}
 		all[node.Name] = fmt.Sprint(node.UID, "\n", node.Labels, "\n", node.Annotations, "\n", node.Spec.Taints)
 	}
 	return all

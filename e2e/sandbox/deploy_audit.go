@@ -33,6 +33,7 @@ type auditEvent struct {
 	User           authenticationv1.UserInfo `json:"user"`
 	Verb           string                    `json:"verb"`
 	RequestURI     string                    `json:"requestURI"`
+	ObjectRef      struct{ Name string }     `json:"objectRef"`
 	ResponseStatus metav1.Status             `json:"responseStatus"`
 }
 
@@ -47,7 +48,17 @@ func (s *Sandbox) Writes() (writes []string, err error) {
 	return writes, err
 }
 
-var storesNothing = regexp.MustCompile(`dryRun=|reviews\?|/leases/(machine-handover-[a-z-]+|[a-z-]+-leader)\?`)
+// RequestsAbout counts the requests of our controllers since the start that mention a name, reads and dry runs too.
+func (s *Sandbox) RequestsAbout(name string) (count int, err error) {
+	err = s.eachRequest(func(event auditEvent) {
+		if strings.Contains(event.RequestURI+" "+event.ObjectRef.Name, name) {
+			count++
+		}
+	})
+	return count, err
+}
+
+var storesNothing = regexp.MustCompile(`dryRun=|reviews\b|/leases/(machine-handover-[a-z-]+|[a-z-]+-leader)\?`)
 
 func (s *Sandbox) eachRequest(visit func(auditEvent)) error {
 	log, err := os.ReadFile(s.AuditLog())

@@ -1,11 +1,25 @@
 DURATION ?= 20m
 
-.PHONY: faults soak mutations
+FIRST_SEED ?= 1
+SEEDS ?= 30
+# The commits whose stored objects every later one must read.
+RELEASED := 7c8b5cc
+
+.PHONY: faults twins soak mutations test-upgrade
 
 faults: tools build ## Inject a fault at every write of a handover; FOCUS=regexp picks specs
 	go test -count 1 -timeout 40m ./e2e/faults -v -ginkgo.v -ginkgo.focus '$(FOCUS)'
 
-soak: tools build ## Act and inject faults at random for DURATION; SEED="1 2 3" runs three seeds at once
+twins: tools build ## Run the same admin actions on a fleet that stays and one that moves, for SEEDS seeds from FIRST_SEED
+	go test -count 1 -timeout 0 ./e2e/twins -v -ginkgo.timeout 1000h -first-seed $(FIRST_SEED) -seeds $(SEEDS)
+
+test-upgrade: tools build ## Have today's controllers take over from those of each released commit
+	for commit in $(RELEASED); do \
+		hack/build-commit.sh $$commit .sandbox/earlier && \
+		go test -count 1 ./e2e/upgrade -v -ginkgo.v -earlier '$(CURDIR)/.sandbox/earlier' || exit; \
+	done
+
+soak: twins ## Run twins, then act and inject faults at random for DURATION; SEED="1 2 3" runs three seeds at once
 	go test -count 1 -timeout 0 ./e2e/faults -v -ginkgo.v -ginkgo.timeout 1000h -ginkgo.label-filter soak \
 		-logs soak -patience 6m -soak '$(DURATION)' -seeds '$(SEED)'
 

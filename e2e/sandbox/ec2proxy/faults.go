@@ -69,6 +69,17 @@ func (p *Proxy) Hide(prefix string) *Fault {
 	return p.Inject(Selector{Name: prefix}, Always, nil)
 }
 
+// Impair disrupts a zone: DescribeInstances then works only if it names instances, and none of them is in that zone.
+func (p *Proxy) Impair(zone string) *Fault {
+	return p.Inject(Selector{Action: "DescribeInstances"}, Always, func(call Call, serve func() Reply) Reply {
+		ids := list(call.Params, "InstanceId")
+		if len(ids) == 0 || slices.ContainsFunc(p.Instances(""), func(i Instance) bool { return i.Zone == zone && slices.Contains(ids, i.ID) }) {
+			return Error(http.StatusInternalServerError, "InternalError", "An internal error has occurred.")
+		}
+		return serve()
+	})
+}
+
 // ClearFaults clears every fault.
 func (p *Proxy) ClearFaults() {
 	p.mu.Lock()

@@ -1,6 +1,8 @@
 package ec2proxy
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"maps"
@@ -53,18 +55,41 @@ func (p *Proxy) Observe(f func(Instance)) {
 	p.observers = append(p.observers, f)
 }
 
-// launch is what a ClientToken was first used for.
+// launch is what a ClientToken was first used for. It has no instances if EC2 lacked the capacity.
 type launch struct {
-	params string
-	reply  Reply
+	params    string
+	reply     Reply
+	instances []*Instance
+}
+
+// tokenOf takes the subnet for the zone, beyond which EC2 does not honour a token.
+func tokenOf(call Call) string {
+	if !call.Params.Has("ClientToken") {
+		return ""
+	}
+	return call.Params.Get("ClientToken") + " " + cmp.Or(call.Params.Get("NetworkInterface.1.SubnetId"), call.Params.Get("SubnetId"))
+}
+
+// bindToken uses up the token of a launch that was refused for lack of capacity, as EC2 does.
+func (p *Proxy) bindToken(call Call, reply Reply) {
+	if call.Action != "RunInstances" || tokenOf(call) == "" || !bytes.Contains(reply.Body, []byte("<Code>Insufficient")) {
+		return
+	}
+	p.turn.Lock()
+	defer p.turn.Unlock()
+	if _, used := p.launches[tokenOf(call)]; !used {
+		p.launches[tokenOf(call)] = launch{params: call.Params.Encode()}
+	}
 }
 
 func (p *Proxy) launch(call Call, header http.Header) Reply {
-	token, params := call.Params.Get("ClientToken"), call.Params.Encode()
-	if first, used := p.launches[token]; used {
-		if first.params != params {
-			return Error(http.StatusBadRequest, "IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
-		}
+	token, params := tokenOf(call), call.Params.Encode()
+	switch first, used := p.launches[token]; {
+	case used && first.params != params:
+		return Error(http.StatusBadRequest, "IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
+	case len(first.instances) > 0 && first.instances[0].Terminated:
+		return Error(http.StatusBadRequest, "IdempotentInstanceTerminated", "The instance of this client token is terminated. Please use a different client token.")
+	case len(first.instances) > 0:
 		return first.reply
 	}
 	reply := p.forward(call, header)
@@ -76,7 +101,7 @@ func (p *Proxy) launch(call Call, header http.Header) Reply {
 		return Error(http.StatusInternalServerError, "InternalError", err.Error())
 	}
 	if token != "" {
-		p.launches[token] = launch{params, reply}
+		p.launches[token] = launch{params, reply, instances}
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -55,6 +55,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	call, effect := p.record(call)
 	reply := effect(call, func() Reply { return p.serve(call, r.Header) })
+	p.bindToken(call, reply)
 	if reply.Status == 0 {
 		panic(http.ErrAbortHandler)
 	}

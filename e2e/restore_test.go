@@ -1,0 +1,106 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	. "github.com/onsi/gomega"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	f "github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/internal/mapi"
+)
+
+// awaitRestored waits until the pair is in step under that side. Its synchronizedGeneration may be that of the backup.
+func awaitRestored(t *f.T, side f.Side, p f.Pair) {
+	t.Until(func(g Gomega) {
+		g.Expect(f.Authority(p)).To(Equal(side), p.On(f.MAPI).GetName())
+		g.Expect(f.Condition(p, mapi.SynchronizedCondition)).To(HavePrefix("True"))
+		g.Expect(p.On(side).GetAnnotations()).NotTo(HaveKey(mapi.MarkerAnnotation))
+		g.Expect(p.On(mapi.Other(side)).GetAnnotations()[mapi.MarkerAnnotation]).To(ContainSubstring(string(p.On(side).GetUID())))
+	})
+}
+
+var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
+	for i, name := range slices.Sorted(maps.Keys(f.RestoreOrders)) {
+		for j, side := range bothSides {
+			withStatus := (i+j)%2 == 0
+			c.It(fmt.Sprintf("a set under %s with a member under each side, %s, with status: %t", side, name, withStatus), func(t *f.T) {
+				set, members := t.StartSet(side, 2)
+				t.HandOver(mapi.Other(side), members[1])
+				awaitQuiet(t)
+				backup := t.BackUp()
+				t.Lose(sb)
+				t.Restore(backup, f.RestoreOrders[name], withStatus)
+				awaitRestored(t, side, set)
+				awaitRestored(t, side, members[0])
+				awaitRestored(t, mapi.Other(side), members[1])
+				t.ExpectEC2(2, 0)
+
+				set.Scale(side, 3)
+				t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 3}))
+				t.ExpectEC2(3, 0)
+			})
+		}
+	}
+
+	for _, side := range bothSides {
+		for _, order := range []string{"Machine API first", "Cluster API first"} {
+			c.It(fmt.Sprintf("a set under %s whose request stood refused, %s, leaves that side in charge", side, order), func(t *f.T) {
+				set, _ := t.StartSet(side, 1)
+				if side == f.MAPI {
+					native, infra := t.NativeMachine()
+					native.Labels[mapi.SetLabel] = set.Name
+					t.Create(infra, native)
+				} else {
+					t.Patch(set.CAPI(), `{"spec":{"template":{"spec":{"deletion":{"nodeDrainTimeoutSeconds":5}}}}}`)
+					t.Create(t.Worker("x", f.MAPI))
+				}
+				t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 2}))
+				t.Request(mapi.Other(side), set)
+				t.AwaitCondition(set, mapi.HandoverCondition, "^False Refused")
+				awaitQuiet(t)
+				backup := t.BackUp()
+				t.Lose(sb)
+				t.Restore(backup, f.RestoreOrders[order], false)
+				t.Until(func(g Gomega) {
+					g.Expect(f.Authority(set)).To(Equal(side))
+					g.Expect(f.Condition(set, mapi.HandoverCondition)).To(HavePrefix("False Refused"))
+				})
+				t.ExpectEC2(2, 0)
+			})
+		}
+	}
+
+	c.It("an old manifest of a retired set or of its Machine is denied, and may come back as a mirror", func(t *f.T) {
+		set, members := t.StartSet(f.CAPI, 1)
+		old := members[0].MAPI()
+		t.Delete(set.MAPI())
+		t.Eventually(t.Own).WithArguments(&mapiv1.MachineSetList{}, &mapiv1.MachineList{}).Should(BeEmpty())
+
+		const denial = "Cluster API runs a .* set spec.authoritativeAPI to ClusterAPI"
+		t.Expect(t.Client.Create(t.Ctx, t.WorkerSet("", f.MAPI, 1))).To(MatchError(MatchRegexp(denial)))
+		machine := &mapiv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: old.Namespace, Name: old.Name, Labels: old.Labels}, Spec: old.Spec}
+		machine.Spec.AuthoritativeAPI = f.MAPI
+		t.Expect(t.Client.Create(t.Ctx, machine)).To(MatchError(MatchRegexp(denial)))
+		machine.Labels = nil
+		t.Expect(t.Client.Create(t.Ctx, machine)).To(MatchError(MatchRegexp(denial)))
+
+		t.Create(t.WorkerSet("", f.CAPI, 1))
+		set.AwaitMembers(1)
+		t.ExpectEC2(1, 0)
+	})
+
+	c.It("a copy of a mirror under a new name launches nothing until its marker is removed", func(t *f.T) {
+		set, _ := t.StartSet(f.CAPI, 0)
+		obj := t.WorkerSet("x", f.CAPI, 1)
+		obj.Annotations = set.MAPI().Annotations
+		t.Create(obj)
+		t.AwaitCondition(t.Set(obj.Name), mapi.SynchronizedCondition, "^False AuthorityMissing: .*remove its annotation")
+		t.ExpectEC2(0, 0)
+		t.Patch(obj, `{"metadata":{"annotations":{%q:null}}}`, mapi.MarkerAnnotation)
+		t.Set(obj.Name).AwaitMembers(1)
+	})
+}, inSandbox)

@@ -1,0 +1,174 @@
+// Package upgrade has today's controllers take over from those of an earlier commit.
+package upgrade
+
+import (
+	"flag"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	f "github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/internal/mapi"
+)
+
+var earlier = flag.String("earlier", "", "The directory with the earlier controllers. make test-upgrade builds them.")
+
+func TestUpgrade(t *testing.T) {
+	if *earlier == "" {
+		t.Skip("run make test-upgrade")
+	}
+	log.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "upgrade")
+}
+
+// snapshot has every instance, Node and spec.
+func snapshot(t *f.T, sb *sandbox.Sandbox) map[string]any {
+	all := map[string]any{}
+	for _, obj := range t.Fleet() {
+		all[fmt.Sprintf("%T %s", obj, obj.GetName())] = []any{obj.GetUID(), reflect.ValueOf(obj).Elem().FieldByName("Spec").Interface()}
+	}
+	for _, i := range sb.EC2.Instances(t.Name) {
+		all[i.ID] = i.Terminated
+	}
+	var nodes corev1.NodeList
+	t.Expect(t.Client.List(t.Ctx, &nodes)).To(Succeed())
+	for _, node := range nodes.Items {
+		all[node.Name] = []any{node.UID, node.Labels, node.Annotations, node.Spec}
+	}
+	return all
+}
+
+var _ = It("Today's controllers take over a fleet in every state, and change no instance, Node or spec", func(ctx SpecContext) {
+	root, err := sandbox.Root()
+	Expect(err).NotTo(HaveOccurred())
+	todays := map[string][]string{}
+	sb, err := sandbox.Start(ctx, sandbox.Options{
+		Release: "5.0", Dir: filepath.Join(root, ".sandbox", "upgrade"),
+		Prepare: func(_ *sandbox.Sandbox, p *sandbox.Process) error {
+			p.Path, todays[p.Name] = filepath.Join(*earlier, p.Name), p.Args
+			p.Args = slices.DeleteFunc(slices.Clone(p.Args), func(arg string) bool { return strings.HasPrefix(arg, "--leader-elect-") })
+			return nil
+		},
+	})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(sb.Stop)
+	t := f.New(f.InSandbox(sb))
+
+	// The earlier release words its Paused condition differently, so the waits before the upgrade ask for less.
+	inStep := func(side f.Side, pairs ...f.Pair) {
+		GinkgoHelper()
+		t.Until(func(g Gomega) {
+			for _, p := range pairs {
+				g.Expect(f.Authority(p)).To(Equal(side), p.On(f.MAPI).GetName())
+				g.Expect(f.Condition(p, mapi.SynchronizedCondition)).To(HavePrefix("True"))
+				if m, isMachine := p.(f.Machine); isMachine {
+					g.Expect(m.MAPI().Status.Phase).To(HaveValue(Equal(mapiv1.PhaseRunning)))
+				}
+			}
+		})
+	}
+	move := func(side f.Side, pairs ...f.Pair) {
+		t.Request(side, pairs...)
+		inStep(side, pairs...)
+	}
+	set := func(suffix string, side f.Side, replicas int) (f.Set, []f.Machine) {
+		obj := t.WorkerSet(suffix, side, int32(replicas))
+		obj.Spec.Template.Spec.Labels = map[string]string{"example.com/team": "red"}
+		obj.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "example.com/gpu", Effect: corev1.TaintEffectNoSchedule}}
+		t.Create(obj)
+		s := t.Set(obj.Name)
+		t.Eventually(s.Members).Should(HaveLen(replicas))
+		inStep(side, s.Whole()...)
+		return s, s.Members()
+	}
+	machine := func(suffix string, side f.Side, change func(*mapiv1.Machine)) f.Machine {
+		obj := t.Worker(suffix, side)
+		change(obj)
+		t.Create(obj)
+		return t.Machine(obj.Name)
+	}
+	asIs := func(*mapiv1.Machine) {}
+
+	alone, aloneUnderCAPI := machine("-alone", f.MAPI, asIs), machine("-born", f.CAPI, asIs)
+	master := machine("-master", f.MAPI, func(m *mapiv1.Machine) { m.Labels[sandbox.RoleLabel] = "master" })
+	hooked := machine("-hooked", f.MAPI, func(m *mapiv1.Machine) {
+		m.Spec.LifecycleHooks.PreDrain = []mapiv1.LifecycleHook{{Name: "backup", Owner: "e2e"}}
+	})
+	failed := machine("-failed", f.MAPI, func(m *mapiv1.Machine) {
+		t.Configure(&m.Spec, func(config *mapiv1.AWSMachineProviderConfig) { config.AMI.ID = new("ami-00000000000000000") })
+	})
+	stays, staysMembers := set("-stays", f.MAPI, 2)
+	moved, movedMembers := set("-moved", f.MAPI, 2)
+	retired, _ := set("-retired", f.CAPI, 1)
+	refused, _ := set("-refused", f.MAPI, 0)
+	leaving, _ := set("-leaving", f.MAPI, 1)
+	returning, _ := set("-returning", f.CAPI, 1)
+	move(f.CAPI, staysMembers[0], moved, movedMembers[0])
+	inStep(f.MAPI, alone, master, hooked)
+	inStep(f.CAPI, aloneUnderCAPI)
+	t.Delete(hooked.MAPI())
+	t.Delete(retired.MAPI())
+	t.Patch(refused.MAPI(), `{"spec":{"authoritativeAPI":"ClusterAPI","template":{"spec":{"providerSpec":{"value":{"deviceIndex":1}}}}}}`)
+	t.AwaitCondition(refused, mapi.HandoverCondition, "^False Refused")
+	t.Until(func(g Gomega) {
+		g.Expect(failed.MAPI().Status.Phase).To(HaveValue(Equal(mapiv1.PhaseFailed)))
+		g.Expect(hooked.MAPI().Status.Phase).To(HaveValue(Equal(mapiv1.PhaseDeleting)))
+		g.Expect(f.Exists(retired.MAPI())).To(BeFalse())
+	})
+	var before map[string]any
+	t.Eventually(func() bool {
+		previous := before
+		before = snapshot(t, sb)
+		return reflect.DeepEqual(previous, before)
+	}).WithPolling(f.Moment).Should(BeTrue())
+
+	By("leaving a handover in each direction under way")
+	sb.MAPIMachine.Kill()
+	sb.CAPI.Freeze()
+	t.Request(f.CAPI, leaving)
+	t.Request(f.MAPI, returning)
+	t.Until(func(g Gomega) {
+		g.Expect(f.Authority(leaving)).To(Equal(mapi.Migrating))
+		g.Expect(returning.CAPI().Annotations).To(HaveKey(clusterv1.PausedAnnotation))
+	})
+	for _, s := range []f.Set{leaving, returning} {
+		key := fmt.Sprintf("%T %s", s.MAPI(), s.Name)
+		before[key] = snapshot(t, sb)[key] // The request is the admin's own change.
+	}
+
+	for _, p := range sb.Controllers() {
+		p.Kill()
+	}
+	for _, p := range sb.Controllers() {
+		p.Path, p.Args = sb.Binary(p.Name), todays[p.Name]
+		Expect(p.Start(ctx)).To(Succeed())
+	}
+	sb.CAPI.Thaw()
+	t.AwaitSettled(f.MAPI, stays, staysMembers[1], movedMembers[1], alone, master, failed, returning)
+	t.AwaitSettled(f.CAPI, moved, staysMembers[0], movedMembers[0], aloneUnderCAPI, leaving)
+	t.Consistently(func() map[string]any { return snapshot(t, sb) }, 4*f.Moment, f.Moment).Should(BeComparableTo(before))
+	t.Expect(f.Condition(refused, mapi.HandoverCondition)).To(HavePrefix("False Refused"))
+
+	By("moving everything that can move")
+	tally := t.EC2()
+	t.HandOver(f.CAPI, stays, staysMembers[1], movedMembers[1], alone)
+	t.HandOver(f.MAPI, moved, staysMembers[0], movedMembers[0], aloneUnderCAPI)
+	t.ExpectEC2(tally.Launched, 0)
+	t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
+	Expect(sb.Forbidden()).To(BeEmpty())
+})
