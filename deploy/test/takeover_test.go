@@ -121,9 +121,13 @@ var _ = Describe("takeover.sh", Ordered, func() {
 
 	It("goes no further while an operator runs, and frees no Lease while its holder does", func(ctx context.Context) {
 		stopOperator, stopControllers := runPod(ctx, operatorNamespace, "capi-operator"), runPod(ctx, mapiNamespace, "machine-api-controllers")
-		session := takeover("take", "--timeout", "0").Wait()
-		Expect(session).To(gexec.Exit(1))
-		Expect(session.Err).To(gbytes.Say("gave up after 0s waiting for these pods in openshift-cluster-api-operator to end: capi-operator-"))
+		var session *gexec.Session
+		// While our Deployments are new, it gives up sooner: on their pods, which nothing runs here.
+		Eventually(func(g Gomega) {
+			session = takeover("take", "--timeout", "0").Wait()
+			g.Expect(session).To(gexec.Exit(1))
+			g.Expect(session.Err).To(gbytes.Say("gave up after 0s waiting for these pods in openshift-cluster-api-operator to end: capi-operator-"))
+		}).Should(Succeed())
 		Expect(*deployment(ctx, operatorNamespace, "capi-installer").Spec.Replicas).To(BeEquivalentTo(1))
 
 		stopOperator()

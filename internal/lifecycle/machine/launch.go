@@ -107,6 +107,7 @@ func (p *pass) launchFailed(ctx context.Context, search cloud.Sighting, err erro
 		log.FromContext(ctx).Info("Changing to a new client token")
 		return p.edit(ctx, func(m *mapiv1.Machine) { cloud.RenewToken(&m.ObjectMeta) }) // The write starts the next pass.
 	case cloud.LaunchHasEnded(err) && search.Asked.Before(p.doubtEnds()):
+		p.reportNotLaunched(err)
 		p.retryLater(ctx, creating, err) // The search will show the instance, and why it ended.
 		return nil
 	}

@@ -61,7 +61,7 @@ func TestALargeSetGrowsInSteps(t *testing.T) {
 
 func TestAdoptionRespectsAuthority(t *testing.T) {
 	f := newFixture(t, replicas(2))
-	f.orphan("a-mirror", mapi.ClusterAPI)
+	f.patch(f.orphan("a-mirror", mapi.ClusterAPI), `{"metadata": {"labels": {"`+mapi.SetLabel+`": "workers"}}}`)
 	f.orphan("b-ours", mapi.MachineAPI)
 	f.patch(f.orphan("c-foreign", mapi.MachineAPI), `{"metadata": {"ownerReferences": [{"apiVersion": "v1", "kind": "Other", "name": "x", "uid": "x", "controller": true}]}}`)
 	f.pass()
@@ -73,7 +73,15 @@ func TestAdoptionRespectsAuthority(t *testing.T) {
 
 	f.patch(f.set, `{"spec": {"replicas": 0}}`)
 	f.pass()
-	f.Expect(f.machines()).To(ConsistOf(HaveField("Name", "c-foreign")))
+	f.Expect(f.pass()).To(BeZero())
+	f.Expect(f.machines()).To(ConsistOf(HaveField("Name", "a-mirror"), HaveField("Name", "c-foreign")), "only sync can say whose a mirror is")
+}
+
+func TestAnUnownedMirrorThatDoesNotNameTheSetDoesNotCount(t *testing.T) {
+	f := newFixture(t, replicas(1))
+	f.orphan("a-mirror", mapi.ClusterAPI)
+	f.pass()
+	f.Expect(f.machines()).To(HaveLen(2))
 }
 
 func TestARelabelledMemberIsReplacedAndAFailedOneIsNot(t *testing.T) {
