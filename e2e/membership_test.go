@@ -58,6 +58,16 @@ func membershipCases(c *f.Cases) {
 			t.Expect(kept.CAPI().Labels).To(HaveKeyWithValue(sandbox.SetLabel, "debug"))
 		})
 
+		c.It(fmt.Sprintf("a member that was relabelled under %s still goes with its set", source), func(t *f.T) {
+			set, members := t.StartSet(source, 1)
+			setLabel(t, members[0], sandbox.SetLabel, "debug")
+			t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 2}))
+			awaitQuiet(t)
+			t.Delete(set.On(source))
+			t.AwaitGone(set, members[0])
+			t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 2, Terminated: 2}))
+		})
+
 		c.It(fmt.Sprintf("a set under %s keeps a member of the other side that has lost its owner", source), func(t *f.T) {
 			set, members := t.StartSet(source, 1)
 			t.HandOver(target, members[0])

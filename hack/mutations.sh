@@ -33,7 +33,7 @@ describe() {
     census)
       files=(internal/handover/members.go)
       edit='s/worst(found, census(set, target))/found/'
-      suite=twins
+      suite=twins # With seeds in which the census refuses a set.
       verdict='a handover of step [0-9]* launched or terminated an instance'
       ;;
     *)
@@ -72,7 +72,7 @@ for name; do
   dir=$work/$name
   case $suite in
     faults) arguments=(-logs "mutations/$name/logs" -patience 30s -ginkgo.focus "$focus") ;;
-    twins) arguments=(-seeds 8 -shrink=false) ;;
+    twins) arguments=(-first-seed 19 -seeds 4 -shrink=false) ;;
   esac
   if ! "$work/$suite.test" -controllers "$dir" -ginkgo.no-color "${arguments[@]}" >"$dir/output.txt" 2>&1 &&
     finding=$(grep -m 1 -o "$verdict.*" "$dir/output.txt"); then

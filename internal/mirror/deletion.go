@@ -38,6 +38,15 @@ func whileDeleting(p *pair.Pair) (pair.Step, error) {
 	return pair.Step{}, nil
 }
 
+// unblockDeletion releases a deleting Machine whose set is gone, as Cluster API cannot finish with it otherwise. A set
+// there deletes only what it selects, and leaves a member that was relabelled to the garbage collector.
+func unblockDeletion(p *pair.Pair) pair.Step {
+	if !pair.Deleting(p.CAPI) || p.IsMirror(pair.CAPI) || p.Set == nil || p.Set.CAPI != nil || !ownedBy(p.CAPI, p.Set.Name) {
+		return pair.Step{}
+	}
+	return pair.Step{Name: "Release", Side: pair.CAPI, Confirm: pair.OwningSet, Writes: pair.Edit(pair.Patch, p.CAPI, pair.Release)}
+}
+
 // lastCarry keeps the mirror of a deleting authority in step, as far as one patch can. No handover will take the
 // mirror's edits along, so they are undone even if a request stands.
 func lastCarry(p *pair.Pair) pair.Step {

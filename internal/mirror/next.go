@@ -19,6 +19,9 @@ type leaseState struct {
 
 // next is a pure function from an observed pair to sync's next step.
 func next(p *pair.Pair, lease leaseState) (pair.Step, error) {
+	if step := unblockDeletion(p); len(step.Writes) > 0 {
+		return step, nil
+	}
 	if p.MAPI == nil {
 		return withoutMAPI(p), nil
 	}
