@@ -5,7 +5,7 @@ export RELEASE ?= 5.0
 
 MODULE := github.com/machine-handover/machine-handover
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
-LDFLAGS := -s -w -X $(MODULE)/internal/app.Version=$(VERSION)
+LDFLAGS := -s -w -X $(MODULE)/internal/version.Version=$(VERSION)
 
 .DEFAULT_GOAL := help
 .PHONY: help build tools unit test e2e lint sandbox demo e2e-aws

@@ -8,7 +8,7 @@ import (
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
 // controlPlane is the only case that has a control-plane Machine, so it can tell the story from before there is one.

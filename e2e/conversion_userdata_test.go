@@ -13,7 +13,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/internal/userdata"
+	"github.com/machine-handover/machine-handover/internal/controllers/sync/userdata"
 )
 
 var _ = framework.SideBySide(&env, "Conversion of a user-data Secret", func(cases *framework.Cases) {

@@ -16,7 +16,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
 var _ = Describe("The deployed controllers", inSandbox, func() {

@@ -10,7 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
 // recreateTemplate gives the template of a set under Cluster API other content, under the same name.

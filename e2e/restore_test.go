@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
 // awaitRestored waits until the pair is in step under that side. Its synchronizedGeneration may be that of the backup.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/internal/stock"
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 )
 
 var _ = Describe("Beside the stock controllers", inSandbox, func() {
@@ -24,16 +24,16 @@ var _ = Describe("Beside the stock controllers", inSandbox, func() {
 		giveTo := func(holder string, key types.NamespacedName) {
 			t.Patch(lease(key), `{"spec":{"holderIdentity":%q,"leaseDurationSeconds":120}}`, holder)
 		}
-		lifecycle, migration := stock.LifecycleLeases(sandbox.MAPINamespace)[2], stock.MigrationLeases(sandbox.CAPINamespace)[0]
+		lifecycle, migration := stockcontrollers.LifecycleLeases(sandbox.MAPINamespace)[2], stockcontrollers.MigrationLeases(sandbox.CAPINamespace)[0]
 		for _, p := range sb.Controllers() {
 			Expect(p.Stop(ctx)).To(Succeed())
 		}
-		for _, key := range append(stock.LifecycleLeases(sandbox.MAPINamespace), migration) {
-			Expect(lease(key).Spec.HolderIdentity).To(HaveValue(Equal(stock.Holder)), "%s outlasts a shutdown", key)
+		for _, key := range append(stockcontrollers.LifecycleLeases(sandbox.MAPINamespace), migration) {
+			Expect(lease(key).Spec.HolderIdentity).To(HaveValue(Equal(stockcontrollers.Holder)), "%s outlasts a shutdown", key)
 		}
 		for _, key := range []types.NamespacedName{lifecycle, migration} {
 			giveTo("stock-pod", key)
-			DeferCleanup(giveTo, stock.Holder, key)
+			DeferCleanup(giveTo, stockcontrollers.Holder, key)
 		}
 
 		for p, key := range map[*sandbox.Process]types.NamespacedName{sb.MAPIMachine: lifecycle, sb.Sync: migration, sb.Migrate: migration} {

@@ -13,25 +13,25 @@ describe() {
   suite=faults
   case $1 in
     live-read)
-      files=(internal/pair/driver.go)
+      files=(internal/core/pair/driver.go)
       edit='s/d\.Live, mapi\.Other(step\.Side)/d.Client, mapi.Other(step.Side)/'
       focus='watches of Machine API lag'
       verdict='promise 2 is broken: .* had to be kept, and was undone'
       ;;
     precondition)
-      files=(internal/pair/perform.go internal/mapi/status.go)
+      files=(internal/core/pair/perform.go internal/api/mapi/status.go)
       edit='s/, client\.MergeFromWithOptimisticLock{}//'
       focus='of migrate .* held until a successor'
       verdict='promise 1 is broken: both sides'
       ;;
     acknowledgement)
-      files=(internal/handover/next.go)
+      files=(internal/core/handover/next.go)
       edit='s/!pair\.PauseAcknowledged([A-Za-z.]*)/false/'
       focus='of mapi-machine .* crashes first'
       verdict='promise 1 is broken: both sides'
       ;;
     census)
-      files=(internal/handover/members.go)
+      files=(internal/core/handover/members.go)
       edit='s/worst(found, census(set, target))/found/'
       suite=twins # With seeds in which the census refuses a set.
       verdict='a handover of step [0-9]* launched or terminated an instance'

@@ -17,7 +17,7 @@ fail() {
 # build OS ARCH DIRECTORY PACKAGE...
 build() {
   CGO_ENABLED=0 GOOS=$1 GOARCH=$2 go build -o "$3/" \
-    -ldflags "-s -w -X $(go list -m)/internal/app.Version=$VERSION" "${@:4}"
+    -ldflags "-s -w -X $(go list -m)/internal/version.Version=$VERSION" "${@:4}"
 }
 
 # A client without its engine is passed over.

@@ -10,20 +10,20 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 
-	"github.com/machine-handover/machine-handover/internal/app"
-	"github.com/machine-handover/machine-handover/internal/lifecycle"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine"
+	"github.com/machine-handover/machine-handover/internal/process"
 )
 
 func main() {
-	var controllers lifecycle.Controllers
+	var controllers mapimachine.Controllers
 	types := runtime.NewSchemeBuilder(mapiv1.Install, configv1.Install)
-	app.Main(app.Process{
+	process.Main(process.Process{
 		Name:        "mapi-machine",
 		Flags:       controllers.BindFlags,
 		AddToScheme: types.AddToScheme,
-		Cache:       func(_ app.Options, options *cache.Options) { lifecycle.ConfigureCache(options) },
-		Requires:    func(app.Options) []app.Prerequisite { return app.MachineAPI() },
-		Setup: func(ctx context.Context, mgr ctrl.Manager, _ app.Options) error {
+		Cache:       func(_ process.Options, options *cache.Options) { mapimachine.ConfigureCache(options) },
+		Requires:    func(process.Options) []process.Prerequisite { return process.MachineAPI() },
+		Setup: func(ctx context.Context, mgr ctrl.Manager, _ process.Options) error {
 			return controllers.Register(ctx, mgr)
 		},
 	})

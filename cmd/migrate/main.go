@@ -2,14 +2,14 @@
 package main
 
 import (
-	"github.com/machine-handover/machine-handover/internal/app"
-	"github.com/machine-handover/machine-handover/internal/migrate"
-	"github.com/machine-handover/machine-handover/internal/wiring"
+	"github.com/machine-handover/machine-handover/internal/controllers/migrate"
+	"github.com/machine-handover/machine-handover/internal/process"
+	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
 )
 
 func main() {
 	var options migrate.Options
-	process := wiring.Process("migrate", options.Setup)
-	process.Flags = options.Bind
-	app.Main(process)
+	program := pairwatch.Process("migrate", options.Setup)
+	program.Flags = options.Bind
+	process.Main(program)
 }

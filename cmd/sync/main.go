@@ -6,18 +6,18 @@ import (
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/machine-handover/machine-handover/internal/app"
-	"github.com/machine-handover/machine-handover/internal/mirror"
-	"github.com/machine-handover/machine-handover/internal/userdata"
-	"github.com/machine-handover/machine-handover/internal/wiring"
+	"github.com/machine-handover/machine-handover/internal/controllers/sync/mirror"
+	"github.com/machine-handover/machine-handover/internal/controllers/sync/userdata"
+	"github.com/machine-handover/machine-handover/internal/process"
+	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
 )
 
 func main() {
-	process := wiring.Process("sync", func(mgr ctrl.Manager, shared *wiring.Shared) error {
+	program := pairwatch.Process("sync", func(mgr ctrl.Manager, shared *pairwatch.Shared) error {
 		return errors.Join(
 			mirror.Setup(mgr, shared),
 			userdata.Setup(mgr, shared.Options.MAPINamespace, shared.Options.CAPINamespace, shared.Secrets),
 		)
 	})
-	app.Main(wiring.WithSecretsOfBothSides(process))
+	process.Main(pairwatch.WithSecretsOfBothSides(program))
 }

@@ -17,13 +17,14 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/mapi"
-	"github.com/machine-handover/machine-handover/internal/stock"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
+	"github.com/machine-handover/machine-handover/internal/process/leaseguard"
 )
 
 const operatorNamespace = "openshift-cluster-api-operator"
 
-var stockLeases = append(stock.LifecycleLeases(mapiNamespace), stock.MigrationLeases(capiNamespace)...)
+var stockLeases = append(stockcontrollers.LifecycleLeases(mapiNamespace), stockcontrollers.MigrationLeases(capiNamespace)...)
 
 func takeover(args ...string) *gexec.Session { return start("../takeover.sh", args...) }
 
@@ -168,7 +169,7 @@ var _ = Describe("takeover.sh", Ordered, func() {
 	It("changes nothing when it is run again with our controllers at work", func(ctx context.Context) {
 		leases, err := coordinationclient.NewForConfig(sb.Config)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(stock.NewGuard(leases, stockLeases).Acquire(ctx)).To(Succeed())
+		Expect(leaseguard.NewGuard(leases, stockLeases).Acquire(ctx)).To(Succeed())
 		before := versions()
 		output(takeover("take"))
 		Expect(versions()).To(Equal(before))
@@ -183,7 +184,7 @@ var _ = Describe("takeover.sh", Ordered, func() {
 
 		session := takeover("give-back")
 		Eventually(session).Should(gbytes.Say("waiting for .* machine-handover-sync-"))
-		Expect(holders(ctx)).To(HaveEach(stock.Holder))
+		Expect(holders(ctx)).To(HaveEach(stockcontrollers.Holder))
 		stop()
 		Expect(output(session)).To(ContainSubstring("Stock is back"))
 

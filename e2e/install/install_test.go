@@ -23,9 +23,9 @@ import (
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/e2e/sandbox/openshift"
-	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/plugin/doctor"
-	"github.com/machine-handover/machine-handover/internal/stock"
 )
 
 var _ = Describe("Stock's stand-ins", func() {
@@ -58,12 +58,12 @@ var _ = Describe("oc handover install", func() {
 		Expect(failed.Stderr).To(And(ContainSubstring("ImagePullBackOff"), ContainSubstring("again to resume")))
 		Expect(stockState()).NotTo(ContainSubstring("before-takeover"))
 		install()
-		Expect(holders(ctx)).To(HaveEach(stock.Holder))
+		Expect(holders(ctx)).To(HaveEach(stockcontrollers.Holder))
 	})
 
 	It("takes over for handovers each way, gives back, and takes the same fleet over again", func(ctx SpecContext) {
 		oc.Feeding("y\n").Handover(0, "install", "--image", image)
-		Expect(holders(ctx)).To(HaveEach(stock.Holder))
+		Expect(holders(ctx)).To(HaveEach(stockcontrollers.Holder))
 		Expect(oc.Run(0, "set", "env", "deployment/machine-handover-mapi-machine", "--list").Stdout).To(ContainSubstring("NO_PROXY=.cluster.local"))
 		t := f.New(env)
 		set, members := t.StartSet(f.MAPI, 1)
@@ -73,7 +73,7 @@ var _ = Describe("oc handover install", func() {
 		By("uninstalling, with a set under Cluster API")
 		t.HandOver(f.CAPI, set)
 		Expect(oc.Handover(0, "uninstall", "--dry-run")).To(ContainSubstring("3 mirrors: remove the marker"))
-		Expect(holders(ctx)).To(HaveEach(stock.Holder))
+		Expect(holders(ctx)).To(HaveEach(stockcontrollers.Holder))
 		oc.Handover(0, "uninstall", "--yes")
 		expectGivenBack(ctx)
 		for _, obj := range t.Fleet() {
@@ -112,14 +112,14 @@ var _ = Describe("oc handover install", func() {
 		for namespace, name := range map[string]string{sandbox.MAPINamespace: "machine-api-controllers", sandbox.CAPINamespace: openshift.MigrationDeployment(sb.Release)} {
 			Expect(sb.Client.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(namespace), client.MatchingLabels{"k8s-app": name})).To(Succeed())
 		}
-		Consistently(holders, 3*time.Second).WithContext(ctx).ShouldNot(ContainElement(stock.Holder))
+		Consistently(holders, 3*time.Second).WithContext(ctx).ShouldNot(ContainElement(stockcontrollers.Holder))
 		for _, key := range stockLeases {
 			oc.Run(0, "patch", "-n", key.Namespace, "lease/"+key.Name, "--type=merge", "-p", `{"spec":{"holderIdentity":""}}`)
 		}
-		Consistently(holders, 6*time.Second).WithContext(ctx).ShouldNot(ContainElement(stock.Holder))
+		Consistently(holders, 6*time.Second).WithContext(ctx).ShouldNot(ContainElement(stockcontrollers.Holder))
 
 		oc.Handover(0, "install", "--yes")
-		Expect(holders(ctx)).To(HaveEach(stock.Holder))
+		Expect(holders(ctx)).To(HaveEach(stockcontrollers.Holder))
 	})
 
 	It("gives back what the first release's script took", func(ctx SpecContext) {
@@ -134,7 +134,7 @@ var _ = Describe("oc handover install", func() {
 		take := exec.CommandContext(ctx, "bash", "-c", string(script), "takeover.sh", "take")
 		take.Env = append(sb.Environ(), "PATH="+sb.Tool("")+":"+os.Getenv("PATH"))
 		Expect(take.CombinedOutput()).To(ContainSubstring("Stock is stopped"))
-		Eventually(holders).WithContext(ctx).Should(HaveEach(stock.Holder))
+		Eventually(holders).WithContext(ctx).Should(HaveEach(stockcontrollers.Holder))
 		Eventually(func() string { return f.Ended(oc.Start("handover", "doctor")).Stdout }).Should(And(ContainSubstring("it is complete"), HaveSuffix("No problem found.\n")))
 	})
 })
@@ -220,7 +220,7 @@ var _ = Describe("After a takeover,", Ordered, func() {
 			var leases coordinationv1.LeaseList
 			g.Expect(sb.Client.List(ctx, &leases)).To(Succeed())
 			renewed := slices.DeleteFunc(leases.Items, func(l coordinationv1.Lease) bool {
-				own := strings.HasPrefix(l.Name, "machine-handover-") || ptr.Deref(l.Spec.HolderIdentity, "") == stock.Holder
+				own := strings.HasPrefix(l.Name, "machine-handover-") || ptr.Deref(l.Spec.HolderIdentity, "") == stockcontrollers.Holder
 				return !own || l.Spec.RenewTime.Time.Before(back.Add(-5*time.Second))
 			})
 			g.Expect(renewed).To(HaveLen(len(before) + len(stockLeases)))

@@ -24,8 +24,8 @@ import (
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/e2e/sandbox/openshift"
-	"github.com/machine-handover/machine-handover/internal/mapi"
-	"github.com/machine-handover/machine-handover/internal/stock"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 )
 
 const (
@@ -40,7 +40,7 @@ var (
 	// original is stockState before anything was installed.
 	original string
 
-	stockLeases = append(stock.LifecycleLeases(sandbox.MAPINamespace), stock.MigrationLeases(sandbox.CAPINamespace)...)
+	stockLeases = append(stockcontrollers.LifecycleLeases(sandbox.MAPINamespace), stockcontrollers.MigrationLeases(sandbox.CAPINamespace)...)
 )
 
 func TestInstall(t *testing.T) {
@@ -92,7 +92,7 @@ func expectGivenBack(ctx context.Context) {
 	GinkgoHelper()
 	Eventually(func() bool { return openshift.Complete(ctx, sb.Client, sb.Release) }).Should(BeTrue())
 	Eventually(stockState).Should(BeComparableTo(original))
-	Eventually(holders).WithContext(ctx).Should(HaveEach(Not(BeElementOf("", stock.Holder))))
+	Eventually(holders).WithContext(ctx).Should(HaveEach(Not(BeElementOf("", stockcontrollers.Holder))))
 	Expect(running()).To(BeEmpty())
 	Expect(oc.Run(0, "get", "leases", "-n", sandbox.MAPINamespace, "-o", "name").Stdout).NotTo(MatchRegexp(`/machine`))
 }

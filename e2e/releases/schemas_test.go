@@ -16,11 +16,11 @@ import (
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/internal/conversioncases"
-	"github.com/machine-handover/machine-handover/internal/mapi"
-	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/schemas"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
-	"github.com/machine-handover/machine-handover/internal/schemas"
+	"github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 

@@ -18,7 +18,7 @@ import (
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
 var _ = Describe("An upgrade from 4.21 to 4.22 to 5.0 under running controllers", Ordered, func() {

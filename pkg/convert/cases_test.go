@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	cases "github.com/machine-handover/machine-handover/internal/conversioncases"
+	cases "github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 

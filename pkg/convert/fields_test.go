@@ -13,8 +13,8 @@ import (
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	cases "github.com/machine-handover/machine-handover/internal/conversioncases"
-	"github.com/machine-handover/machine-handover/internal/jsonkeys"
+	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
+	cases "github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 )
 
 // TestEverySpecFieldHasACase fails when an API gains a field. Convert or report the field, then add a case for it.
@@ -87,7 +87,7 @@ func TestEveryStatusFieldIsDecided(t *testing.T) {
 		reflect.TypeFor[awsv1.AWSMachineStatus](): {"ready interruptible addresses instanceState conditions dedicatedHost", "failureReason failureMessage"},
 	} {
 		want := slices.Sorted(slices.Values(strings.Fields(decided.converted + " " + decided.left)))
-		if got := slices.Sorted(maps.Keys(jsonkeys.Fields(kind))); !slices.Equal(got, want) {
+		if got := slices.Sorted(maps.Keys(unknownkeys.Fields(kind))); !slices.Equal(got, want) {
 			t.Errorf("%s has the fields\n%v, but these are decided:\n%v", kind, got, want)
 		}
 	}
@@ -99,11 +99,11 @@ func within(path, parent string) bool { return path == parent || strings.HasPref
 
 // fieldPaths lists the fields of a struct that hold values, at any depth.
 func fieldPaths(kind reflect.Type, prefix string) (paths []string) {
-	for name, field := range jsonkeys.Fields(kind) {
+	for name, field := range unknownkeys.Fields(kind) {
 		for field.Kind() == reflect.Pointer || field.Kind() == reflect.Slice {
 			field = field.Elem()
 		}
-		if field.Kind() == reflect.Struct && len(jsonkeys.Fields(field)) > 0 {
+		if field.Kind() == reflect.Struct && len(unknownkeys.Fields(field)) > 0 {
 			paths = append(paths, fieldPaths(field, prefix+name+".")...)
 		} else {
 			paths = append(paths, prefix+name)

@@ -7,8 +7,8 @@ import (
 	. "github.com/onsi/gomega"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 
-	cases "github.com/machine-handover/machine-handover/internal/conversioncases"
-	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	cases "github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )

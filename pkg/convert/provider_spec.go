@@ -7,12 +7,12 @@ import (
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/machine-handover/machine-handover/internal/jsonkeys"
+	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
 )
 
 // decodeLeniently reads a providerSpec as Machine API does: keys in any case, numbers where strings belong, unknown
 // keys ignored. Machine API's own decoder is the last of three, because it is many times slower than the others.
-func decodeLeniently[Config any](raw []byte) (*Config, []jsonkeys.Stray, error) {
+func decodeLeniently[Config any](raw []byte) (*Config, []unknownkeys.Stray, error) {
 	config := new(Config)
 	if inexact, err := strictjson.UnmarshalStrict(raw, config); err == nil && len(inexact) == 0 {
 		return config, nil, nil
@@ -21,7 +21,7 @@ func decodeLeniently[Config any](raw []byte) (*Config, []jsonkeys.Stray, error) 
 	if err := json.Unmarshal(raw, &document); err != nil {
 		return config, nil, err
 	}
-	strays := jsonkeys.Find(document, reflect.TypeFor[Config]())
+	strays := unknownkeys.Find(document, reflect.TypeFor[Config]())
 	if config = new(Config); json.Unmarshal(raw, config) == nil {
 		return config, strays, nil
 	}
@@ -29,7 +29,7 @@ func decodeLeniently[Config any](raw []byte) (*Config, []jsonkeys.Stray, error) 
 	return config, strays, yaml.Unmarshal(raw, config)
 }
 
-func (s *scope) reportStrays(prefix string, strays []jsonkeys.Stray) {
+func (s *scope) reportStrays(prefix string, strays []unknownkeys.Stray) {
 	for _, stray := range strays {
 		switch path := prefix + stray.Path; {
 		case stray.WrongCase:

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/machine-handover/machine-handover/internal/residue"
+	"github.com/machine-handover/machine-handover/pkg/convert/internal/jsonedit"
 )
 
 // direction is a pair of plain conversions: ones that neither read nor write DataAnnotation.
@@ -54,17 +54,17 @@ func difference(base, want any) (string, error) {
 	if err := errors.Join(baseErr, wantErr); err != nil {
 		return "", err
 	}
-	edits, err := residue.Diff(baseJSON, wantJSON)
+	edits, err := jsonedit.Diff(baseJSON, wantJSON)
 	if err != nil || len(edits) == 0 {
 		return "", err
 	}
-	return residue.Encode(edits)
+	return jsonedit.Encode(edits)
 }
 
 // restore applies those of the remembered edits that leave the meaning of the plain result as it is.
 func (d direction[Source, Target]) restore(s *scope, plain *Target, data string) *Target {
-	edits, err := residue.Decode(data)
-	if errors.Is(err, residue.ErrNewerVersion) {
+	edits, err := jsonedit.Decode(data)
+	if errors.Is(err, jsonedit.ErrNewerVersion) {
 		s.block(CodeDataTooNew, dataPath, err.Error(), "upgrade machine-handover, or remove the annotation and lose what it holds")
 		return plain
 	} else if err != nil {
@@ -78,7 +78,7 @@ func (d direction[Source, Target]) restore(s *scope, plain *Target, data string)
 	}
 	meaning, faults := d.meaning(s, plain)
 	restored := plain
-	residue.Apply(base, edits, func(document []byte) bool {
+	jsonedit.Apply(base, edits, func(document []byte) bool {
 		candidate := d.empty(s)
 		if json.Unmarshal(document, candidate) != nil {
 			return false

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/machine-handover/machine-handover/internal/handover"
-	"github.com/machine-handover/machine-handover/internal/mapi"
-	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/handover"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
 	"github.com/machine-handover/machine-handover/pkg/convert"

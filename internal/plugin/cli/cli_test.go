@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/machine-handover/machine-handover/internal/version"
 	. "github.com/onsi/gomega"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/machine-handover/machine-handover/internal/app"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 )
 
@@ -118,7 +118,7 @@ func TestHelpVersionAndCompletion(t *testing.T) {
 	for _, verb := range []string{"check", "convert", "migrate", "status", "cancel", "retire", "doctor", "install", "uninstall"} {
 		g.Expect(run(t, "", verb, "--help").Stdout).To(And(MatchRegexp(`Examples:\n  # .*\n  oc handover `+verb), ContainSubstring("--kubeconfig")))
 	}
-	g.Expect(run(t, "", "--version").Stdout).To(Equal("kubectl-handover " + app.Version + "\n"))
+	g.Expect(run(t, "", "--version").Stdout).To(Equal("kubectl-handover " + version.Version + "\n"))
 	g.Expect(runAs(t, "/bin/kubectl_complete-handover", "", "migrate", "--to", "").Stdout).To(HavePrefix("ClusterAPI\nMachineAPI\n"))
 	g.Expect(run(t, "", "completion", "bash").Stdout).To(ContainSubstring("complete -o default -F __start_kubectl-handover kubectl-handover"))
 }

@@ -11,14 +11,14 @@ import (
 	"strings"
 
 	"github.com/go-logr/logr"
+	"github.com/machine-handover/machine-handover/internal/version"
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/machine-handover/machine-handover/internal/app"
-	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 )
 
@@ -94,7 +94,7 @@ interrupted; 2 for bad usage, unreadable input or no connection.`,
   oc handover check
   oc handover migrate --all --to ClusterAPI
   oc handover status -w`,
-		Version:       app.Version,
+		Version:       version.Version,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -18,7 +18,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/cluster"
 )
 
 // cache is a client.Reader that lists a kind in a namespace the first time it is asked for it. What it returns shares

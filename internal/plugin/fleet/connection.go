@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/machine-handover/machine-handover/internal/version"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -21,9 +22,8 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/app"
-	"github.com/machine-handover/machine-handover/internal/cluster"
-	"github.com/machine-handover/machine-handover/internal/schemas"
+	"github.com/machine-handover/machine-handover/internal/api/schemas"
+	"github.com/machine-handover/machine-handover/internal/core/cluster"
 )
 
 const (
@@ -57,7 +57,7 @@ func Scheme() (*runtime.Scheme, error) {
 func Connect(config *rest.Config, mapiNamespace, capiNamespace string) (*Connection, error) {
 	c := &Connection{MAPINamespace: mapiNamespace, CAPINamespace: capiNamespace, Server: config.Host}
 	config = rest.CopyConfig(config)
-	config.UserAgent = FieldManager + "/" + app.Version
+	config.UserAgent = FieldManager + "/" + version.Version
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &clockReader{next, &c.skew} })
 

@@ -8,8 +8,8 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/mapi"
-	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
 
 // Group is what an admin moves as one: a set with its members, or a single Machine.

@@ -16,7 +16,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/jsonkeys"
+	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
 )
 
 // Stdin is the path that stands for standard input.
@@ -49,7 +49,7 @@ type Object struct {
 	client.Object
 	Location Location
 	// Unknown holds the keys that the API does not have, and would drop.
-	Unknown []jsonkeys.Stray
+	Unknown []unknownkeys.Stray
 }
 
 // Contents is all that was read.

@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/machine-handover/machine-handover/internal/jsonkeys"
+	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
 )
 
 // RetiredGroup is the API group that Machine API had before OpenShift 4.1.
@@ -151,11 +151,11 @@ func (r documentReader) object(node *yaml.Node, header metav1.TypeMeta, data []b
 }
 
 // strays leaves out status, which in an export from a later release may have more than we know.
-func strays(data []byte, typed client.Object) []jsonkeys.Stray {
+func strays(data []byte, typed client.Object) []unknownkeys.Stray {
 	var document map[string]any
 	_ = json.Unmarshal(data, &document) // It has just been decoded as an object.
 	delete(document, "status")
-	return jsonkeys.Find(document, reflect.TypeOf(typed))
+	return unknownkeys.Find(document, reflect.TypeOf(typed))
 }
 
 func isMachineKind(kind string) bool { return kind == "Machine" || kind == "MachineSet" }

@@ -11,9 +11,9 @@ import (
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/app"
-	"github.com/machine-handover/machine-handover/internal/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
+	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
@@ -21,7 +21,7 @@ import (
 func (in *input) facts(object *manifest.Object) (*cluster.Facts, convert.Findings) {
 	var status configv1.AWSPlatformStatus
 	name := clusterOf(object)
-	if found := in.near(object, schema.GroupKind{Group: configv1.GroupName, Kind: "Infrastructure"}, app.InfrastructureName); found != nil {
+	if found := in.near(object, schema.GroupKind{Group: configv1.GroupName, Kind: "Infrastructure"}, process.InfrastructureName); found != nil {
 		infrastructure := found.Object.(*configv1.Infrastructure).Status
 		name = cmp.Or(infrastructure.InfrastructureName, name)
 		if platform := infrastructure.PlatformStatus; platform != nil && platform.AWS != nil {

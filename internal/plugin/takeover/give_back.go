@@ -19,12 +19,12 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/mapi"
-	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/schemas"
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
-	"github.com/machine-handover/machine-handover/internal/schemas"
-	"github.com/machine-handover/machine-handover/internal/stock"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -88,7 +88,7 @@ func (s *Survey) giveBack(t traces, dryRun bool) (steps []Step, err error) {
 	add(awaitEnd(mapiNamespace, s.ourPods()), nil)
 	removeInstalled(func(kind string) bool { return kind == binding })
 	steps = append(steps, clearStatus(t.machineAPI), unmark(slices.Concat(t.machineAPI, t.clusterAPI), dryRun))
-	steps = append(steps, s.releaseLeases(func(holder string) bool { return holder == stock.Holder })...)
+	steps = append(steps, s.releaseLeases(func(holder string) bool { return holder == stockcontrollers.Holder })...)
 
 	resumed, failure := s.resumePolicies()
 	steps, err = append(steps, resumed...), errors.Join(err, failure)

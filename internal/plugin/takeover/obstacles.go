@@ -10,10 +10,10 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
-	"github.com/machine-handover/machine-handover/internal/stock"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -60,15 +60,15 @@ func (s *Survey) HasStock() bool { return len(s.operators())+len(s.controllers()
 // MissingStock returns the first of Machine API's parts that is not there, and with gated of Cluster API's too.
 func (s *Survey) MissingStock(gated bool) *Obstacle {
 	const wayOut = "check oc get clusteroperators. A release that is laid out in another way needs a newer plugin"
-	machines, _ := s.withContainer(stock.MachineContainer)
-	migration, _ := s.withContainer(stock.MigrationContainer)
+	machines, _ := s.withContainer(stockcontrollers.MachineContainer)
+	migration, _ := s.withContainer(stockcontrollers.MigrationContainer)
 	switch {
 	case s.Deployment(mapiNamespace, mapiOperatorName) == nil:
 		return &Obstacle{fmt.Sprintf("the Deployment %s/%s is missing", mapiNamespace, mapiOperatorName), wayOut}
 	case machines == nil:
-		return &Obstacle{fmt.Sprintf("no Deployment in %s has the container %s", mapiNamespace, stock.MachineContainer), wayOut}
+		return &Obstacle{fmt.Sprintf("no Deployment in %s has the container %s", mapiNamespace, stockcontrollers.MachineContainer), wayOut}
 	case migration == nil && gated:
-		return &Obstacle{fmt.Sprintf("no Deployment in %s has the container %s", capiNamespace, stock.MigrationContainer), wayOut}
+		return &Obstacle{fmt.Sprintf("no Deployment in %s has the container %s", capiNamespace, stockcontrollers.MigrationContainer), wayOut}
 	case s.Version == nil:
 		return &Obstacle{"the ClusterVersion is missing", wayOut}
 	}

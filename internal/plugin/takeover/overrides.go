@@ -5,7 +5,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 
-	"github.com/machine-handover/machine-handover/internal/stock"
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 )
 
 type override = configv1.ComponentOverride
@@ -28,7 +28,7 @@ func (s *Survey) neededOverrides() []override {
 	if s.Deployment(operatorNamespace, capiOperatorName) != nil {
 		needed = append(needed, unmanaged(operatorNamespace, capiOperatorName))
 	}
-	if migration, _ := s.withContainer(stock.MigrationContainer); migration != nil && s.Deployment(operatorNamespace, installerName) == nil {
+	if migration, _ := s.withContainer(stockcontrollers.MigrationContainer); migration != nil && s.Deployment(operatorNamespace, installerName) == nil {
 		needed = append(needed, unmanaged(migration.Namespace, migration.Name))
 	}
 	if s.policySource != nil {

@@ -10,7 +10,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
-	"github.com/machine-handover/machine-handover/internal/stock"
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 )
 
 // suspended, before its policy's name, points a binding at a policy that does not exist.
@@ -19,7 +19,7 @@ const suspended = "suspended."
 // blockingPolicies names those that would deny sync and migrate their work: they exempt the account of the controller
 // whose work that was.
 func (s *Survey) blockingPolicies() (names []string) {
-	migration, _ := s.withContainer(stock.MigrationContainer)
+	migration, _ := s.withContainer(stockcontrollers.MigrationContainer)
 	if migration == nil {
 		return nil
 	}

@@ -7,13 +7,13 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
-	"github.com/machine-handover/machine-handover/internal/stock"
 )
 
 // proxy returns the variables that mapi-machine needs: those that it has, which an admin may have changed, and then stock's.
 func (s *Survey) proxy() (variables []corev1.EnvVar) {
-	_, theirs := s.withContainer(stock.MachineContainer)
+	_, theirs := s.withContainer(stockcontrollers.MachineContainer)
 	candidates := theirs.Env
 	if own := s.Own(fleet.MAPIMachine); own != nil {
 		candidates = slices.Concat(own.Spec.Template.Spec.Containers[0].Env, candidates)

@@ -21,10 +21,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/mapi"
-	"github.com/machine-handover/machine-handover/internal/pair"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
-	"github.com/machine-handover/machine-handover/internal/stock"
 )
 
 const (
@@ -43,7 +43,7 @@ var (
 	// ours selects all that the manifests hold.
 	ours = labels.SelectorFromSet(labels.Set{"app.kubernetes.io/part-of": "machine-handover"})
 
-	stockLeases = append(stock.LifecycleLeases(mapiNamespace), stock.MigrationLeases(capiNamespace)...)
+	stockLeases = append(stockcontrollers.LifecycleLeases(mapiNamespace), stockcontrollers.MigrationLeases(capiNamespace)...)
 )
 
 // Survey is what a takeover depends on. What does not exist is nil.
@@ -141,7 +141,7 @@ func (s *Survey) operators() []*appsv1.Deployment {
 
 // controllers are the Deployments that have, or had, a container that we replace.
 func (s *Survey) controllers() []*appsv1.Deployment {
-	return where(s.deployments, func(d *appsv1.Deployment) bool { return len(stock.Rivals(stockContainers(d))) > 0 })
+	return where(s.deployments, func(d *appsv1.Deployment) bool { return len(stockcontrollers.Rivals(stockContainers(d))) > 0 })
 }
 
 // withContainer returns the Deployment that has, or had, the container, and that container as it was.

@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/stock"
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 )
 
 // take lists the steps of a takeover, done or not. Stock's parts must all be there.
@@ -26,19 +26,21 @@ func (s *Survey) take() ([]Step, error) {
 	}
 	steps = append(steps, s.suspendPolicies()...)
 	for _, d := range s.controllers() {
-		steps = append(steps, containers.set(d, "stop the controllers that we replace", stock.WithoutRivals(d.Spec.Template.Spec.Containers)))
+		steps = append(steps, containers.set(d, "stop the controllers that we replace", stockcontrollers.WithoutRivals(d.Spec.Template.Spec.Containers)))
 	}
 	for _, d := range s.controllers() {
-		steps = append(steps, awaitEnd(d.Namespace, where(s.podsOf(d), func(pod *corev1.Pod) bool { return len(stock.Rivals(pod.Spec.Containers)) > 0 })))
+		steps = append(steps, awaitEnd(d.Namespace, where(s.podsOf(d), func(pod *corev1.Pod) bool { return len(stockcontrollers.Rivals(pod.Spec.Containers)) > 0 })))
 	}
-	steps = append(steps, s.releaseLeases(func(holder string) bool { return holder != stock.Holder })...)
+	steps = append(steps, s.releaseLeases(func(holder string) bool { return holder != stockcontrollers.Holder })...)
 	return append(steps, s.awaitOurs("to turn ready", s.whyNotAtWork)), err
 }
 
 // stockIsStopping reports whether one of stock's controllers has been stopped. From then on, nothing but a finished
 // install or uninstall puts somebody in charge of every Machine.
 func (s *Survey) stockIsStopping() bool {
-	return slices.ContainsFunc(s.controllers(), func(d *appsv1.Deployment) bool { return len(stock.Rivals(d.Spec.Template.Spec.Containers)) == 0 })
+	return slices.ContainsFunc(s.controllers(), func(d *appsv1.Deployment) bool {
+		return len(stockcontrollers.Rivals(d.Spec.Template.Spec.Containers)) == 0
+	})
 }
 
 // releaseLeases spares the next holder a wait of over two minutes. The last one must be known to have ended.
@@ -64,7 +66,7 @@ type Progress struct {
 // Progress needs stock's parts to be all there.
 func (s *Survey) Progress() (Progress, error) {
 	steps, err := s.take()
-	p := Progress{Held: s.releaseLeases(func(holder string) bool { return holder != stock.Holder })}
+	p := Progress{Held: s.releaseLeases(func(holder string) bool { return holder != stockcontrollers.Holder })}
 	for _, step := range slices.Backward(where(steps, func(step Step) bool { return step.stock != nil })) {
 		p.Begun = p.Begun || hasRecord(step.stock)
 		switch {

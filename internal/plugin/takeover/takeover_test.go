@@ -14,9 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
+	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
-	"github.com/machine-handover/machine-handover/internal/stock"
 )
 
 // These are the corners that stock's stand-ins do not reach. e2e/install has whole takeovers, on a real API server.
@@ -31,7 +31,7 @@ func newFixture(t *testing.T, objects ...client.Object) fixture {
 	scheme, err := fleet.Scheme()
 	f.Expect(err).NotTo(HaveOccurred())
 	migration := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: capiNamespace, Name: "renamed"}}
-	migration.Spec.Template.Spec = corev1.PodSpec{ServiceAccountName: "migrator", Containers: []corev1.Container{{Name: stock.MigrationContainer}}}
+	migration.Spec.Template.Spec = corev1.PodSpec{ServiceAccountName: "migrator", Containers: []corev1.Container{{Name: stockcontrollers.MigrationContainer}}}
 	f.Connection = &fleet.Connection{Client: fake.NewClientBuilder().WithScheme(scheme).WithObjects(append(objects, migration)...).Build()}
 	return f
 }

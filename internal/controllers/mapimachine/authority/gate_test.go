@@ -1,0 +1,43 @@
+package authority
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/pkg/lease"
+)
+
+func TestTheGatePausesAnswersAndRollsBack(t *testing.T) {
+	g, clock := NewWithT(t), clocktesting.NewFakeClock(time.Now())
+	gate, machine := NewGate(fake.NewFakeClient(), clock), &mapiv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: "m"}}
+	decide := func() time.Duration {
+		again, err := gate.Decide(t.Context(), machine)
+		g.Expect(err).NotTo(HaveOccurred())
+		return again
+	}
+	g.Expect(decide()).To(BeZero())
+	g.Expect(Active(machine)).To(BeTrue())
+
+	mapi.Request(machine, mapi.ClusterAPI)
+	mapi.SetAuthority(machine, mapi.Migrating, mapi.MachineAPI)
+	g.Expect(decide()).To(Equal(lease.DefaultDuration))
+	g.Expect(Active(machine)).To(BeFalse())
+	clock.Step(lease.DefaultDuration)
+	decide()
+	g.Expect(Active(machine)).To(BeTrue(), "nobody has held the Lease")
+
+	mapi.SetAuthority(machine, mapi.ClusterAPI, mapi.ClusterAPI)
+	decide()
+	g.Expect(mapi.Condition(machine, mapi.PausedCondition).Message).NotTo(HaveSuffix(mapi.ReadyToLead))
+	mapi.Request(machine, mapi.MachineAPI)
+	decide()
+	g.Expect(mapi.Condition(machine, mapi.PausedCondition).Message).To(HaveSuffix(mapi.ReadyToLead))
+	g.Expect(Active(machine)).To(BeFalse())
+}

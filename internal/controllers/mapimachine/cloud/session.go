@@ -1,0 +1,165 @@
+package cloud
+
+import (
+	"context"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	elbv2 "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/middleware"
+	"golang.org/x/sync/singleflight"
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/metrics"
+)
+
+const callTimeout = 30 * time.Second
+
+// settings is all that a session is made from. When one changes, the session is replaced.
+type settings struct {
+	region string
+	// profile is zero for the SDK's default chain.
+	profile                profile
+	ec2URL, elbURL, stsURL string
+	caBundle               string
+}
+
+// session holds the clients and remembered look-ups of one identity in one region.
+type session struct {
+	settings settings
+	ec2      *ec2.Client
+	elb      *elb.Client
+	elbv2    *elbv2.Client
+
+	lookups atomic.Pointer[cache.Expiring]
+	flights singleflight.Group
+}
+
+func newSession(ctx context.Context, s settings) (*session, error) {
+	httpClient, err := newHTTPClient(s.caBundle)
+	if err != nil {
+		return nil, err
+	}
+	options := []func(*config.LoadOptions) error{
+		config.WithRegion(s.region),
+		config.WithHTTPClient(httpClient),
+		// The SDK would sleep between attempts. The controllers retry from their queues instead.
+		config.WithRetryer(func() aws.Retryer { return aws.NopRetryer{} }),
+		config.WithAPIOptions([]func(*middleware.Stack) error{countRequests, awsmiddleware.AddUserAgentKey("machine-handover")}),
+	}
+	if s.profile != (profile{}) {
+		options = append(options, config.WithCredentialsProvider(s.profile.keys()))
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, options...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot configure the AWS SDK: %w", err)
+	}
+	if s.profile.roleARN != "" {
+		cfg.Credentials = s.profile.role(sts.NewFromConfig(cfg, func(o *sts.Options) { override(&o.BaseEndpoint, s.stsURL) }))
+	}
+	cfg.Credentials = withPlainErrors(cfg.Credentials)
+
+	created := &session{
+		settings: s,
+		ec2:      ec2.NewFromConfig(cfg, func(o *ec2.Options) { override(&o.BaseEndpoint, s.ec2URL) }),
+		elb:      elb.NewFromConfig(cfg, func(o *elb.Options) { override(&o.BaseEndpoint, s.elbURL) }),
+		elbv2:    elbv2.NewFromConfig(cfg, func(o *elbv2.Options) { override(&o.BaseEndpoint, s.elbURL) }),
+	}
+	created.forgetLookups()
+	return created, nil
+}
+
+func override(endpoint **string, url string) {
+	if url != "" {
+		*endpoint = &url
+	}
+}
+
+func newHTTPClient(caBundle string) (*awshttp.BuildableClient, error) {
+	client := awshttp.NewBuildableClient().WithTimeout(callTimeout)
+	if caBundle == "" {
+		return client, nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	if !roots.AppendCertsFromPEM([]byte(caBundle)) {
+		return nil, fmt.Errorf("the key %s of the ConfigMap %s holds no PEM certificate", caBundleKey, CloudConfig)
+	}
+	return client.WithTransportOptions(func(t *http.Transport) { t.TLSClientConfig.RootCAs = roots }), nil
+}
+
+func countRequests(stack *middleware.Stack) error {
+	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("CountRequests",
+		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+			service, operation := awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx)
+			metrics.AWSRequests.WithLabelValues(service, operation).Inc()
+			out, metadata, err := next.HandleInitialize(ctx, in)
+			if err != nil {
+				code := "NoAnswer"
+				if answer, ok := errors.AsType[smithy.APIError](err); ok {
+					code = answer.ErrorCode()
+				}
+				metrics.AWSErrors.WithLabelValues(service, operation, code).Inc()
+			}
+			return out, metadata, err
+		}), middleware.After)
+}
+
+func (s *session) forgetLookups() { s.lookups.Store(cache.NewExpiring()) }
+
+// remember shares one fetch among all who ask for the key at once or within the lifetime. Errors are not kept.
+func remember[T any](s *session, key string, lifetime time.Duration, fetch func() (T, error)) (T, error) {
+	value, err, _ := s.flights.Do(key, func() (any, error) {
+		lookups := s.lookups.Load()
+		if value, ok := lookups.Get(key); ok {
+			return value, nil
+		}
+		value, err := fetch()
+		if err == nil {
+			lookups.Set(key, value, lifetime)
+		}
+		return value, explain(err)
+	})
+	return value.(T), err
+}
+
+// pager is any of the SDK's paginators.
+type pager[Page, Options any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*Options)) (Page, error)
+}
+
+func allPages[Page, Options, Item any](ctx context.Context, pages pager[Page, Options], items func(Page) []Item) ([]Item, error) {
+	var all []Item
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, explain(err)
+		}
+		all = append(all, items(page)...)
+	}
+	return all, nil
+}
+
+// optional leaves an empty value out of a request.
+func optional[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

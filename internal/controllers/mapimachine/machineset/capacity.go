@@ -1,0 +1,109 @@
+package machineset
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
+)
+
+const (
+	cpuAnnotation    = "machine.openshift.io/vCPU"
+	memoryAnnotation = "machine.openshift.io/memoryMb"
+	gpuAnnotation    = "machine.openshift.io/GPU"
+	labelsAnnotation = "capacity.cluster-autoscaler.kubernetes.io/labels"
+)
+
+// Annotator tells the autoscaler what a set's Nodes would offer, so that it can scale the set from zero. It is a
+// controller of its own so that scaling never waits for AWS. Its one write cannot land after a pause, which changes
+// the resourceVersion that the write depends on.
+type Annotator struct {
+	store    *store.Store
+	provider *cloud.Provider
+	// failures holds the latest failure of each generation of a set.
+	failures *cache.Expiring
+}
+
+type failure struct {
+	message string
+	delay   time.Duration
+	until   time.Time
+}
+
+const longestLookupDelay = 10 * time.Minute
+
+// NewAnnotator returns an Annotator.
+func NewAnnotator(s *store.Store, provider *cloud.Provider) *Annotator {
+	return &Annotator{store: s, provider: provider, failures: cache.NewExpiring()}
+}
+
+// Register adds the controller to the manager.
+func (a *Annotator) Register(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).Named("machineset-capacity").For(&mapiv1.MachineSet{}).Complete(a)
+}
+
+// Reconcile annotates one MachineSet. If the look-up fails, the annotations stay as they are.
+func (a *Annotator) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	set := &mapiv1.MachineSet{}
+	if err := a.store.Get(ctx, request.NamespacedName, set); err != nil || !authority.Active(set) || set.DeletionTimestamp != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	var again store.Timer
+	if a.store.Lags(set) {
+		return again.Result(store.ErrOutdated)
+	}
+	key := fmt.Sprint(set.UID, "/", set.Generation)
+	value, _ := a.failures.Get(key)
+	last, _ := value.(failure)
+	if remaining := time.Until(last.until); remaining > 0 {
+		return reconcile.Result{RequeueAfter: remaining}, nil
+	}
+
+	capacity, err := a.capacityOf(ctx, set)
+	if err != nil {
+		message := "Cannot set the annotations for scaling from zero: " + err.Error()
+		if message != last.message {
+			a.store.Event(set, corev1.EventTypeWarning, "FailedUpdate", message)
+		}
+		delay := min(max(time.Second, 2*last.delay), longestLookupDelay)
+		a.failures.Set(key, failure{message, delay, time.Now().Add(delay)}, 2*longestLookupDelay)
+		return reconcile.Result{RequeueAfter: delay}, nil
+	}
+	annotated := set.DeepCopy()
+	annotate(&annotated.ObjectMeta, capacity)
+	return again.Result(a.store.Save(ctx, set, annotated))
+}
+
+func (a *Annotator) capacityOf(ctx context.Context, set *mapiv1.MachineSet) (cloud.Capacity, error) {
+	aws, err := a.provider.Connect(ctx, set, set.Spec.Template.Spec.ProviderSpec)
+	if err != nil {
+		return cloud.Capacity{}, err
+	}
+	return aws.Capacity(ctx)
+}
+
+func annotate(set *metav1.ObjectMeta, capacity cloud.Capacity) {
+	metav1.SetMetaDataAnnotation(set, cpuAnnotation, strconv.FormatInt(capacity.VCPUs, 10))
+	metav1.SetMetaDataAnnotation(set, memoryAnnotation, strconv.FormatInt(capacity.MemoryMiB, 10))
+	metav1.SetMetaDataAnnotation(set, gpuAnnotation, strconv.FormatInt(capacity.GPUs, 10))
+
+	const arch = corev1.LabelArchStable + "="
+	pairs := strings.FieldsFunc(set.Annotations[labelsAnnotation], func(r rune) bool { return r == ',' })
+	if !slices.ContainsFunc(pairs, func(pair string) bool { return strings.HasPrefix(strings.TrimSpace(pair), arch) }) {
+		metav1.SetMetaDataAnnotation(set, labelsAnnotation, strings.Join(append(pairs, arch+capacity.Architecture), ","))
+	}
+}

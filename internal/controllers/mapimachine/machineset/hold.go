@@ -1,0 +1,43 @@
+package machineset
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+)
+
+// longestHold bounds what a request can cost when nothing carries it out.
+const longestHold = 30 * time.Second
+
+type request struct {
+	set  types.UID
+	seen time.Time
+}
+
+// holdForRequest reports whether scaling should wait for a handover. One edit can both request Cluster API and change
+// the replicas, and its author means Cluster API to scale.
+func (p *pass) holdForRequest() bool {
+	if state := mapi.StateOf(p.set); state.Requested == mapi.MachineAPI || state.Authority == mapi.ClusterAPI {
+		p.requests.Delete(p.set.Name)
+		return false
+	}
+	value, _ := p.requests.Load(p.set.Name)
+	standing, known := value.(request)
+	if !known || standing.set != p.set.UID {
+		standing = request{p.set.UID, p.clock.Now()}
+		p.requests.Store(p.set.Name, standing)
+	}
+
+	if mapi.ConditionIs(p.set, mapi.SynchronizedCondition, corev1.ConditionFalse) {
+		return false
+	}
+	if answer := mapi.CurrentHandover(p.set); answer != nil && (answer.Reason == mapi.ReasonRefused || answer.Reason == mapi.ReasonRolledBack) {
+		return false
+	}
+	remaining := longestHold - p.clock.Since(standing.seen)
+	p.again.After(remaining)
+	return remaining > 0
+}

@@ -1,0 +1,78 @@
+// Package mapimachine is Machine API on AWS: what OpenShift's machineset, machine, drain and nodelink controllers do.
+// It knows nothing of Cluster API or of conversion, so no fault of theirs can stop a launch or a deletion.
+package mapimachine
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/machine-handover/machine-handover/internal/api/schemas"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/drain"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/machine"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/machineset"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/metrics"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
+	"github.com/machine-handover/machine-handover/internal/process/secrets"
+)
+
+// Controllers are all the controllers of mapi-machine.
+type Controllers struct{ timings machine.Timings }
+
+// BindFlags adds the flags that only mapi-machine has.
+func (c *Controllers) BindFlags(flags *flag.FlagSet) {
+	period(flags, &c.timings.Resync, "instance-resync", time.Minute, "How often instances at rest are described, in batches.")
+	period(flags, &c.timings.LaunchTimeout, "launch-timeout", 5*time.Minute, "How long EC2 may take to list a launched instance before its Machine fails.")
+}
+
+func period(flags *flag.FlagSet, target *time.Duration, name string, value time.Duration, usage string) {
+	*target = value
+	flags.Func(name, fmt.Sprintf("%s A `duration`. (default %s)", usage, value), func(text string) (err error) {
+		if *target, err = time.ParseDuration(text); err != nil || *target < time.Second {
+			return errors.New("give a duration of 1s or more, such as 90s or 5m")
+		}
+		return nil
+	})
+}
+
+// ConfigureCache keeps little of each Node, and one ConfigMap.
+func ConfigureCache(options *cache.Options) {
+	options.ByObject = map[client.Object]cache.ByObject{
+		&corev1.Node{}: {Transform: nodes.Strip},
+		&corev1.ConfigMap{}: {
+			Namespaces: map[string]cache.Config{cloud.CloudConfig.Namespace: {}},
+			Field:      fields.OneTermEqualSelector("metadata.name", cloud.CloudConfig.Name),
+		},
+	}
+}
+
+// Register adds the controllers to a manager whose cache has been through ConfigureCache.
+func (c *Controllers) Register(ctx context.Context, mgr ctrl.Manager) error {
+	clientset, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
+	crds := schemas.NewCache(mgr.GetCache(), mgr.GetAPIReader(), schemas.OfMAPI)
+	s := store.New(mgr.GetClient(), mgr.GetAPIReader(), crds.Limits, mgr.GetEventRecorder("mapi-machine"))
+	provider := cloud.NewProvider(mgr.GetCache(), secrets.NewCache(mgr.GetCache(), mgr.GetAPIReader()))
+	return errors.Join(
+		nodes.Index(ctx, mgr.GetFieldIndexer()),
+		machine.New(s, provider, drain.New(clientset), clock.RealClock{}, c.timings).Register(ctx, mgr),
+		machineset.New(s, clock.RealClock{}).Register(ctx, mgr, crds),
+		machineset.NewAnnotator(s, provider).Register(mgr),
+		ctrlmetrics.Registry.Register(metrics.Fleet{Cache: mgr.GetCache()}),
+	)
+}

@@ -1,0 +1,133 @@
+// Package migrate is the controller that carries out requests. It adds the Lease, the clock and the backoff to the
+// steps of package handover.
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
+	"github.com/machine-handover/machine-handover/pkg/lease"
+)
+
+// Setup adds the migrate controllers, one for each kind.
+func (o *Options) Setup(mgr ctrl.Manager, shared *pairwatch.Shared) error {
+	holder, err := o.leaseManager(mgr, shared)
+	if err != nil {
+		return err
+	}
+	if err := mgr.Add(holder); err != nil {
+		return err
+	}
+	requests := newRequests(clock.RealClock{})
+	var queues queues
+	slots := newSlots(o.MaxLeases, queues.wake)
+	for _, kind := range pair.Kinds {
+		b := shared.Controller(kind).WatchesRawSource(queues.source(kind))
+		if kind == pair.MachineSet {
+			for _, side := range pair.Sides {
+				b.Watches(pair.Machine.New(side), pairwatch.Enqueue(func(_ context.Context, member client.Object) []string {
+					return requests.standing(kind, pairwatch.SetOf(member))
+				}))
+			}
+		} else {
+			promoteSiblings(b, shared)
+		}
+		r := &reconciler{
+			kind: kind, identity: shared.Options.Identity, deadline: o.Deadline,
+			driver: shared.Driver, leases: shared.Leases, holder: holder, requests: requests, slots: slots,
+		}
+		if err := b.Complete(r); err != nil {
+			return err
+		}
+	}
+	return registerMetrics(requests)
+}
+
+func (o *Options) leaseManager(mgr ctrl.Manager, shared *pairwatch.Shared) (*lease.Manager, error) {
+	leases, err := coordinationclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	return lease.NewManager(lease.Config{
+		Client: leases, Namespace: shared.Options.MAPINamespace, Identity: shared.Options.Identity,
+		Duration: o.LeaseDuration, Observer: shared.Leases.Observer,
+		OnTakeover: func(name, previous string) {
+			leaseTakeovers.Inc()
+			mgr.GetLogger().Info("Took over an expired Lease", "lease", name, "from", previous)
+		},
+	})
+}
+
+type reconciler struct {
+	kind     pair.Kind
+	identity string
+	deadline time.Duration
+	driver   *pair.Driver
+	leases   *pairwatch.Leases
+	holder   *lease.Manager
+	requests *requests
+	slots    *slots
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Result, error) {
+	p, err := r.driver.Observe(ctx, r.kind, key.Name)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	pass := &pass{reconciler: r, request: r.requests.get(r.kind, p.Name)}
+	defer r.requests.put(p, pass.request)
+	if pending(p) {
+		r.requests.put(p, pass.request) // From here on, its members' events must wake it.
+	}
+
+	pass.request.trial.recall(p, r.requests.clock.Now())
+	_, err = r.driver.Drive(ctx, p, pass)
+	pass.again = cmp.Or(max(0, pass.request.trial.note(p, r.requests.clock.Now())), pass.again)
+	if !p.UnderWay() {
+		err = errors.Join(err, pass.release(ctx, p))
+		r.slots.leave(requestKey{r.kind, p.Name})
+	}
+	if err == nil && p.MAPI != nil && !pending(p) {
+		pass.again, err = r.freeExpiredLease(ctx, p)
+	}
+	if err != nil {
+		return ctrl.Result{Priority: new(priorityOf(p))}, err
+	}
+	return ctrl.Result{RequeueAfter: pass.again, Priority: new(priorityOf(p))}, nil
+}
+
+func pending(p *pair.Pair) bool { return p.MAPI != nil && p.State().HasRequest() || p.UnderWay() }
+
+// freeExpiredLease clears the name of a holder that died with nothing left to do. It returns when to look again.
+func (r *reconciler) freeExpiredLease(ctx context.Context, p *pair.Pair) (time.Duration, error) {
+	if mapi.LeaseOwner(p.MAPI).UID != p.MAPI.GetUID() {
+		return 0, nil
+	}
+	holder, remaining, err := r.leases.Holder(ctx, p.MAPI)
+	if err != nil || holder == "" || remaining > 0 {
+		return remaining, err
+	}
+	claim := claimFor(p, "")
+	if err := r.holder.Acquire(ctx, claim); err != nil {
+		if held, is := errors.AsType[*lease.HeldError](err); is {
+			return held.Remaining, nil
+		}
+		return 0, err
+	}
+	return 0, r.holder.Release(ctx, claim, fmt.Sprintf("Freed: %s stopped renewing", holder))
+}
+
+func claimFor(p *pair.Pair, purpose string) lease.Claim {
+	return lease.Claim{Lease: mapi.LeaseKey(p.MAPI).Name, Owner: new(mapi.LeaseOwner(p.MAPI)), ID: string(p.Kind) + " " + p.Name, Purpose: purpose}
+}

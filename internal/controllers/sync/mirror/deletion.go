@@ -1,0 +1,158 @@
+package mirror
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+)
+
+// whileDeleting handles a pair whose sides both exist and of which at least one is being deleted.
+func whileDeleting(p *pair.Pair) (pair.Step, error) {
+	if step, err := assignRoles(p); err != nil || len(step.Writes) > 0 {
+		return step, err
+	}
+	authority := p.Leader()
+	mirror := mapi.Other(authority)
+	switch {
+	case p.Kind == pair.MachineSet && pair.Deleting(p.On(mirror)):
+		return removeMirror(p, mirror), nil
+	case !pair.Deleting(p.On(authority)) && forwards(p, mirror):
+		return pair.Step{
+			Name: "ForwardDeletion", Side: authority, Confirm: pair.OwningSet | pair.Surroundings,
+			Writes: []pair.Write{{Verb: pair.Delete, Before: p.On(authority)}},
+		}, nil
+	case !pair.Deleting(p.On(authority)):
+		step := removeMirror(p, mirror)
+		step.Confirm |= pair.OwningSet | pair.Surroundings
+		return step, nil
+	case pair.Present(p.On(mirror)) && p.Set != nil && p.Set.Leader() == mirror:
+		// The set that counts this mirror must learn that the Machine is going, or it would pick a healthy one as well.
+		return pair.Step{Name: "MirrorDeletion", Side: mirror, Writes: []pair.Write{{Verb: pair.Delete, Before: p.On(mirror)}}}, nil
+	}
+	return pair.Step{}, nil
+}
+
+// unblockDeletion releases a deleting Machine whose set is gone, as Cluster API cannot finish with it otherwise. A set
+// there deletes only what it selects, and leaves a member that was relabelled to the garbage collector.
+func unblockDeletion(p *pair.Pair) pair.Step {
+	if !pair.Deleting(p.CAPI) || p.IsMirror(pair.CAPI) || p.Set == nil || p.Set.CAPI != nil || !ownedBy(p.CAPI, p.Set.Name) {
+		return pair.Step{}
+	}
+	return pair.Step{Name: "Release", Side: pair.CAPI, Confirm: pair.OwningSet, Writes: pair.Edit(pair.Patch, p.CAPI, pair.Release)}
+}
+
+// lastCarry keeps the mirror of a deleting authority in step, as far as one patch can. No handover will take the
+// mirror's edits along, so they are undone even if a request stands.
+func lastCarry(p *pair.Pair) pair.Step {
+	mirror := mapi.Other(p.Leader())
+	if rejected, is := errors.AsType[*pair.RejectedError](p.Rejection); is {
+		if edits := (pair.Step{Writes: []pair.Write{rejected.Write}}).DescribeEdits(); edits != "" {
+			return reportFailure(p, &failure{reasonEditIgnored, fmt.Errorf(
+				"the %s is being deleted, and edits to its mirror have no effect: %s. Make them on the %s %s", p.Kind, edits, p.Leader(), p.Kind)})
+		}
+	}
+	carry, err := p.Carry(mirror, false)
+	if err == nil && len(carry.Writes) == 1 && carry.Writes[0].Before == p.On(mirror) && p.HasBase(mirror, p.On(mirror)) {
+		w := carry.Writes[0]
+		w.After.SetOwnerReferences(w.Before.GetOwnerReferences()) // They tell who deleted what.
+		if !mapi.Equal(w.Before, w.After) {
+			return carry
+		}
+	}
+	return copyStatus(p, nil)
+}
+
+// forwards reports whether a mirror Machine's deletion was meant for the Machine, rather than being the garbage
+// collector's sweep after something that holds only copies.
+func forwards(p *pair.Pair, mirror pair.Side) bool {
+	machine := p.On(mirror)
+	if p.IsControlPlane() || p.TearingDown || ownedByFormerCluster(p, machine) {
+		return false
+	}
+	ref := mapi.OwningSet(machine)
+	if ref == nil {
+		// A set that selects it may have adopted it a moment ago, and deleted it after sync took it back.
+		return mirror == pair.MAPI || p.ActiveRival(mirror, machine) == ""
+	}
+	if p.Set == nil || p.Set.Name != ref.Name {
+		return false // Another set had adopted it.
+	}
+	if set := p.Set.On(mirror); set != nil && set.GetUID() == ref.UID {
+		return !pair.Deleting(set) || !p.Set.IsMirror(mirror)
+	}
+	// Its set is gone. That was an authority only if it has left a mirror behind.
+	counterpart := p.Set.On(mapi.Other(mirror))
+	return counterpart != nil && pair.Marked(counterpart)
+}
+
+func ownedByFormerCluster(p *pair.Pair, obj client.Object) bool {
+	return slices.ContainsFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
+		return ref.Kind == "Cluster" && (p.Facts.Cluster == nil || ref.UID != p.Facts.Cluster.UID)
+	})
+}
+
+// removeMirror takes a side away, finalizers and all. A set first deals with its members.
+func removeMirror(p *pair.Pair, side pair.Side) pair.Step {
+	step := pair.Step{Name: "RemoveMirror", Side: side}
+	if p.Kind == pair.MachineSet {
+		step.Confirm = pair.OwnedMembers | pair.Surroundings
+		for _, member := range p.Members {
+			if deletedWithItsSet(p, member, side) {
+				step.Writes = append(step.Writes, pair.Write{Verb: pair.Delete, Before: member.On(side)})
+			}
+		}
+		// These too must be released, in the next step: Cluster API cannot finish deleting a Machine whose owner is gone.
+		if len(step.Writes) > 0 {
+			step.Name = "ForwardDeletion"
+			return step
+		}
+		for _, member := range p.Members {
+			step.Writes = append(step.Writes, letGo(p, member, side)...)
+		}
+	}
+	for _, part := range p.Parts(side) {
+		step.Writes = append(step.Writes, pair.Write{Verb: pair.Remove, Before: part})
+	}
+	return step
+}
+
+// deletedWithItsSet recognises a member whose authority is on that side, while its set's authority on the other side
+// was deleted without orphaning its members.
+func deletedWithItsSet(set, member *pair.Pair, side pair.Side) bool {
+	other := mapi.Other(side)
+	return set.On(other) == nil && pair.Marked(set.On(side)) && !set.TearingDown &&
+		pair.Present(member.On(side)) && !member.IsMirror(side) && ownedBy(member.On(other), set.Name)
+}
+
+// letGo plans what becomes of a member when its set's mirror on that side goes.
+//
+// A member that has authority on that side is not given to the rebuilt set. Such a write could land after the set's
+// next deletion, and the garbage collector would terminate the instance. The set adopts it once it is in charge.
+func letGo(set, member *pair.Pair, side pair.Side) []pair.Write {
+	machine := member.On(side)
+	switch isMirror := member.IsMirror(side); {
+	case !ownedBy(machine, set.Name):
+		return nil
+	case isMirror && side == pair.MAPI && set.CAPI != nil && pair.Marked(machine) && !member.State().HasRequest():
+		return []pair.Write{{Verb: pair.Remove, Before: machine}} // Retired with its set.
+	case isMirror && side == pair.CAPI && set.TearingDown:
+		return []pair.Write{{Verb: pair.Remove, Before: machine}} // Released, it would hold up the Cluster's deletion for ever.
+	case isMirror && pair.Deleting(machine):
+		return nil // Its owner reference is what tells forwards that the garbage collector did this.
+	}
+	return pair.Edit(pair.Patch, machine, func(obj client.Object) {
+		if pair.Release(obj); side == pair.CAPI && member.IsMirror(side) {
+			member.Shield(obj)
+		}
+	})
+}
+
+func ownedBy(machine client.Object, set string) bool {
+	return machine != nil && mapi.OwningSet(machine) != nil && mapi.OwningSet(machine).Name == set
+}

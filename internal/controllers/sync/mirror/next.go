@@ -1,0 +1,104 @@
+// Package mirror is the sync controller: it keeps each mirror in step with its authority, creates and removes mirrors,
+// and finishes or rolls back the handovers that migrate has left behind.
+package mirror
+
+import (
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/handover"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+)
+
+// leaseState is what sync has seen of the pair's Lease.
+type leaseState struct {
+	held bool
+	// abandoned is set once a Migrating pair has had no live holder for a lease duration.
+	abandoned bool
+}
+
+// next is a pure function from an observed pair to sync's next step.
+func next(p *pair.Pair, lease leaseState) (pair.Step, error) {
+	if step := unblockDeletion(p); len(step.Writes) > 0 {
+		return step, nil
+	}
+	if p.MAPI == nil {
+		return withoutMAPI(p), nil
+	}
+	state := p.State()
+	if state.Authority == "" {
+		return pair.Step{Name: "InitAuthority", Writes: pair.Edit(pair.PatchStatus, p.MAPI, func(obj client.Object) { mapi.InitAuthority(obj) })}, nil
+	}
+	if step := restorePause(p); len(step.Writes) > 0 {
+		return step, nil
+	}
+
+	switch {
+	case lease.held && (p.Kind == pair.MachineSet || state.HasRequest() || p.Unfinished()):
+		return pair.Step{WaitingFor: "the Lease"}, nil
+	case state.Authority == mapi.Migrating && state.Source != "" && lease.abandoned:
+		return handover.RollBack(p, mapi.WhyAbandoned), nil
+	case state.Authority == mapi.Migrating:
+		return pair.Step{WaitingFor: "the handover"}, nil
+	case p.Unfinished():
+		return handover.Settle(p)
+	}
+	return atRest(p)
+}
+
+// restorePause does not wait for the Lease: until it is done, both APIs may act.
+func restorePause(p *pair.Pair) pair.Step {
+	step := pair.Step{Name: "RestorePause", Side: pair.CAPI}
+	if p.Leader() != pair.MAPI || p.Clash() != nil {
+		return step
+	}
+	for _, part := range p.Parts(pair.CAPI) {
+		if _, paused := pair.Pause(part); !paused {
+			step.Writes = append(step.Writes, pair.Edit(pair.Patch, part, func(obj client.Object) { pair.SetPause(obj, pair.MirrorPause) })...)
+		}
+	}
+	return step
+}
+
+// atRest looks after a pair that no handover is touching.
+func atRest(p *pair.Pair) (pair.Step, error) {
+	authority := p.Leader()
+	mirror := mapi.Other(authority)
+	switch {
+	case p.On(authority) == nil || halfSeeded(p):
+		return withoutAuthority(p), nil
+	case p.Clash() != nil:
+		return reportFailure(p, &failure{reasonNameClash, p.Clash()}), nil
+	case p.On(mirror) == nil:
+		if step, stop := beforeMirroring(p); stop {
+			return step, nil
+		}
+	case pair.Deleting(p.On(mirror)) || pair.Deleting(p.On(authority)):
+		if step, err := whileDeleting(p); err != nil || len(step.Writes) > 0 {
+			return step, err
+		}
+		return lastCarry(p), nil
+	}
+
+	// From the request on, the mirror is a target, and its edits stand.
+	carry, carryErr := p.Carry(mirror, p.State().HasRequest())
+	if carryErr == nil && len(carry.Writes) > 0 {
+		return carry, nil
+	}
+	// A mirror that cannot be brought in step must still be known for one.
+	if step, err := assignRoles(p); err != nil || len(step.Writes) > 0 {
+		return step, err
+	}
+	if carryErr != nil {
+		return reportFailure(p, classify(p, mirror, carryErr)), nil
+	}
+	return reportInStep(p), nil
+}
+
+// assignRoles marks the mirror, and then takes off the authority what a copy or OpenShift's controllers left on it.
+func assignRoles(p *pair.Pair) (pair.Step, error) {
+	if step, err := p.Seal(mapi.Other(p.Leader()), true); err != nil || len(step.Writes) > 0 {
+		return step, err
+	}
+	return p.Activate(p.Leader()), nil
+}

@@ -1,0 +1,108 @@
+package mirror
+
+import (
+	"errors"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+)
+
+// The two APIs have separate watches, so the cache can show the scale before the request that came first.
+func TestScaleAfterRequestStandsThoughTheCacheLacksTheRequest(t *testing.T) {
+	f := newFixture(t)
+	f.freezeCache(f.mapi())
+	f.request(pair.CAPI)
+	f.scale(pair.CAPI, 5)
+
+	f.Expect(f.sync()).To(Succeed())
+	f.Expect(f.capi().Spec.Replicas).To(HaveValue(BeEquivalentTo(5)))
+	f.Expect(f.lostEdits()).To(BeEmpty())
+}
+
+func TestCarryFromAStaleTargetDoesNotOverwriteItsEdit(t *testing.T) {
+	f := newFixture(t)
+	f.freezeCache(f.capi())
+	f.request(pair.CAPI)
+	f.scale(pair.MAPI, 2)
+	f.scale(pair.CAPI, 5)
+
+	f.Expect(f.sync()).To(Succeed())
+	f.Expect(f.capi().Spec.Replicas).To(HaveValue(BeEquivalentTo(5)))
+	f.Expect(f.lostEdits()).To(ConsistOf(
+		"EditConflict: Both sides changed spec.replicas: kept 5 from ClusterAPI, the target, and dropped 2 from MachineAPI"))
+}
+
+func TestWithdrawalUndoesTheMirrorsEdit(t *testing.T) {
+	f := newFixture(t)
+	f.request(pair.CAPI)
+	f.scale(pair.CAPI, 5)
+	f.Expect(f.sync()).To(Succeed())
+	f.request(pair.MAPI)
+
+	f.Expect(f.sync()).To(Succeed())
+	f.Expect(f.capi().Spec.Replicas).To(HaveValue(BeEquivalentTo(1)))
+	f.Expect(f.lostEdits()).To(ConsistOf(ContainSubstring("EditUndone: Undid an edit to the ClusterAPI mirror: spec.replicas was 5 and is now 1")))
+}
+
+func TestEventComesBeforeTheUndo(t *testing.T) {
+	f := newFixture(t)
+	f.scale(pair.CAPI, 5)
+	crash := errors.New("crash")
+	f.beforePatch = func(obj client.Object, dryRun bool) error {
+		if _, isSet := obj.(*clusterv1.MachineSet); isSet && !dryRun {
+			return crash
+		}
+		return nil
+	}
+	f.Expect(f.sync()).To(MatchError(crash))
+	f.Expect(f.lostEdits()).To(HaveLen(1))
+
+	f.beforePatch = nil
+	f.Expect(f.sync()).To(Succeed())
+	f.Expect(f.capi().Spec.Replicas).To(HaveValue(BeEquivalentTo(1)))
+	f.Expect(f.lostEdits()).To(HaveLen(1), "the retry finds its Event by name")
+}
+
+func TestWebhookDefaultIsNoEdit(t *testing.T) {
+	f := newFixture(t)
+	addDefault := func(set *clusterv1.MachineSet) { set.Spec.Template.Spec.MinReadySeconds = new(int32(7)) }
+	defaulted := f.capi()
+	addDefault(defaulted)
+	f.Expect(f.live.Update(f.ctx, defaulted)).To(Succeed())
+	f.beforePatch = func(obj client.Object, _ bool) error {
+		addDefault(obj.(*clusterv1.MachineSet))
+		return nil
+	}
+
+	f.Expect(f.sync()).To(Succeed())
+	f.Expect(f.capi().ResourceVersion).To(Equal(defaulted.ResourceVersion))
+	f.Expect(f.lostEdits()).To(BeEmpty())
+}
+
+func TestMarkerOfACopyIsVoid(t *testing.T) {
+	f := newFixture(t)
+	f.scale(pair.MAPI, 2)
+	f.Expect(f.sync()).To(Succeed())
+	f.Expect(pair.Marked(f.capi())).To(BeTrue())
+
+	renamed, restored := f.capi(), f.capi()
+	renamed.Name, restored.UID = "copy", "restored"
+	f.Expect(pair.Marked(renamed)).To(BeFalse())
+	f.Expect(pair.Marked(restored)).To(BeFalse())
+}
+
+func TestMarkerFormat(t *testing.T) {
+	f := newFixture(t)
+	f.Expect(f.capi().Annotations[mapi.MarkerAnnotation]).To(MatchRegexp(`^\{"version":1,"name":"worker","authority":"set","base":"([\w-]{16})+"\}$`))
+
+	// One from a later release still marks its object, but gives no base.
+	set := f.capi()
+	set.Annotations[mapi.MarkerAnnotation] = `{"version":2,"name":"worker","authority":"set","base":{"new":"layout"}}`
+	f.Expect(pair.Marked(set)).To(BeTrue())
+	f.Expect((&pair.Pair{MAPI: f.mapi(), CAPI: set}).HasBase(pair.CAPI, set)).To(BeFalse())
+}

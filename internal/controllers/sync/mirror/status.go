@@ -1,0 +1,162 @@
+package mirror
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+)
+
+// Reasons of Synchronized=False, beyond those that classify builds from OpenShift's patterns.
+const (
+	reasonNameClash        = "NameClash"
+	reasonAuthorityMissing = "AuthorityMissing"
+	reasonEditIgnored      = "EditIgnored"
+	reasonInfraMissing     = "FailedToGetCAPIInfraResources"
+)
+
+const (
+	eventFailure    = "SynchronizationError"
+	eventNotAdopted = "NotAdopted"
+	eventWarning    = "ConversionWarning"
+)
+
+// reasonEditsPending is that of Synchronized=Unknown while a request waits with edits that only the target has.
+const reasonEditsPending = "EditsPending"
+
+const stepCopyStatus = "CopyStatus"
+
+// failure is why a pair is not in step.
+type failure struct {
+	reason string
+	cause  error
+}
+
+func classify(p *pair.Pair, into pair.Side, err error) *failure {
+	from, to := pair.Abbreviation(mapi.Other(into)), pair.Abbreviation(into)
+	reason := fmt.Sprintf("FailedToCreate%s%s", to, p.Kind)
+	if _, blocked := errors.AsType[*pair.BlockedError](err); blocked {
+		reason = fmt.Sprintf("FailedToConvert%s%sTo%s", from, p.Kind, to)
+	} else if _, missing := errors.AsType[*pair.MissingInfraError](err); missing {
+		reason = reasonInfraMissing
+	} else if rejected, is := errors.AsType[*pair.RejectedError](err); is {
+		switch isInfra := reflect.TypeOf(rejected.Write.After) == reflect.TypeOf(p.Kind.NewInfra()); {
+		case isInfra && p.Kind == pair.Machine:
+			reason = "FailedToUpdateCAPIInfraMachine"
+		case isInfra:
+			reason = "FailedToUpdateCAPIInfraMachineTemplate"
+		case rejected.Write.Before != nil:
+			reason = fmt.Sprintf("FailedToUpdate%s%s", to, p.Kind)
+		}
+	}
+	return &failure{reason, err}
+}
+
+func reportFailure(p *pair.Pair, f *failure) pair.Step {
+	message := f.cause.Error()
+	step := copyStatus(p, func(obj client.Object) {
+		mapi.SetCondition(obj, mapiv1.Condition{
+			Type: mapi.SynchronizedCondition, Status: corev1.ConditionFalse, Severity: mapiv1.ConditionSeverityError,
+			Reason: f.reason, Message: message,
+		})
+	})
+	step.WaitingFor = message
+	if c := mapi.Condition(p.MAPI, mapi.SynchronizedCondition); writesTo(step, p.MAPI) && (c == nil || c.Message != message) {
+		// Others act on this condition, so it must not rest on a stale cache.
+		step.Side, step.Events = pair.MAPI, []pair.Event{pair.Warning(eventFailure, message)}
+	}
+	return step
+}
+
+func reportInStep(p *pair.Pair) pair.Step {
+	authority := p.Leader()
+	mirror := mapi.Other(authority)
+	if justRequested(p) {
+		return copyStatus(p, nil)
+	}
+	if edits := pendingEdits(p); edits != "" {
+		return copyStatus(p, func(obj client.Object) {
+			// False would end a set's hold on scaling, and refuse the request.
+			mapi.SetCondition(obj, mapiv1.Condition{
+				Type: mapi.SynchronizedCondition, Status: corev1.ConditionUnknown, Severity: mapiv1.ConditionSeverityInfo, Reason: reasonEditsPending,
+				Message: fmt.Sprintf("These edits in %s take effect with the handover: %s", mirror, edits),
+			})
+		})
+	}
+	step := copyStatus(p, func(obj client.Object) {
+		mapi.SetCondition(obj, mapiv1.Condition{
+			Type: mapi.SynchronizedCondition, Status: corev1.ConditionTrue, Reason: mapi.ReasonSynchronized,
+			Message: fmt.Sprintf("Successfully synchronized %s %s to %s", pair.Abbreviation(authority), p.Kind, pair.Abbreviation(mirror)),
+		})
+		// The CRD forbids lowering it here, even for an authority that was created anew.
+		mapi.SetSynchronizedGeneration(obj, max(p.On(authority).GetGeneration(), p.State().SynchronizedGeneration))
+	})
+
+	// Members would only repeat their set's warnings.
+	if p.Set == nil && writesTo(step, p.MAPI) && p.On(authority).GetGeneration() > p.State().SynchronizedGeneration {
+		if converted, _ := p.Convert(mirror); len(converted.Findings) > 0 {
+			event := pair.Warning(eventWarning, converted.Findings.String())
+			event.Lasting = true
+			step.Events = []pair.Event{event}
+		}
+	}
+	if set := p.ActiveRival(mirror, p.On(mirror)); set != "" && mapi.OwningSet(p.On(mirror)) == nil {
+		event := pair.Warning(eventNotAdopted, fmt.Sprintf(
+			"The %s set %s selects this Machine's mirror, but does not count it: under %s the Machine is not its member", mirror, set, authority))
+		event.Lasting = true
+		step.Events = append(step.Events, event)
+	}
+	return step
+}
+
+// pendingEdits describes what only the target has, once migrate has said that the handover does not follow at once.
+func pendingEdits(p *pair.Pair) string {
+	answer := mapi.Condition(p.MAPI, mapi.HandoverCondition)
+	if !p.State().HasRequest() || answer == nil || answer.Status != corev1.ConditionFalse {
+		return ""
+	}
+	undo, _ := p.Carry(p.State().Requested, false) // The carry that keeps them has just succeeded.
+	return undo.DescribeEdits()
+}
+
+// justRequested reports whether a request that migrate has yet to answer is the one change since the pair was in step.
+// Recording its generation would cost a write and race the Announce, and the commit records another anyway.
+func justRequested(p *pair.Pair) bool {
+	answer := mapi.Condition(p.MAPI, mapi.HandoverCondition)
+	return p.Leader() == pair.MAPI && p.State().HasRequest() && (answer == nil || answer.Reason == mapi.ReasonCompleted) &&
+		p.MAPI.GetGeneration() == p.State().SynchronizedGeneration+1 &&
+		mapi.ConditionIs(p.MAPI, mapi.SynchronizedCondition, corev1.ConditionTrue)
+}
+
+// copyStatus plans the next status write: the Cluster API mirror's first, and last the Machine API object's, which
+// conclude may add to. So Synchronized=True is never ahead of the mirror's status.
+func copyStatus(p *pair.Pair, conclude func(client.Object)) pair.Step {
+	step := pair.Step{Name: stepCopyStatus}
+	mirror := mapi.Other(p.Leader())
+	updated := pair.Copy(p.MAPI)
+	if p.CAPI != nil && pair.Marked(p.On(mirror)) && (p.Kind == pair.MachineSet || p.Infra != nil) {
+		object, infra := p.WithStatusCopied(mirror)
+		if mirror == pair.MAPI {
+			updated = object
+		} else if step.Writes = pair.Diff(pair.PatchStatus, p.CAPI, object); infra != nil {
+			step.Writes = append(step.Writes, pair.Diff(pair.PatchStatus, p.Infra, infra)...)
+		}
+	}
+	if len(step.Writes) == 0 {
+		if conclude != nil {
+			conclude(updated)
+		}
+		step.Writes = pair.Diff(pair.PatchStatus, p.MAPI, updated)
+	}
+	return step
+}
+
+func writesTo(step pair.Step, obj client.Object) bool {
+	return len(step.Writes) > 0 && step.Writes[0].Before == obj
+}

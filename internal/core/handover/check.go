@@ -1,0 +1,159 @@
+package handover
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+)
+
+// Obstacle is why a handover cannot go ahead.
+type Obstacle struct {
+	// Reason is mapi.ReasonRefused if someone has to change something, and mapi.ReasonWaiting if it should pass.
+	Reason  string
+	Message string
+	// Mirroring is set if all that is missing is sync's routine work. A cluster without Cluster API always lacks that.
+	Mirroring bool
+}
+
+func refused(format string, args ...any) *Obstacle {
+	return &Obstacle{Reason: mapi.ReasonRefused, Message: fmt.Sprintf(format, args...)}
+}
+
+func waiting(format string, args ...any) *Obstacle {
+	return &Obstacle{Reason: mapi.ReasonWaiting, Message: fmt.Sprintf(format, args...)}
+}
+
+func mirroring(format string, args ...any) *Obstacle {
+	return &Obstacle{Reason: mapi.ReasonWaiting, Message: fmt.Sprintf(format, args...), Mirroring: true}
+}
+
+// severity orders obstacles by how much they ask of the admin.
+func (o *Obstacle) severity() int {
+	switch {
+	case o == nil:
+		return 0
+	case o.Mirroring:
+		return 1
+	case o.Reason == mapi.ReasonWaiting:
+		return 2
+	}
+	return 3
+}
+
+// worst returns the first of the most severe obstacles, or nil.
+func worst(obstacles ...*Obstacle) *Obstacle {
+	return slices.MaxFunc(append(obstacles, nil), func(a, b *Obstacle) int { return a.severity() - b.severity() })
+}
+
+// Check returns what keeps the pair from being handed to the target now, or nil. The Machine API object must exist,
+// and a set's members must have been read.
+func Check(p *pair.Pair, target pair.Side) *Obstacle {
+	return worst(checkSource(p, target), checkMembers(p, target), checkMirror(p, target))
+}
+
+// checkSource holds before and during a handover.
+func checkSource(p *pair.Pair, target pair.Side) *Obstacle {
+	source := mapi.Other(target)
+	switch {
+	case p.IsControlPlane() && target == pair.CAPI:
+		return refused("control-plane Machines stay under MachineAPI: set spec.authoritativeAPI back to MachineAPI")
+	case p.On(source) == nil:
+		return waiting("there is no %s %s to hand over", source, p.Kind)
+	case pair.Deleting(p.MAPI), pair.Deleting(p.CAPI), source == pair.CAPI && pair.Deleting(p.Infra):
+		return waiting("the %s is being deleted", p.Kind)
+	case p.Clash() != nil:
+		return refused("%v", p.Clash())
+	case pair.Unanswered(p.Rejection):
+		return unanswered(p.Rejection)
+	case p.Rejection != nil:
+		return refused("%v", p.Rejection)
+	}
+	if owner := metav1.GetControllerOfNoCopy(p.On(source)); owner != nil && owner.Kind != string(pair.MachineSet) && owner.Kind != "Cluster" {
+		return refused("%s %s controls this %s and has no counterpart in %s: remove that owner reference first", owner.Kind, owner.Name, p.Kind, target)
+	}
+	converted, err := p.Convert(target)
+	if _, blocked := errors.AsType[*pair.BlockedError](err); blocked {
+		return refused("cannot convert to %s: %v", target, err)
+	} else if err != nil {
+		return waiting("%v", err)
+	}
+
+	if p.Kind == pair.MachineSet {
+		return checkSelector(p, converted)
+	}
+	return worst(checkInstance(p, source), checkAdoption(p, target, converted), checkForcedByHandover(p, converted))
+}
+
+// checkSelector covers the one field that is never carried.
+func checkSelector(p *pair.Pair, converted pair.Converted) *Obstacle {
+	set, toMAPI := converted.Object.(*mapiv1.MachineSet)
+	if !toMAPI || p.Selector(pair.MAPI).Matches(labels.Set(set.Spec.Template.Labels)) {
+		return nil
+	}
+	return refused("spec.selector (%s) is immutable and does not match the labels of the ClusterAPI template: add them there", p.Selector(pair.MAPI))
+}
+
+func checkInstance(p *pair.Pair, source pair.Side) *Obstacle {
+	var hasNode bool
+	switch machine := p.On(source).(type) {
+	case *clusterv1.Machine:
+		hasNode = machine.Status.NodeRef.IsDefined()
+	case *mapiv1.Machine:
+		hasNode = machine.Status.NodeRef != nil
+		if ptr.Deref(machine.Status.Phase, "") == mapiv1.PhaseFailed {
+			return refused("the Machine has failed: delete it instead")
+		}
+	}
+	switch _, recorded := p.MAPI.GetAnnotations()[mapi.MetadataOptionsAnnotation]; {
+	case pair.ProviderID(p.On(source)) == "":
+		return waiting("the Machine has no instance yet")
+	case !hasNode:
+		return waiting("the Machine has no Node yet")
+	case source == pair.MAPI && !recorded:
+		return &Obstacle{Reason: mapi.ReasonWaiting, Message: "mapi-machine has yet to record the instance's metadata options; check that it is running, and the Machine's Events"}
+	}
+	return nil
+}
+
+// checkMirror holds before a handover: the pair is settled, and nobody else has paused it.
+func checkMirror(p *pair.Pair, target pair.Side) *Obstacle {
+	if err := p.Facts.MissingCluster(); err != nil {
+		return mirroring("%v", err)
+	}
+	if ptr.Deref(p.Facts.Cluster.Spec.Paused, false) {
+		return waiting("the Cluster %s is paused: clear its spec.paused", p.Facts.Name)
+	}
+	if p.On(target) == nil || !p.HasBase(target, p.On(target)) || p.Infra == nil {
+		if why := syncFailure(p); why != "" {
+			return refused("there is no mirror to hand over to: %s", why)
+		}
+		return mirroring("sync has yet to mirror this %s; check that it is running", p.Kind)
+	}
+	for _, part := range p.Parts(pair.CAPI) {
+		if _, paused := pair.Pause(part); paused && target == pair.MAPI && !pair.PausedByUs(part) {
+			return pausedByUser(p)
+		}
+	}
+	return nil
+}
+
+func pausedByUser(p *pair.Pair) *Obstacle {
+	return waiting("someone else has paused the ClusterAPI %s: remove the annotation %s", p.Kind, clusterv1.PausedAnnotation)
+}
+
+func syncFailure(p *pair.Pair) string {
+	if p.MAPI != nil && mapi.ConditionIs(p.MAPI, mapi.SynchronizedCondition, corev1.ConditionFalse) {
+		return mapi.Condition(p.MAPI, mapi.SynchronizedCondition).Message
+	}
+	return ""
+}

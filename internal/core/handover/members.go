@@ -1,0 +1,49 @@
+package handover
+
+import (
+	"errors"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+)
+
+// checkMembers makes sure that both sides of a set count the same Machines, and that each of them is in step.
+func checkMembers(set *pair.Pair, target pair.Side) *Obstacle {
+	var found *Obstacle
+	for _, member := range set.Members {
+		if pair.Deleting(member.MAPI) || pair.Deleting(member.CAPI) {
+			// The two APIs differ on whether such a one counts, so there is no census to take yet.
+			return waiting("member %s is being deleted", member.Name)
+		}
+		found = worst(found, checkMember(set, member, target))
+	}
+	return worst(found, census(set, target))
+}
+
+func checkMember(set, member *pair.Pair, target pair.Side) *Obstacle {
+	if why := syncFailure(member); why != "" {
+		return refused("member %s cannot be mirrored: %s", member.Name, why)
+	}
+	for _, side := range pair.Sides {
+		if member.On(side) == nil && member.On(mapi.Other(side)) != nil {
+			_, err := member.Convert(side)
+			if _, blocked := errors.AsType[*pair.BlockedError](err); blocked {
+				return refused("member %s cannot be mirrored: %v", member.Name, err)
+			}
+		}
+	}
+	if why := lag(set, member); why != "" {
+		return mirroring("%s", why)
+	}
+	for _, side := range pair.Sides {
+		if member.IsMirror(side) && !pair.PauseAcknowledged(member.On(side)) {
+			return mirroring("the %s mirror of member %s does not report Paused=True yet", side, member.Name)
+		}
+	}
+	if target == pair.CAPI && member.Leader() == pair.CAPI {
+		return checkForced(member, member.CAPI.(*clusterv1.Machine))
+	}
+	return nil
+}

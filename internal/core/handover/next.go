@@ -1,0 +1,249 @@
+// Package handover decides how authority moves from one API to the other, for both kinds and both directions.
+//
+// Everything here is a pure function of an observed pair. All state is in the objects, so any process can resume at
+// any step, and two can race: each write's precondition keeps the outcome safe.
+package handover
+
+import (
+	"fmt"
+	"time"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+)
+
+// Names of steps. Carry, Seal and Activate are planned by package pair.
+const (
+	StepCheck    = "Check"
+	StepAnnounce = "Announce"
+	StepPause    = "Pause"
+	StepCarry    = "Carry"
+	StepCommit   = "Commit"
+	StepRollBack = "RollBack"
+)
+
+const whyWithdrawn = "the request was withdrawn"
+
+// Attempt is what the driving process adds to what the objects say.
+type Attempt struct {
+	// Pause is this attempt's own value for the paused annotation.
+	Pause string
+	// Overdue, if not zero, is the deadline that has passed.
+	Overdue time.Duration
+	// Postponed is set while a request that was rolled back sits out its backoff.
+	Postponed bool
+	// Patient is set for a request's first moments, in which the target's word is awaited without a report.
+	Patient bool
+	// NoControlPlane is set if Cluster API knows no control-plane Machine.
+	NoControlPlane bool
+}
+
+// Next returns the next step for a pair whose Machine API object exists. A set's members must have been read.
+func Next(p *pair.Pair, attempt Attempt) (pair.Step, error) {
+	switch state := p.State(); {
+	case state.Authority == mapi.Migrating && state.Source == "":
+		return announce(p, sourceOfStuck(p)), nil
+	case state.Authority == mapi.Migrating:
+		return proceed(p, attempt), nil
+	case p.Unfinished():
+		return Settle(p)
+	case state.HasRequest():
+		return begin(p, attempt), nil
+	}
+	// A request that never got under way must not be left reported as pending.
+	if c := mapi.Condition(p.MAPI, mapi.HandoverCondition); c != nil && (c.Reason == mapi.ReasonWaiting || c.Reason == mapi.ReasonRefused) {
+		return pair.Step{Name: StepCheck, Writes: editStatus(p, func(obj client.Object) {
+			mapi.SetHandover(obj, mapi.ReasonRolledBack, fmt.Sprintf("%s stays in charge: %s", p.Leader(), whyWithdrawn))
+		})}, nil
+	}
+	return pair.Step{}, nil
+}
+
+func begin(p *pair.Pair, attempt Attempt) pair.Step {
+	target := p.State().Requested
+	if obstacle := Check(p, target); obstacle != nil {
+		return Report(p, obstacle)
+	}
+	if attempt.Postponed {
+		return pair.Step{Name: StepCheck}
+	}
+	if obstacle := checkTarget(p, target); obstacle != nil && attempt.Patient {
+		return pair.Step{Name: StepCheck, WaitingFor: obstacle.Message}
+	} else if obstacle != nil {
+		return Report(p, obstacle)
+	}
+	carry, err := p.Carry(target, true)
+	if err != nil {
+		return Report(p, waiting("%v", err))
+	}
+	step := announce(p, mapi.Other(target))
+	step.Trial = append(carry.Writes, knocks(p, target)...)
+	if target == pair.CAPI && attempt.NoControlPlane {
+		step.Events = append(step.Events, pair.Warning("NoControlPlaneMachine",
+			"Cluster API knows no control-plane Machine, so when it deletes a Machine it will skip pre-drain hooks, the drain and the Node's deletion. "+
+				"Check that the control-plane Machines report Synchronized=True"))
+	}
+	return step
+}
+
+// Report returns the step that says on the object why its request is not carried out.
+func Report(p *pair.Pair, obstacle *Obstacle) pair.Step {
+	step := pair.Step{Name: StepCheck, WaitingFor: obstacle.Message, Writes: editStatus(p, func(obj client.Object) {
+		mapi.SetHandover(obj, obstacle.Reason, obstacle.Message)
+	})}
+	if obstacle.Reason == mapi.ReasonRefused {
+		// A refusal ends the hold on scaling and stops the plugin, so it must not rest on a stale cache.
+		step.Side, step.Confirm = pair.MAPI, p.Kind.Members()
+		step.Events = []pair.Event{pair.Warning("HandoverRefused", obstacle.Message)}
+	}
+	return step
+}
+
+func announce(p *pair.Pair, source pair.Side) pair.Step {
+	return pair.Step{Name: StepAnnounce, Side: pair.MAPI, Writes: editStatus(p, func(obj client.Object) {
+		mapi.SetAuthority(obj, mapi.Migrating, source)
+		mapi.SetHandover(obj, mapi.ReasonInProgress, fmt.Sprintf("Handing over from %s to %s", source, mapi.Other(source)))
+	})}
+}
+
+// sourceOfStuck picks the source of a handover that OpenShift's controllers left in Migrating without naming one.
+// Whichever it picks, the handover ends where the spec asks. It never picks a side while the other may still be
+// acting, since a rollback would then wake both.
+func sourceOfStuck(p *pair.Pair) pair.Side {
+	if pair.Marked(p.MAPI) {
+		return pair.CAPI
+	}
+	if p.CAPI == nil || pair.Marked(p.CAPI) {
+		return pair.MAPI
+	}
+	if _, paused := pair.Pause(p.CAPI); !paused {
+		return pair.CAPI
+	}
+	if !pair.PauseAcknowledged(p.MAPI) {
+		return pair.MAPI
+	}
+	return mapi.Other(p.State().Requested)
+}
+
+// proceed takes a Migrating pair towards its commit, or rolls it back.
+func proceed(p *pair.Pair, attempt Attempt) pair.Step {
+	source := p.State().Source
+	target := mapi.Other(source)
+	if p.State().Requested == source {
+		return RollBack(p, whyWithdrawn)
+	}
+	if obstacle := checkSource(p, target); obstacle != nil {
+		return RollBack(p, obstacle.Message)
+	}
+	step, obstacle := advance(p, source, attempt)
+	switch {
+	case obstacle != nil && !obstacle.Mirroring:
+		return RollBack(p, obstacle.Message)
+	case obstacle != nil:
+		step.WaitingFor = obstacle.Message
+	}
+	if attempt.Overdue > 0 && step.Name != StepCommit {
+		why := fmt.Sprintf("step %s did not finish within %s", step.Name, attempt.Overdue)
+		if step.WaitingFor != "" {
+			why += ": " + step.WaitingFor
+		}
+		return RollBack(p, why)
+	}
+	return step
+}
+
+func advance(p *pair.Pair, source pair.Side, attempt Attempt) (pair.Step, *Obstacle) {
+	if step, obstacle := pause(p, source, attempt.Pause); step.Name != "" || obstacle != nil {
+		return step, obstacle
+	}
+	target := mapi.Other(source)
+	if step, err := p.Carry(target, true); err != nil {
+		return step, refused("%v", err)
+	} else if len(step.Writes) > 0 {
+		return step, nil
+	}
+	if obstacle := checkMembers(p, target); obstacle != nil {
+		return pair.Step{Name: StepCarry}, obstacle
+	}
+	return commit(p, target), nil
+}
+
+// pause stops the source and waits for its word. It returns no step once that is done.
+func pause(p *pair.Pair, source pair.Side, value string) (pair.Step, *Obstacle) {
+	step := pair.Step{Name: StepPause, Side: source}
+	// Status Migrating is what pauses Machine API.
+	if source == pair.MAPI && !pair.PauseAcknowledged(p.MAPI) {
+		step.WaitingFor = "mapi-machine has not acknowledged the pause"
+		return step, nil
+	}
+	for _, part := range p.Parts(source) {
+		// An empty value is what OpenShift's controllers left on a handover that they got stuck in.
+		if current, _ := pair.Pause(part); source == pair.CAPI && current != "" && !pair.PausedByUs(part) {
+			return step, pausedByUser(p)
+		}
+		step.Writes = pair.Edit(pair.Patch, part, func(obj client.Object) {
+			if source == pair.CAPI {
+				pair.SetAttemptPause(obj, value)
+			}
+			// From the commit on this set is a mirror, and must not vanish before its members are released.
+			if p.Kind == pair.MachineSet {
+				controllerutil.AddFinalizer(obj, mapi.SyncFinalizer)
+			}
+		})
+		if len(step.Writes) > 0 {
+			return step, nil
+		}
+	}
+	for _, part := range p.Parts(source) {
+		if !pair.PauseAcknowledged(part) {
+			step.WaitingFor = "Cluster API has not acknowledged the pause"
+			if part == p.Infra {
+				step.WaitingFor = "CAPA has not acknowledged the pause"
+			}
+			return step, nil
+		}
+	}
+	return pair.Step{}, nil
+}
+
+func commit(p *pair.Pair, target pair.Side) pair.Step {
+	message := fmt.Sprintf("Handed over from %s to %s", mapi.Other(target), target)
+	step := pair.Step{Name: StepCommit, Side: pair.MAPI, Confirm: p.Kind.Members(), Writes: editStatus(p, func(obj client.Object) {
+		mapi.SetAuthority(obj, target, target)
+		mapi.SetSynchronizedGeneration(obj, p.On(target).GetGeneration())
+		mapi.SetHandover(obj, mapi.ReasonCompleted, message)
+		mapi.SetCondition(obj, mapiv1.Condition{
+			Type: mapi.SynchronizedCondition, Status: corev1.ConditionUnknown, Severity: mapiv1.ConditionSeverityInfo,
+			Reason: mapi.ReasonAuthorityChanged, Message: "Waiting for sync to mirror the new authority",
+		})
+	})}
+	// A fleet's worth of these would bury the Events that matter, so members go without.
+	if p.Set == nil {
+		step.Events = []pair.Event{{Type: corev1.EventTypeNormal, Reason: "HandoverCompleted", Message: message}}
+	}
+	return step
+}
+
+// RollBack returns the step that gives authority back to the source of a Migrating pair.
+func RollBack(p *pair.Pair, why string) pair.Step {
+	event := pair.Warning("HandoverRolledBack", fmt.Sprintf("%s stays in charge: %s", p.Leader(), why))
+	if why == whyWithdrawn {
+		event.Type = corev1.EventTypeNormal
+	}
+	return pair.Step{Name: StepRollBack, Side: pair.MAPI, Events: []pair.Event{event}, Writes: editStatus(p, func(obj client.Object) {
+		mapi.RollBack(obj, why)
+		// A stuck object may have recorded the other side's generation, and this is the last chance to lower it.
+		if source := p.On(p.Leader()); source != nil && source.GetGeneration() < p.State().SynchronizedGeneration {
+			mapi.SetSynchronizedGeneration(obj, source.GetGeneration())
+		}
+	})}
+}
+
+func editStatus(p *pair.Pair, change func(client.Object)) []pair.Write {
+	return pair.Edit(pair.PatchStatus, p.MAPI, change)
+}

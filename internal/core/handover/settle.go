@@ -1,0 +1,44 @@
+package handover
+
+import (
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+)
+
+// Settle returns the next step for an unfinished pair: Seal and Activate after a commit, Activate after a rollback.
+func Settle(p *pair.Pair) (pair.Step, error) {
+	authority := p.Leader()
+	mirror := mapi.Other(authority)
+	if restoredWithRequest(p) {
+		return announce(p, pair.MAPI), nil
+	}
+	if p.On(authority) == nil || !p.HasBase(authority, p.On(authority)) || activating(p) {
+		return p.Activate(authority), nil
+	}
+
+	if authority == pair.CAPI && pair.Deleting(p.CAPI) {
+		// It was deleted as a mirror, and unpausing it would terminate instances. It has never acted, so authority can
+		// go back. The CRD allows that only by way of Migrating, from which the deletion rolls back.
+		return announce(p, pair.MAPI), nil
+	}
+
+	carry, err := p.Carry(authority, true)
+	if len(carry.Writes) > 0 && err == nil && !pair.Deleting(p.On(authority)) {
+		return carry, nil
+	}
+	if seal, err := p.Seal(mirror, err == nil); err != nil || len(seal.Writes) > 0 {
+		return seal, err
+	}
+	return p.Activate(authority), nil
+}
+
+// activating reports whether the first of a Machine's two Activate writes has been made.
+func activating(p *pair.Pair) bool {
+	return p.Kind == pair.Machine && p.Leader() == pair.CAPI && p.Infra != nil && !pair.Marked(p.Infra) && pair.Marked(p.MAPI)
+}
+
+// restoredWithRequest recognises a pair that was backed up under Machine API while a request stood. Restored without
+// its status, it looks as if it had been committed, though nothing was checked or carried.
+func restoredWithRequest(p *pair.Pair) bool {
+	return p.Leader() == pair.CAPI && p.CAPI != nil && mapi.WasMirror(p.CAPI) && !p.HasBase(pair.CAPI, p.CAPI) && !mapi.WasMirror(p.MAPI)
+}

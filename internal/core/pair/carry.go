@@ -1,0 +1,172 @@
+package pair
+
+import (
+	"maps"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/merge"
+)
+
+// carry is one merge of a source into the other side.
+type carry struct {
+	*Pair
+	into      Side
+	keepEdits bool
+}
+
+// Carry plans the next write that brings a mirror in step with the other side, creating it if need be. The step has
+// no writes when it is in step. With keepEdits the mirror's own edits stand; otherwise they are undone.
+func (p *Pair) Carry(into Side, keepEdits bool) (Step, error) {
+	if p.Rejection != nil {
+		return Step{}, p.Rejection
+	}
+	desired, err := p.Convert(into)
+	if err != nil {
+		return Step{}, err
+	}
+
+	c := carry{p, into, keepEdits}
+	step := Step{Name: "Carry", Side: into}
+	switch {
+	case into == MAPI:
+		step.Writes, err = c.object(p.MAPI, desired.Object, nil)
+	case p.Kind == MachineSet:
+		step.Writes, err = c.setAndTemplate(desired)
+	default:
+		step.Writes, err = c.machineAndInfra(desired)
+	}
+	for i, w := range step.Writes {
+		step.Writes[i].carries = true
+		// What looks like an edit or a wrong owner may only be a set that the cache has yet to catch up with.
+		if p.Set != nil && w.Before != nil && w.After != nil && (len(w.Losses) > 0 || ownersDiffer(w.Before, w.After)) {
+			step.Confirm |= OwningSet
+		}
+	}
+	return step, err
+}
+
+func (c carry) machineAndInfra(desired Converted) ([]Write, error) {
+	machine, infra := c.selectable(desired.Object), desired.Infra
+	if c.CAPI != nil && InfraRef(c.CAPI).Name != infra.GetName() {
+		// An AWSMachine that was made by hand keeps its name.
+		machine, infra = Copy(machine), Copy(infra)
+		InfraRef(machine).Name = InfraRef(c.CAPI).Name
+		infra.SetName(InfraRef(c.CAPI).Name)
+	}
+
+	var innocent merge.Fields
+	if forced := c.Forced(machine); forced != nil {
+		var err error
+		if innocent, err = c.fieldsOf(forced, nil); err != nil {
+			return nil, err
+		}
+		if c.SetIsActive() {
+			machine = forced
+		}
+	}
+	if writes, err := c.object(c.CAPI, machine, innocent); err != nil || len(writes) > 0 {
+		return writes, err
+	}
+
+	if Deleting(c.Infra) {
+		return []Write{{Verb: Remove, Before: c.Infra}}, nil
+	}
+	if c.Infra != nil && !c.HasBase(CAPI, c.Infra) {
+		c.keepEdits = false // Its spec is all but immutable, so without a base a difference is no edit.
+	}
+	writes, err := c.object(c.Infra, infra, nil)
+	if len(writes) > 0 && writes[0].Verb == Patch {
+		writes[0].Verb = PatchOrReplace
+	}
+	return writes, err
+}
+
+// object plans the write that creates or updates one object without a template.
+func (c carry) object(current, desired client.Object, innocent merge.Fields) ([]Write, error) {
+	source, err := c.fieldsOf(desired, nil)
+	if err != nil {
+		return nil, err
+	}
+	if current == nil {
+		return c.create(Copy(desired), source)
+	}
+	target, err := c.fieldsOf(current, nil)
+	if err != nil {
+		return nil, err
+	}
+	changes, losses := c.merge(current, source, target, innocent)
+	after, _, err := withChanges(current, nil, changes)
+	if err != nil {
+		return nil, err
+	}
+	return c.update(current, after, source, losses), nil
+}
+
+func (c carry) create(obj client.Object, source merge.Fields) ([]Write, error) {
+	if c.into == MAPI {
+		mapi.Request(obj, CAPI)
+	} else if err := c.Facts.MissingCluster(); err != nil {
+		return nil, err
+	}
+	c.setOwners(c.into, obj)
+	c.dress(c.into, obj, "", merge.BaseOf(source))
+	return []Write{{Verb: Create, After: obj}}, nil
+}
+
+func (c carry) update(current, after client.Object, source merge.Fields, losses []merge.Loss) []Write {
+	c.setOwners(c.into, after)
+	writes := c.mark(c.into, current, after, merge.BaseOf(source))
+	if len(writes) > 0 {
+		writes[0].Losses = losses
+	}
+	return writes
+}
+
+func (c carry) merge(current client.Object, source, target, innocent merge.Fields) (merge.Fields, []merge.Loss) {
+	base := c.baseOf(c.into, current)
+	if base == nil && !c.keepEdits {
+		base = restoredBase(current) // The source wins all the same, and only real edits are reported.
+	}
+	target = c.withoutImplied(target, source, base)
+	if base == nil && !c.keepEdits && c.leftByStock(current) {
+		base = merge.BaseOf(target) // It differs only as two converters do.
+	}
+	changes, losses := merge.Merge{
+		Base: base, Source: source, Target: target, KeepEdits: c.keepEdits,
+		Pinned:   func(path merge.Path) bool { return within(path, identity) },
+		Innocent: innocent, Defaulted: c.defaulted,
+	}.Run()
+	leaveLateDefaultsToTheServer(changes)
+
+	// What a new object simply leaves out was never anyone's edit, and nor is conversion's own bookkeeping.
+	isNew := base == nil && !c.WasSynchronized()
+	return changes, slices.DeleteFunc(losses, func(l merge.Loss) bool { return l.Path == dataPath || l.Path == setNamePath || isNew && l.Lost == "" })
+}
+
+// withoutImplied hides what the target only spells out, as OpenShift's converter does. Removing that would replace an
+// AWSMachine or a template to no effect. What the source has set, now or at the last merge, is merged as usual.
+func (c carry) withoutImplied(target, source merge.Fields, base merge.Base) merge.Fields {
+	if c.into == MAPI {
+		return target
+	}
+	for _, group := range impliedInfraFields(c.Kind, c.Facts.Name) {
+		implied := true
+		for path, value := range group {
+			implied = implied && target[path] == value && source[path] == "" && !base.Has(path)
+		}
+		if implied {
+			target = maps.Clone(target)
+			maps.DeleteFunc(target, func(path merge.Path, _ string) bool { return group[path] != "" })
+		}
+	}
+	return target
+}
+
+// leftByStock recognises a pair from OpenShift's own controllers: their finalizer on both sides, and no marker.
+func (c carry) leftByStock(mirror client.Object) bool {
+	_, hasMarker := mirror.GetAnnotations()[mapi.MarkerAnnotation]
+	return !hasMarker && HasSyncFinalizer(mirror) && HasSyncFinalizer(c.On(mapi.Other(c.into)))
+}

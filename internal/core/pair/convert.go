@@ -1,0 +1,103 @@
+package pair
+
+import (
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/core/merge"
+	"github.com/machine-handover/machine-handover/pkg/convert"
+)
+
+// BlockedError reports a source that cannot be converted.
+type BlockedError struct{ Blockers convert.Findings }
+
+func (e *BlockedError) Error() string { return e.Blockers.String() }
+
+// MissingInfraError reports a Cluster API source whose AWSMachine or template does not exist.
+type MissingInfraError struct{ Kind, Name string }
+
+func (e *MissingInfraError) Error() string {
+	return fmt.Sprintf("the %s %q that infrastructureRef names does not exist: create it, or name another", e.Kind, e.Name)
+}
+
+// memo spares a pair, which is decided on many times in one pass, from repeating its costly work. Observed objects are
+// replaced and never modified, so their addresses make sound keys.
+type memo struct {
+	converted map[[2]client.Object]Converted
+	fields    map[[2]client.Object]merge.Fields
+}
+
+// Convert returns what the side should be, going by the other, which must exist. The result must not be modified.
+func (p *Pair) Convert(into Side) (Converted, error) {
+	key := [2]client.Object{p.MAPI}
+	if into == MAPI {
+		if p.Infra == nil {
+			return Converted{}, &MissingInfraError{InfraRef(p.CAPI).Kind, InfraRef(p.CAPI).Name}
+		}
+		key = [2]client.Object{p.CAPI, p.Infra}
+	}
+	converted, known := p.memo.converted[key]
+	if !known {
+		if into == MAPI {
+			converted = p.withInheritedGaps(p.Kind.toMAPI(p.Facts.Converter, p.CAPI, p.Infra))
+		} else {
+			converted = p.Kind.toCAPI(p.Facts.Converter, p.MAPI)
+		}
+		if p.memo.converted == nil {
+			p.memo.converted = map[[2]client.Object]Converted{}
+		}
+		p.memo.converted[key] = converted
+	}
+	if blockers := converted.Findings.Blockers(); len(blockers) > 0 {
+		return Converted{Findings: converted.Findings}, &BlockedError{blockers}
+	}
+	return converted, nil
+}
+
+// withInheritedGaps lets an object return with the gaps that it had when it left. A value that Machine API cannot
+// launch without is no reason to keep from it an object whose Machine API side lacks that value already.
+func (p *Pair) withInheritedGaps(converted Converted) Converted {
+	if p.MAPI == nil || len(converted.Findings.Blockers()) == 0 {
+		return converted
+	}
+	there := p.Kind.toCAPI(p.Facts.Converter, p.MAPI)
+	if len(there.Findings.Blockers()) > 0 {
+		return converted
+	}
+	inherited := p.Kind.toMAPI(p.Facts.Converter, there.Object, there.Infra).Findings
+	for i, finding := range converted.Findings {
+		if finding.Code == convert.CodeMissingField && slices.Contains(inherited, finding) {
+			converted.Findings[i].Severity = convert.Warning
+		}
+	}
+	return converted
+}
+
+// TooNew reports whether a conversion of this pair has met a setting that only a later release can hold.
+func (p *Pair) TooNew() bool {
+	for _, converted := range p.memo.converted {
+		if slices.ContainsFunc(converted.Findings.Blockers(), func(f convert.Finding) bool { return f.Code == convert.CodeNeedsNewerRelease }) {
+			return true
+		}
+	}
+	return false
+}
+
+// fieldsOf is the function of that name, memoized. The result must not be modified.
+func (p *Pair) fieldsOf(obj, template client.Object) (merge.Fields, error) {
+	key := [2]client.Object{obj, template}
+	if fields, known := p.memo.fields[key]; known {
+		return fields, nil
+	}
+	fields, err := fieldsOf(obj, template)
+	if err != nil {
+		return nil, err
+	}
+	if p.memo.fields == nil {
+		p.memo.fields = map[[2]client.Object]merge.Fields{}
+	}
+	p.memo.fields[key] = fields
+	return fields, nil
+}

@@ -1,0 +1,132 @@
+package pair
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+)
+
+// This file decides which set a Machine belongs to. Its authority's owner says so. An authority can lack one while
+// its set is paused, retired or being restored, and is then a stray.
+
+// SetName returns the name of the set that owns a Machine, going by the authority first, or "".
+func (p *Pair) SetName() string {
+	first := p.leadingSide()
+	for _, obj := range []client.Object{p.On(first), p.On(mapi.Other(first))} {
+		if p.Kind == Machine && obj != nil && mapi.OwningSet(obj) != nil {
+			return mapi.OwningSet(obj).Name
+		}
+	}
+	return ""
+}
+
+// leadingSide is the authority's side, or the only one that exists.
+func (p *Pair) leadingSide() Side {
+	side := cmp.Or(p.Leader(), CAPI)
+	if p.On(side) == nil {
+		return mapi.Other(side)
+	}
+	return side
+}
+
+// hasOwningSet reports whether the Machine's authority is controlled by a set.
+func (p *Pair) hasOwningSet() bool {
+	authority := p.On(p.leadingSide())
+	return authority != nil && mapi.OwningSet(authority) != nil
+}
+
+func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
+	p.Set, p.sets = nil, nil
+	if p.Kind != Machine {
+		return nil
+	}
+	for _, name := range p.possibleSets() {
+		set := &Pair{Kind: MachineSet, Name: name, Facts: p.Facts}
+		for _, side := range Sides {
+			if err := set.readObject(ctx, reader, side); err != nil {
+				return err
+			}
+		}
+		if p.hasOwningSet() || p.straysFrom(set) {
+			p.Set = set
+			break
+		}
+	}
+	if p.MAPI == nil || p.hasOwningSet() && Present(p.Set.MAPI) && Present(p.Set.CAPI) {
+		return nil // Both its sides get an owner, so no other set can take them.
+	}
+	p.sets = map[Side][]client.Object{}
+	for _, side := range Sides {
+		var err error
+		if p.sets[side], err = List(ctx, reader, MachineSet.NewList(side), p.namespace(side), labels.Everything()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Pair) possibleSets() (names []string) {
+	if p.SetName() != "" {
+		names = append(names, p.SetName())
+	}
+	if p.mayBeStray() {
+		names = append(names, mapi.SetsNamedBy(p.On(p.leadingSide()))...)
+	}
+	return slices.Compact(names)
+}
+
+// mayBeStray tells a member that has lost its owner from a Machine that never had one. The second is mirrored before
+// it has an instance, and shielded from then on.
+func (p *Pair) mayBeStray() bool {
+	if p.MAPI == nil || ProviderID(p.MAPI) == "" || shielded(p.CAPI) {
+		return false
+	}
+	authority := p.On(p.leadingSide())
+	return metav1.GetControllerOfNoCopy(authority) == nil && len(mapi.SetsNamedBy(authority)) > 0
+}
+
+// straysFrom reports whether a Machine whose authority has no owner is a member of the set all the same.
+func (p *Pair) straysFrom(set *Pair) bool {
+	side := p.leadingSide()
+	authority, mirror := p.On(side), p.On(mapi.Other(side))
+	if Present(set.On(side)) {
+		return set.Selector(side).Matches(labels.Set(authority.GetLabels()))
+	}
+	if mirror == nil {
+		return false
+	}
+	owner, named := mapi.OwningSet(mirror), slices.Contains(mapi.SetsNamedBy(authority), set.Name)
+	if owner != nil && owner.Name == set.Name {
+		return named || side == CAPI // Machine API adopts no mirror, so an owner there is one that sync gave.
+	}
+	return named && set.Counts(mapi.Other(side), mirror)
+}
+
+// Rivals returns the sets on that side, other than the Machine's own, that select the object.
+func (p *Pair) Rivals(side Side, machine client.Object) (rivals []*Pair) {
+	for _, obj := range p.sets[side] {
+		set := &Pair{Kind: MachineSet, Name: obj.GetName(), Facts: p.Facts}
+		set.put(side, obj)
+		if Present(obj) && (p.Set == nil || p.Set.Name != set.Name) && set.Selector(side).Matches(labels.Set(machine.GetLabels())) {
+			rivals = append(rivals, set)
+		}
+	}
+	slices.SortFunc(rivals, func(a, b *Pair) int { return cmp.Compare(a.Name, b.Name) })
+	return rivals
+}
+
+// ActiveRival names one of Rivals that is not a mirror, and would adopt the object if it could. It is "" if there is none.
+func (p *Pair) ActiveRival(side Side, machine client.Object) string {
+	for _, set := range p.Rivals(side, machine) {
+		if !set.IsMirror(side) {
+			return set.Name
+		}
+	}
+	return ""
+}

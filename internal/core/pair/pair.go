@@ -1,0 +1,183 @@
+// Package pair observes a Machine API object together with its Cluster API counterpart, plans writes to either, and
+// performs them in the order that makes them safe. sync and migrate only decide which step comes next.
+//
+// Planning is pure: nothing but Reader and Driver touches the cluster, and observed objects are never modified.
+package pair
+
+import (
+	"fmt"
+	"slices"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/merge"
+	"github.com/machine-handover/machine-handover/pkg/convert"
+)
+
+// Side is one of the two APIs.
+type Side = mapiv1.MachineAuthority
+
+// The sides.
+const (
+	MAPI = mapi.MachineAPI
+	CAPI = mapi.ClusterAPI
+)
+
+// Sides lists both.
+var Sides = []Side{MAPI, CAPI}
+
+// Pair is what was observed of one name. Each object is nil if it does not exist.
+type Pair struct {
+	Kind  Kind
+	Name  string
+	Facts *cluster.Facts
+
+	MAPI, CAPI client.Object
+	// Infra is the Machine's AWSMachine, or the set's template.
+	Infra client.Object
+
+	// Set is the pair of a Machine's set, without its template; nil if the Machine has none.
+	Set *Pair
+	// Members are a set's Machines, by name, once they have been read.
+	Members []*Pair
+	// TearingDown is set when a read of Surroundings found the Cluster or a namespace deleting or gone.
+	TearingDown bool
+	// Rejection is set once the API server has refused to store a carry, or a trial has gone unanswered.
+	Rejection error
+	// Tried is set once a step's Trial has passed.
+	Tried bool
+
+	// sets are all the sets of each side. They are read only for a Machine that another set could adopt.
+	sets map[Side][]client.Object
+	// squatters are templates that have a name which we would generate, but other content.
+	squatters []client.Object
+	defaulted merge.Fields
+	memo      memo
+}
+
+// On returns the side's Machine or MachineSet.
+func (p *Pair) On(side Side) client.Object {
+	if side == MAPI {
+		return p.MAPI
+	}
+	return p.CAPI
+}
+
+// Parts returns the objects of a side that exist and can carry a marker, the AWSMachine first.
+func (p *Pair) Parts(side Side) []client.Object {
+	var parts []client.Object
+	if side == CAPI && p.Kind == Machine && p.Infra != nil {
+		parts = append(parts, p.Infra)
+	}
+	if obj := p.On(side); obj != nil {
+		parts = append(parts, obj)
+	}
+	return parts
+}
+
+// State needs the Machine API object to exist.
+func (p *Pair) State() mapi.State { return mapi.StateOf(p.MAPI) }
+
+// Leader returns the side that status names as the authority; while Migrating, the source. It is empty if status does
+// not say.
+func (p *Pair) Leader() Side {
+	if p.MAPI == nil {
+		return ""
+	}
+	state := p.State()
+	if state.Authority == mapi.Migrating {
+		return state.Source
+	}
+	return state.Authority
+}
+
+// IsMirror reports whether the side has an object that is a copy rather than the thing itself.
+func (p *Pair) IsMirror(side Side) bool {
+	switch obj := p.On(side); {
+	case obj == nil:
+		return false
+	case side == MAPI:
+		return p.Leader() == CAPI
+	case p.MAPI == nil:
+		// An attempt's pause without a marker is a source whose target was deleted between Commit and Seal.
+		return Marked(obj) || pausedByAttempt(obj)
+	default:
+		return Marked(obj) || p.Leader() == MAPI && p.Clash() == nil
+	}
+}
+
+// Clash reports a Cluster API object that has the name of a Machine API authority but is not its mirror.
+func (p *Pair) Clash() error {
+	if p.Leader() != MAPI {
+		return nil
+	}
+	other, kind := p.CAPI, string(p.Kind)
+	if other == nil && p.Kind == Machine {
+		other, kind = p.Infra, p.Kind.InfraKind()
+	}
+	if other == nil || Marked(other) || PausedByUs(other) {
+		return nil
+	}
+	if _, paused := Pause(other); paused && HasSyncFinalizer(other) {
+		return nil // As OpenShift's own controllers leave a mirror.
+	}
+	if id := ProviderID(other); p.WasSynchronized() && (id == "" || id == ProviderID(p.MAPI)) {
+		return nil // Our mirror, stripped by oc replace.
+	}
+	return fmt.Errorf("the Cluster API %s %s/%s has this name but is not its mirror, and is left alone: "+
+		"give one of them another name, or create this object with authoritativeAPI: ClusterAPI to follow it",
+		kind, other.GetNamespace(), other.GetName())
+}
+
+// WasSynchronized reports whether the Machine API object has ever been in step with a counterpart.
+func (p *Pair) WasSynchronized() bool { return p.State().SynchronizedGeneration > 0 }
+
+// Unfinished reports whether a commit or rollback has happened and its Activate has not.
+func (p *Pair) Unfinished() bool {
+	leader := p.Leader()
+	return leader != "" && leader == p.State().Authority && slices.ContainsFunc(p.Parts(leader), func(part client.Object) bool {
+		return p.HasBase(leader, part) || leader == CAPI && PausedByUs(part)
+	})
+}
+
+// UnderWay reports whether the pair is between a handover's Announce and its Activate.
+func (p *Pair) UnderWay() bool {
+	return p.MAPI != nil && p.State().Authority == mapi.Migrating || p.Unfinished()
+}
+
+// IsControlPlane reports whether the pair is a control-plane Machine.
+func (p *Pair) IsControlPlane() bool {
+	if p.Kind != Machine {
+		return false
+	}
+	if p.CAPI != nil {
+		if _, labelled := p.CAPI.GetLabels()[clusterv1.MachineControlPlaneLabel]; labelled {
+			return true
+		}
+	}
+	return p.MAPI != nil && convert.IsControlPlane(p.MAPI.(*mapiv1.Machine))
+}
+
+// Deleting reports whether the object exists and is being deleted.
+func Deleting(obj client.Object) bool { return obj != nil && obj.GetDeletionTimestamp() != nil }
+
+// Present reports whether the object exists and is not being deleted.
+func Present(obj client.Object) bool { return obj != nil && obj.GetDeletionTimestamp() == nil }
+
+// HasSyncFinalizer reports whether the object carries sync's finalizer.
+func HasSyncFinalizer(obj client.Object) bool {
+	return controllerutil.ContainsFinalizer(obj, mapi.SyncFinalizer)
+}
+
+// Abbreviation is how OpenShift's condition reasons and messages name a side.
+func Abbreviation(side Side) string {
+	if side == MAPI {
+		return "MAPI"
+	}
+	return "CAPI"
+}

@@ -1,0 +1,129 @@
+package pair
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/core/cluster"
+)
+
+// Observe reads the pair of that name, and a Machine's set. A cluster without Cluster API has no objects on that side.
+func Observe(ctx context.Context, reader client.Reader, facts *cluster.Facts, kind Kind, name string) (*Pair, error) {
+	p := &Pair{Kind: kind, Name: name, Facts: facts}
+	for _, side := range Sides {
+		if err := p.readSide(ctx, reader, side); err != nil {
+			return nil, err
+		}
+	}
+	return p, p.readSet(ctx, reader)
+}
+
+func (p *Pair) namespace(side Side) string {
+	if side == MAPI {
+		return p.Facts.MAPINamespace
+	}
+	return p.Facts.CAPINamespace
+}
+
+func (p *Pair) put(side Side, obj client.Object) {
+	if side == MAPI {
+		p.MAPI = obj
+	} else {
+		p.CAPI = obj
+	}
+}
+
+func (p *Pair) readSide(ctx context.Context, reader client.Reader, side Side) error {
+	if err := p.readObject(ctx, reader, side); err != nil || side == MAPI {
+		return err
+	}
+	return p.readInfra(ctx, reader)
+}
+
+func (p *Pair) readObject(ctx context.Context, reader client.Reader, side Side) error {
+	obj, err := get(ctx, reader, p.namespace(side), p.Name, p.Kind.New(side))
+	if err == nil {
+		p.put(side, unlessUnchanged(p.On(side), obj))
+	}
+	return err
+}
+
+func (p *Pair) readInfra(ctx context.Context, reader client.Reader) error {
+	// An AWSMachine can outlive its Machine.
+	name, findable := p.Name, p.Kind == Machine
+	if p.CAPI != nil {
+		name, findable = InfraRef(p.CAPI).Name, InfraRef(p.CAPI).Kind == p.Kind.InfraKind()
+	}
+	if !findable {
+		p.Infra = nil
+		return nil
+	}
+	infra, err := get(ctx, reader, p.Facts.CAPINamespace, name, p.Kind.NewInfra())
+	if err == nil {
+		p.Infra = unlessUnchanged(p.Infra, infra)
+	}
+	return err
+}
+
+// unlessUnchanged keeps the address of an object that a read found as it was, and with it what the memo knows.
+func unlessUnchanged(old, read client.Object) client.Object {
+	if old != nil && read != nil && old.GetUID() == read.GetUID() && old.GetResourceVersion() == read.GetResourceVersion() {
+		return old
+	}
+	return read
+}
+
+func (p *Pair) readSurroundings(ctx context.Context, reader client.Reader) error {
+	p.TearingDown = false
+	for key, into := range map[client.ObjectKey]client.Object{
+		{Namespace: p.Facts.CAPINamespace, Name: p.Facts.Name}: &clusterv1.Cluster{},
+		{Name: p.Facts.MAPINamespace}:                          &corev1.Namespace{},
+		{Name: p.Facts.CAPINamespace}:                          &corev1.Namespace{},
+	} {
+		obj, err := get(ctx, reader, key.Namespace, key.Name, into)
+		if err != nil {
+			return err
+		}
+		cluster, isCluster := obj.(*clusterv1.Cluster)
+		replaced := isCluster && (p.Facts.Cluster == nil || p.Facts.Cluster.UID != cluster.UID)
+		p.TearingDown = p.TearingDown || !Present(obj) || replaced
+	}
+	return nil
+}
+
+// List returns the objects in a namespace that match.
+func List(ctx context.Context, reader client.Reader, list client.ObjectList, namespace string, selector labels.Selector, options ...client.ListOption) ([]client.Object, error) {
+	if _, selectable := selector.Requirements(); !selectable {
+		return nil, nil
+	}
+	err := reader.List(ctx, list, append(options, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selector})...)
+	if meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("listing %T: %w", list, err)
+	}
+	var objects []client.Object
+	err = meta.EachListItem(list, func(item runtime.Object) error {
+		objects = append(objects, item.(client.Object))
+		return nil
+	})
+	return objects, err
+}
+
+func get(ctx context.Context, reader client.Reader, namespace, name string, into client.Object) (client.Object, error) {
+	switch err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into); {
+	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
+		return nil, nil
+	case err != nil:
+		return nil, fmt.Errorf("reading %T %s: %w", into, name, err)
+	}
+	return into, nil
+}

@@ -1,0 +1,129 @@
+package pairwatch
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	configv1 "github.com/openshift/api/config/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/machine-handover/machine-handover/internal/api/schemas"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/process/secrets"
+)
+
+const (
+	// Retries stay frequent: a pair in mid-handover has nobody in charge of it.
+	minRetry, maxRetry = 10 * time.Millisecond, 5 * time.Second
+	reconcileTimeout   = time.Minute
+)
+
+// Controller returns a builder whose requests name pairs of that kind, and which watches all that a pair depends on.
+func (s *Shared) Controller(kind pair.Kind) *builder.Builder {
+	everyPair := Enqueue(func(ctx context.Context, _ client.Object) []string { return s.names(ctx, kind, pair.Sides) })
+	b := ctrl.NewControllerManagedBy(s.manager).
+		Named(strings.ToLower(string(kind))).
+		WithOptions(controller.Options{
+			RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](minRetry, maxRetry),
+			ReconciliationTimeout: reconcileTimeout,
+			UsePriorityQueue:      new(true),
+		}).
+		Watches(kind.NewInfra(), Enqueue(func(ctx context.Context, infra client.Object) []string { return s.usersOf(ctx, kind, infra) })).
+		Watches(&coordinationv1.Lease{}, Enqueue(func(ctx context.Context, lease client.Object) []string {
+			return s.Under(ctx, kind, lease)
+		}), builder.WithPredicates(released)).
+		Watches(&configv1.Infrastructure{}, everyPair, builder.WithPredicates(afterStart)).
+		Watches(schemas.Metadata(), everyPair, builder.WithPredicates(afterStart, s.crds.Changes())).
+		Watches(&clusterv1.Cluster{}, everyPair, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{})).
+		Watches(pair.NewInfraCluster(), everyPair, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{})).
+		Watches(secrets.Metadata(), everyPair, builder.WithPredicates(afterStart, predicate.NewPredicateFuncs(func(secret client.Object) bool {
+			return secret.GetNamespace() == s.Options.MAPINamespace // Credentials decide what converts.
+		})))
+
+	for _, side := range pair.Sides {
+		b.Watches(kind.New(side), Enqueue(func(_ context.Context, obj client.Object) []string { return []string{obj.GetName()} }))
+		if kind == pair.Machine {
+			b.Watches(pair.MachineSet.New(side), Enqueue(func(ctx context.Context, set client.Object) []string {
+				// Any Machine without an owner may be one that this set selects.
+				return append(s.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{setIndex: set.GetName()}),
+					s.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{pair.ControllerIndex: pair.NoController})...)
+			}), builder.WithPredicates(mattersToMembers))
+		}
+	}
+	if kind == pair.MachineSet {
+		b.Watches(kind.New(pair.CAPI), Enqueue(s.originOfTemplate), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
+	}
+	return b
+}
+
+// Enqueue wakes the pairs that a function names.
+func Enqueue(names func(context.Context, client.Object) []string) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
+		return Requests(names(ctx, obj))
+	})
+}
+
+// Requests turns names of pairs into requests. A pair spans two namespaces, so its request has none.
+func Requests(names []string) []ctrl.Request {
+	var requests []ctrl.Request
+	for _, name := range names {
+		if name != "" {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
+		}
+	}
+	return requests
+}
+
+// Under names the pairs of that kind that a Lease covers.
+func (s *Shared) Under(ctx context.Context, kind pair.Kind, lease client.Object) []string {
+	return s.names(ctx, kind, []pair.Side{pair.MAPI}, client.MatchingFields{leaseIndex: lease.GetName()})
+}
+
+func (s *Shared) names(ctx context.Context, kind pair.Kind, sides []pair.Side, options ...client.ListOption) []string {
+	var names []string
+	for _, side := range sides {
+		list := kind.NewList(side)
+		err := s.Driver.Client.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
+		if err == nil {
+			err = meta.EachListItem(list, func(item runtime.Object) error {
+				names = append(names, item.(client.Object).GetName())
+				return nil
+			})
+		}
+		if err != nil && ctx.Err() == nil {
+			s.manager.GetLogger().Error(err, "Cannot list the cache", "kind", kind, "side", side)
+		}
+	}
+	return names
+}
+
+func (s *Shared) usersOf(ctx context.Context, kind pair.Kind, infra client.Object) []string {
+	if kind == pair.MachineSet {
+		return append(s.names(ctx, kind, []pair.Side{pair.CAPI}, client.MatchingFields{templateIndex: infra.GetName()}), pair.GeneratedFor(infra))
+	}
+	if owner := metav1.GetControllerOfNoCopy(infra); owner != nil && owner.Kind == string(pair.Machine) {
+		return []string{owner.Name}
+	}
+	return []string{infra.GetName()}
+}
+
+// originOfTemplate names the set for which this set's template was generated. Only that one deletes it once it is unused.
+func (s *Shared) originOfTemplate(ctx context.Context, set client.Object) []string {
+	template := pair.MachineSet.NewInfra()
+	if s.Driver.Client.Get(ctx, client.ObjectKey{Namespace: set.GetNamespace(), Name: pair.InfraRef(set).Name}, template) != nil {
+		return nil
+	}
+	return []string{pair.GeneratedFor(template)}
+}
