@@ -8,6 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
@@ -19,7 +20,7 @@ func deletionCases(c *f.Cases) {
 		t.Until(func(g Gomega) { g.Expect(t.Own(&mapiv1.MachineSetList{}, &mapiv1.MachineList{})).To(BeEmpty()) })
 		t.ExpectEC2(3, 0)
 		t.Expect(set.Members()).To(Equal(members))
-		t.Expect(t.Fleet()).To(HaveEach(And(HaveField("GetDeletionTimestamp()", BeNil()), HaveField("GetFinalizers()", Not(ContainElement(mapi.SyncFinalizer))))))
+		t.Expect(t.Fleet()).To(HaveEach(And(HaveField("GetDeletionTimestamp()", BeNil()), HaveField("GetFinalizers()", Not(ContainElement(keys.SyncFinalizer))))))
 
 		set.Scale(f.CAPI, 2)
 		t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 3, Terminated: 1}))

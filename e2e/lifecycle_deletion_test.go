@@ -9,7 +9,7 @@ import (
 	"github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 var _ = framework.SideBySide(&env, "Lifecycle: a deletion", func(cases *framework.Cases) {
@@ -61,7 +61,7 @@ var _ = framework.SideBySide(&env, "Lifecycle: a deletion", func(cases *framewor
 		t.Expect(sb.EC2.Instances(t.Name)).To(ConsistOf(HaveField("Launch.AccessKey", sandbox.CAPAAccessKey)))
 		t.HandOver(framework.MAPI, machine)
 		t.AwaitCondition(machine, mapiv1.InstanceExistsCondition, "^True")
-		t.Consistently(machine.MAPI).Should(And(inPhase("Running"), HaveField("Annotations", HaveKey(mapi.MetadataOptionsAnnotation))))
+		t.Consistently(machine.MAPI).Should(And(inPhase("Running"), HaveField("Annotations", HaveKey(keys.MetadataOptionsAnnotation))))
 
 		t.Delete(machine.MAPI())
 		t.AwaitGone(machine)

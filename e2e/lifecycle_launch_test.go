@@ -22,7 +22,7 @@ import (
 	"github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 func launchesOf(t *framework.T) ec2proxy.Selector {
@@ -199,7 +199,7 @@ var _ = Describe("Lifecycle: mapi-machine", inSandbox, func() {
 		join()
 		t.Eventually(t.Set(t.Name).MAPI).Should(HaveField("Status.ReadyReplicas", BeEquivalentTo(machines)))
 		t.Eventually(func() []client.Object { return t.Own(&corev1.EventList{}) }).Should(HaveLen(machines))
-		t.Expect(t.Own(&mapiv1.MachineList{})).To(HaveEach(And(inPhase("Running"), HaveField("Annotations", HaveKey(mapi.MetadataOptionsAnnotation)))))
+		t.Expect(t.Own(&mapiv1.MachineList{})).To(HaveEach(And(inPhase("Running"), HaveField("Annotations", HaveKey(keys.MetadataOptionsAnnotation)))))
 		versions := t.Fleet()
 		t.Consistently(t.Fleet).Should(ConsistOf(versions))
 

@@ -10,6 +10,7 @@ import (
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
@@ -74,7 +75,7 @@ func membershipCases(c *f.Cases) {
 			t.Patch(members[0].On(target), `{"metadata":{"ownerReferences":null}}`)
 			t.ExpectEC2(1, 0)
 			t.HandOver(target, set)
-			t.Until(func(g Gomega) { g.Expect(mapi.OwningSet(members[0].On(target))).NotTo(BeNil()) })
+			t.Until(func(g Gomega) { g.Expect(keys.OwningSet(members[0].On(target))).NotTo(BeNil()) })
 			t.ExpectEC2(1, 0)
 		})
 	}

@@ -12,6 +12,7 @@ import (
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
@@ -175,7 +176,7 @@ var _ = Describe("With controllers down,", inSandbox, func() {
 		sb.Sync.Kill()
 		sb.Migrate.Kill()
 		stock := pastPolicies(t)
-		stock.Patch(set.MAPI(), `{"metadata":{"annotations":{%q:null}},"spec":{"authoritativeAPI":"MachineAPI"}}`, mapi.MarkerAnnotation)
+		stock.Patch(set.MAPI(), `{"metadata":{"annotations":{%q:null}},"spec":{"authoritativeAPI":"MachineAPI"}}`, keys.MarkerAnnotation)
 		stock.Patch(set.CAPI(), `{"metadata":{"annotations":{%q:""}},"spec":{"deletion":{"order":"Oldest"}}}`, clusterv1.PausedAnnotation)
 		stock.Patch(set.MAPI(), `{"spec":{"deletePolicy":"Oldest"}}`)
 		t.PatchStatus(set.MAPI(), `{"status":{"authoritativeAPI":"Migrating","synchronizedAPI":null,"conditions":[

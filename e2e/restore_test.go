@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
@@ -18,8 +19,8 @@ func awaitRestored(t *f.T, side f.Side, p f.Pair) {
 	t.Until(func(g Gomega) {
 		g.Expect(f.Authority(p)).To(Equal(side), p.On(f.MAPI).GetName())
 		g.Expect(f.Condition(p, mapi.SynchronizedCondition)).To(HavePrefix("True"))
-		g.Expect(p.On(side).GetAnnotations()).NotTo(HaveKey(mapi.MarkerAnnotation))
-		g.Expect(p.On(mapi.Other(side)).GetAnnotations()[mapi.MarkerAnnotation]).To(ContainSubstring(string(p.On(side).GetUID())))
+		g.Expect(p.On(side).GetAnnotations()).NotTo(HaveKey(keys.MarkerAnnotation))
+		g.Expect(p.On(mapi.Other(side)).GetAnnotations()[keys.MarkerAnnotation]).To(ContainSubstring(string(p.On(side).GetUID())))
 	})
 }
 
@@ -100,7 +101,7 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 		t.Create(obj)
 		t.AwaitCondition(t.Set(obj.Name), mapi.SynchronizedCondition, "^False AuthorityMissing: .*remove its annotation")
 		t.ExpectEC2(0, 0)
-		t.Patch(obj, `{"metadata":{"annotations":{%q:null}}}`, mapi.MarkerAnnotation)
+		t.Patch(obj, `{"metadata":{"annotations":{%q:null}}}`, keys.MarkerAnnotation)
 		t.Set(obj.Name).AwaitMembers(1)
 	})
 }, inSandbox)

@@ -18,7 +18,7 @@ import (
 	"github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 var _ = Describe("Objects as stock leaves them", Ordered, ContinueOnFailure, inSandbox, func() {
@@ -65,7 +65,7 @@ var _ = Describe("Objects as stock leaves them", Ordered, ContinueOnFailure, inS
 
 		By("starting sync before mapi-machine has recorded the instances' metadata options")
 		Expect(sb.Sync.Start(ctx)).To(Succeed())
-		t.Until(func(g Gomega) { g.Expect(underMAPI.member().AWS().Annotations).To(HaveKey(mapi.MarkerAnnotation)) })
+		t.Until(func(g Gomega) { g.Expect(underMAPI.member().AWS().Annotations).To(HaveKey(keys.MarkerAnnotation)) })
 		Expect(sb.Restore(ctx)).To(Succeed())
 	})
 
@@ -161,7 +161,7 @@ func (s *stockSet) mirror() {
 
 	template := &awsv1.AWSMachineTemplate{ObjectMeta: stockMeta(s.templateName(), map[string]string{sandbox.SetLabel: s.Name}, byCluster)}
 	template.Spec.Template.Spec = s.infraSpec
-	set := &clusterv1.MachineSet{ObjectMeta: stockMeta(s.Name, mapiSet.Labels, byCluster, clusterv1.MachineSetFinalizer, mapi.SyncFinalizer)}
+	set := &clusterv1.MachineSet{ObjectMeta: stockMeta(s.Name, mapiSet.Labels, byCluster, clusterv1.MachineSetFinalizer, keys.SyncFinalizer)}
 	maps.Copy(set.Annotations, mapiSet.Annotations)
 	set.Spec = clusterv1.MachineSetSpec{
 		ClusterName: sandbox.ClusterName, Replicas: mapiSet.Spec.Replicas, Selector: mapiSet.Spec.Selector,
@@ -174,21 +174,21 @@ func (s *stockSet) mirror() {
 	t.Create(template, set)
 
 	bySet := metav1.NewControllerRef(set, clusterv1.GroupVersion.WithKind("MachineSet"))
-	machine := &clusterv1.Machine{ObjectMeta: stockMeta(mapiMachine.Name, mapiSet.Spec.Template.Labels, bySet, clusterv1.MachineFinalizer, mapi.SyncFinalizer)}
+	machine := &clusterv1.Machine{ObjectMeta: stockMeta(mapiMachine.Name, mapiSet.Spec.Template.Labels, bySet, clusterv1.MachineFinalizer, keys.SyncFinalizer)}
 	machine.Labels[clusterv1.MachineSetNameLabel] = s.Name
 	machine.Spec = stockMachineSpec("AWSMachine", machine.Name)
 	machine.Spec.ProviderID = *mapiMachine.Spec.ProviderID
 	t.Create(machine)
 	byMachine := metav1.NewControllerRef(machine, clusterv1.GroupVersion.WithKind("Machine"))
-	awsMachine := &awsv1.AWSMachine{ObjectMeta: stockMeta(machine.Name, machine.Labels, byMachine, awsv1.MachineFinalizer, mapi.SyncFinalizer), Spec: s.infraSpec}
+	awsMachine := &awsv1.AWSMachine{ObjectMeta: stockMeta(machine.Name, machine.Labels, byMachine, awsv1.MachineFinalizer, keys.SyncFinalizer), Spec: s.infraSpec}
 	awsMachine.Spec.ProviderID, awsMachine.Spec.InstanceID = mapiMachine.Spec.ProviderID, new(path.Base(machine.Spec.ProviderID))
 	t.Create(awsMachine)
 	s.template, s.awsMachine = template.UID, awsMachine.UID
 
 	for _, obj := range []client.Object{mapiSet, mapiMachine} {
 		framework.Edit(t, obj, func(obj client.Object) {
-			obj.SetFinalizers(append(obj.GetFinalizers(), mapi.SyncFinalizer))
-			delete(obj.GetAnnotations(), mapi.MetadataOptionsAnnotation)
+			obj.SetFinalizers(append(obj.GetFinalizers(), keys.SyncFinalizer))
+			delete(obj.GetAnnotations(), keys.MetadataOptionsAnnotation)
 		})
 		t.PatchStatus(obj, `{"status":{"synchronizedAPI":null,"synchronizedGeneration":%d}}`, obj.GetGeneration())
 	}

@@ -13,20 +13,20 @@ describe() {
   suite=faults
   case $1 in
     live-read)
-      files=(internal/core/pair/driver.go)
+      files=(internal/core/driver/driver.go)
       edit='s/d\.Live, mapi\.Other(step\.Side)/d.Client, mapi.Other(step.Side)/'
       focus='watches of Machine API lag'
       verdict='promise 2 is broken: .* had to be kept, and was undone'
       ;;
     precondition)
-      files=(internal/core/pair/perform.go internal/api/mapi/status.go)
+      files=(internal/core/safety/read_order.go internal/api/mapi/status.go)
       edit='s/, client\.MergeFromWithOptimisticLock{}//'
       focus='of migrate .* held until a successor'
       verdict='promise 1 is broken: both sides'
       ;;
     acknowledgement)
       files=(internal/core/handover/next.go)
-      edit='s/!pair\.PauseAcknowledged([A-Za-z.]*)/false/'
+      edit='s/!safety\.PauseAcknowledged([A-Za-z.]*)/false/'
       focus='of mapi-machine .* crashes first'
       verdict='promise 1 is broken: both sides'
       ;;

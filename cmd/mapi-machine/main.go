@@ -22,7 +22,7 @@ func main() {
 		Flags:       controllers.BindFlags,
 		AddToScheme: types.AddToScheme,
 		Cache:       func(_ process.Options, options *cache.Options) { mapimachine.ConfigureCache(options) },
-		Requires:    func(process.Options) []process.Prerequisite { return process.MachineAPI() },
+		Requires:    func(process.Options) []process.Prerequisite { return process.MachineAPI(configv1.AWSPlatformType) },
 		Setup: func(ctx context.Context, mgr ctrl.Manager, _ process.Options) error {
 			return controllers.Register(ctx, mgr)
 		},

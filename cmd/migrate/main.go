@@ -3,13 +3,14 @@ package main
 
 import (
 	"github.com/machine-handover/machine-handover/internal/controllers/migrate"
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
 )
 
 func main() {
 	var options migrate.Options
-	program := pairwatch.Process("migrate", options.Setup)
+	program := pairwatch.Process("migrate", aws.Platform{}, options.Setup)
 	program.Flags = options.Bind
 	process.Main(program)
 }

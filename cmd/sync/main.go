@@ -8,15 +8,16 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/controllers/sync/mirror"
 	"github.com/machine-handover/machine-handover/internal/controllers/sync/userdata"
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
 )
 
 func main() {
-	program := pairwatch.Process("sync", func(mgr ctrl.Manager, shared *pairwatch.Shared) error {
+	program := pairwatch.Process("sync", aws.Platform{}, func(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 		return errors.Join(
-			mirror.Setup(mgr, shared),
-			userdata.Setup(mgr, shared.Options.MAPINamespace, shared.Options.CAPINamespace, shared.Secrets),
+			mirror.Setup(mgr, watches),
+			userdata.Setup(mgr, watches.Options.MAPINamespace, watches.Options.CAPINamespace, watches.Secrets),
 		)
 	})
 	process.Main(pairwatch.WithSecretsOfBothSides(program))

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 // kind is a kind that can be a mirror, with the least spec that its CRD accepts and an edit to that spec.
@@ -58,7 +58,7 @@ func mark(ctx context.Context, obj *unstructured.Unstructured, name string, uid 
 	if uid != "" {
 		identity += fmt.Sprintf(`,"uid":%q`, uid)
 	}
-	annotations := map[string]string{mapi.MarkerAnnotation: `{"version":1,` + identity + `,"authority":"other","base":{}}`}
+	annotations := map[string]string{keys.MarkerAnnotation: `{"version":1,` + identity + `,"authority":"other","base":{}}`}
 	if obj.GetNamespace() == capiNamespace {
 		annotations["cluster.x-k8s.io/paused"] = "machine-handover/mirror"
 	}

@@ -17,7 +17,7 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/process/leaseguard"
 )
@@ -192,7 +192,7 @@ var _ = Describe("takeover.sh", Ordered, func() {
 		Expect(holders(ctx)).To(HaveEach(""))
 		for _, mirror := range mirrors {
 			annotations := mirror.GetAnnotations()
-			delete(annotations, mapi.MarkerAnnotation)
+			delete(annotations, keys.MarkerAnnotation)
 			Expect(fmt.Sprint(get(ctx, mirror.GetNamespace(), mirror.GetName(), mirror).GetAnnotations())).To(Equal(fmt.Sprint(annotations)))
 		}
 

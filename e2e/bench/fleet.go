@@ -20,6 +20,7 @@ import (
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 const (
@@ -100,7 +101,7 @@ func (f *fleet) handOverSet(ctx context.Context, name string, to pair.Side) erro
 		err := errors.Join(
 			f.cache.Get(ctx, client.ObjectKey{Namespace: sandbox.MAPINamespace, Name: name}, mapiSet),
 			f.cache.Get(ctx, client.ObjectKey{Namespace: sandbox.CAPINamespace, Name: name}, capiSet))
-		return inStep(mapiSet, to) && pair.PauseAcknowledged(capiSet) == (to == mapiSide), err
+		return inStep(mapiSet, to) && safety.PauseAcknowledged(capiSet) == (to == mapiSide), err
 	})
 }
 
@@ -121,7 +122,7 @@ func (f *fleet) awaitInStep(ctx context.Context, authority pair.Side) error {
 		if err := f.await(ctx, kind, mapiSide, func(obj client.Object) bool { return inStep(obj, authority) }); err != nil {
 			return err
 		}
-		if err := f.await(ctx, kind, capiSide, func(obj client.Object) bool { return pair.PauseAcknowledged(obj) == (authority == mapiSide) }); err != nil {
+		if err := f.await(ctx, kind, capiSide, func(obj client.Object) bool { return safety.PauseAcknowledged(obj) == (authority == mapiSide) }); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
@@ -35,10 +36,10 @@ func Settled(g Gomega, p Pair, side Side) {
 		g.Expect(paused).To(Equal(side == MAPI), "the pause of %T %s", part, part.GetName())
 		g.Expect(pauseAcknowledged(part)).To(BeEquivalentTo(capiPause), "Paused of %T %s", part, part.GetName())
 	}
-	g.Expect(mirror.GetAnnotations()).To(HaveKey(mapi.MarkerAnnotation))
-	g.Expect(mirror.GetFinalizers()).To(ContainElement(mapi.SyncFinalizer))
-	g.Expect(authority.GetAnnotations()).NotTo(HaveKey(mapi.MarkerAnnotation))
-	g.Expect(authority.GetFinalizers()).NotTo(ContainElement(mapi.SyncFinalizer))
+	g.Expect(mirror.GetAnnotations()).To(HaveKey(keys.MarkerAnnotation))
+	g.Expect(mirror.GetFinalizers()).To(ContainElement(keys.SyncFinalizer))
+	g.Expect(authority.GetAnnotations()).NotTo(HaveKey(keys.MarkerAnnotation))
+	g.Expect(authority.GetFinalizers()).NotTo(ContainElement(keys.SyncFinalizer))
 }
 
 // AwaitSettled waits until the pairs are at rest under that side.
@@ -131,7 +132,7 @@ func (t *T) Fleet() []client.Object {
 // describe says in a few lines where each of the test's objects stands.
 func (t *T) describe() (text string) {
 	for _, obj := range t.Fleet() {
-		_, marked := obj.GetAnnotations()[mapi.MarkerAnnotation]
+		_, marked := obj.GetAnnotations()[keys.MarkerAnnotation]
 		text += fmt.Sprintf("%T %s generation=%d marked=%t deleting=%t finalizers=%v", obj, obj.GetName(), obj.GetGeneration(), marked, obj.GetDeletionTimestamp() != nil, obj.GetFinalizers())
 		if pause, paused := obj.GetAnnotations()[clusterv1.PausedAnnotation]; paused {
 			text += fmt.Sprintf(" pause=%q", pause)

@@ -23,6 +23,7 @@ import (
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/e2e/sandbox/openshift"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/plugin/doctor"
@@ -77,7 +78,7 @@ var _ = Describe("oc handover install", func() {
 		oc.Handover(0, "uninstall", "--yes")
 		expectGivenBack(ctx)
 		for _, obj := range t.Fleet() {
-			Expect(obj.GetAnnotations()).NotTo(HaveKey(mapi.MarkerAnnotation))
+			Expect(obj.GetAnnotations()).NotTo(HaveKey(keys.MarkerAnnotation))
 		}
 		Expect(mapi.StateOf(set.MAPI())).To(And(HaveField("Authority", f.CAPI), HaveField("Source", BeEmpty())))
 		Eventually(func() error {

@@ -12,6 +12,7 @@ import (
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
@@ -118,8 +119,8 @@ func atRest(g Gomega, p f.Pair, side f.Side) {
 	g.Expect(state).To(And(HaveField("Requested", side), HaveField("Authority", side)), p.On(f.MAPI).GetName())
 	g.Expect(f.Condition(p, mapi.SynchronizedCondition)).To(HavePrefix("True"), p.On(f.MAPI).GetName())
 	g.Expect(state.SynchronizedGeneration).To(BeNumerically(">=", p.On(side).GetGeneration()))
-	g.Expect(p.On(side).GetAnnotations()).NotTo(HaveKey(mapi.MarkerAnnotation))
-	g.Expect(p.On(mapi.Other(side)).GetAnnotations()).To(HaveKey(mapi.MarkerAnnotation))
+	g.Expect(p.On(side).GetAnnotations()).NotTo(HaveKey(keys.MarkerAnnotation))
+	g.Expect(p.On(mapi.Other(side)).GetAnnotations()).To(HaveKey(keys.MarkerAnnotation))
 	for _, part := range p.CAPIParts() {
 		_, paused := part.GetAnnotations()[clusterv1.PausedAnnotation]
 		g.Expect(paused).To(Equal(side == f.MAPI), "the pause of %s", part.GetName())

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 // Options are the flags that all controllers have.
@@ -38,9 +38,9 @@ type Options struct {
 
 func (o *Options) bind(flags *flag.FlagSet, usesCAPI bool) {
 	config.RegisterFlags(flags)
-	flags.StringVar(&o.MAPINamespace, "mapi-namespace", mapi.DefaultMAPINamespace, "Namespace of the Machine API objects.")
+	flags.StringVar(&o.MAPINamespace, "mapi-namespace", keys.DefaultMAPINamespace, "Namespace of the Machine API objects.")
 	if usesCAPI {
-		flags.StringVar(&o.CAPINamespace, "capi-namespace", mapi.DefaultCAPINamespace, "Namespace of the Cluster API objects.")
+		flags.StringVar(&o.CAPINamespace, "capi-namespace", keys.DefaultCAPINamespace, "Namespace of the Cluster API objects.")
 	}
 	flags.IntVar(&o.Concurrency, "concurrency", 10, "How many objects of a kind are worked on at once.")
 	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Act only as the elected leader among this controller's replicas.")

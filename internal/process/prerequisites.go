@@ -19,13 +19,11 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/process/leaseguard"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
-
-// InfrastructureName is the name of OpenShift's one Infrastructure object.
-const InfrastructureName = "cluster"
 
 const prerequisiteInterval = 2 * time.Second
 
@@ -44,13 +42,14 @@ func CRD(resource schema.GroupVersionResource, wayOut string) Prerequisite {
 }
 
 // MachineAPI lists what every controller needs: a recent release, both CRDs, with authoritativeAPI, and the Infrastructure.
-func MachineAPI() []Prerequisite {
+func MachineAPI(platform configv1.PlatformType) []Prerequisite {
 	const wayOut = "this needs an OpenShift cluster with the MachineAPI capability"
 	return []Prerequisite{
 		recentEnough,
 		CRD(schemas.MAPIMachines, wayOut), authorityField(schemas.MAPIMachines),
 		CRD(schemas.MAPISets, wayOut), authorityField(schemas.MAPISets),
-		CRD(configv1.GroupVersion.WithResource("infrastructures"), wayOut), infrastructure,
+		CRD(configv1.GroupVersion.WithResource("infrastructures"), wayOut),
+		func(ctx context.Context, c client.Client) error { return infrastructure(ctx, c, platform) },
 	}
 }
 
@@ -80,9 +79,9 @@ func recentEnough(ctx context.Context, c client.Client) error {
 	return nil
 }
 
-func infrastructure(ctx context.Context, c client.Client) error {
+func infrastructure(ctx context.Context, c client.Client, platform configv1.PlatformType) error {
 	infra := &configv1.Infrastructure{}
-	switch err := c.Get(ctx, client.ObjectKey{Name: InfrastructureName}, infra); {
+	switch err := c.Get(ctx, client.ObjectKey{Name: keys.InfrastructureName}, infra); {
 	case meta.IsNoMatchError(err):
 		return nil // CRD reports that.
 	case apierrors.IsNotFound(err):
@@ -91,8 +90,8 @@ func infrastructure(ctx context.Context, c client.Client) error {
 		return err
 	case infra.Status.InfrastructureName == "":
 		return errors.New(`the Infrastructure "cluster" has no status.infrastructureName: the OpenShift installer sets it`)
-	case infra.Status.PlatformStatus == nil || infra.Status.PlatformStatus.Type != configv1.AWSPlatformType:
-		return errors.New(`the Infrastructure "cluster" does not have status.platformStatus.type AWS, the only supported platform`)
+	case infra.Status.PlatformStatus == nil || infra.Status.PlatformStatus.Type != platform:
+		return fmt.Errorf(`the Infrastructure "cluster" does not have status.platformStatus.type %s, the only supported platform`, platform)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/machine-handover/machine-handover/internal/version"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -23,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
+	"github.com/machine-handover/machine-handover/internal/version"
 )
 
 // One limit for the whole process, so that a large fleet cannot swamp the API server.

@@ -4,7 +4,7 @@ import (
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -37,8 +37,8 @@ func (s awsScope) fitIPv6(spec *awsv1.AWSMachineSpec, annotations map[string]str
 		}
 		spec.AssignPrimaryIPv6 = nil
 	}
-	if _, recorded := annotations[mapi.MetadataOptionsAnnotation]; recorded {
-		origin = entry("metadata.annotations", mapi.MetadataOptionsAnnotation)
+	if _, recorded := annotations[keys.MetadataOptionsAnnotation]; recorded {
+		origin = entry("metadata.annotations", keys.MetadataOptionsAnnotation)
 	}
 	if options := spec.InstanceMetadataOptions; options != nil && s.limits.Lacks(release.MetadataIPv6) {
 		// This blocks a running instance too. After an upgrade CAPA would enforce its default, and turn the endpoint off.

@@ -5,7 +5,7 @@ import (
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 var authentications = enum{{mapiv1.MetadataServiceAuthenticationRequired, "required"}, {mapiv1.MetadataServiceAuthenticationOptional, "optional"}}
@@ -16,8 +16,8 @@ func (s awsScope) metadataOptionsToCAPI(from mapiv1.MetadataServiceOptions, anno
 	path := s.root + "metadataServiceOptions.authentication"
 	tokens := awsv1.HTTPTokensState(authentications.toCAPI(s.scope, path, string(from.Authentication)))
 
-	record, recorded := annotations[mapi.MetadataOptionsAnnotation]
-	delete(annotations, mapi.MetadataOptionsAnnotation)
+	record, recorded := annotations[keys.MetadataOptionsAnnotation]
+	delete(annotations, keys.MetadataOptionsAnnotation)
 	if recorded && !s.isSet {
 		return s.recordedMetadataOptions(record)
 	}
@@ -45,9 +45,9 @@ func (a AWS) launchMetadataOptions(tokens awsv1.HTTPTokensState) awsv1.InstanceM
 }
 
 func (s awsScope) recordedMetadataOptions(value string) *awsv1.InstanceMetadataOptions {
-	record, err := mapi.ParseMetadataOptions(value)
+	record, err := keys.ParseMetadataOptions(value)
 	if err != nil {
-		s.block(CodeInvalidValue, entry("metadata.annotations", mapi.MetadataOptionsAnnotation), err.Error(), "remove it, and mapi-machine records the options again")
+		s.block(CodeInvalidValue, entry("metadata.annotations", keys.MetadataOptionsAnnotation), err.Error(), "remove it, and mapi-machine records the options again")
 		return nil
 	}
 	options := &awsv1.InstanceMetadataOptions{
@@ -68,7 +68,7 @@ func (s awsScope) metadataOptionsToMAPI(from *awsv1.InstanceMetadataOptions, ann
 	prefix := s.root + "instanceMetadataOptions."
 
 	if s.launched {
-		annotations[mapi.MetadataOptionsAnnotation] = mapi.MetadataOptions{
+		annotations[keys.MetadataOptionsAnnotation] = keys.MetadataOptions{
 			HTTPTokens:              string(options.HTTPTokens),
 			HTTPEndpoint:            string(options.HTTPEndpoint),
 			HTTPPutResponseHopLimit: int32(options.HTTPPutResponseHopLimit),

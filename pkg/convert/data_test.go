@@ -12,7 +12,7 @@ import (
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	cases "github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
@@ -80,9 +80,9 @@ func TestDataStaysTheSameThroughAMachinesLife(t *testing.T) {
 
 	machine.Spec.ProviderID = ptr.To(providerID)
 	maps.Copy(machine.Labels, map[string]string{mo + "instance-type": "m6i.large", mo + "region": "us-east-1", mo + "zone": "us-east-1a"})
-	record := mapi.MetadataOptions{HTTPTokens: "optional", HTTPEndpoint: "enabled", HTTPPutResponseHopLimit: 2, HTTPProtocolIPv6: "disabled", InstanceMetadataTags: "disabled"}
+	record := keys.MetadataOptions{HTTPTokens: "optional", HTTPEndpoint: "enabled", HTTPPutResponseHopLimit: 2, HTTPProtocolIPv6: "disabled", InstanceMetadataTags: "disabled"}
 	for _, state := range []string{"pending", "running", "stopped", "Unknown"} {
-		machine.Annotations = map[string]string{mo + "instance-state": state, mapi.MetadataOptionsAnnotation: record.String()}
+		machine.Annotations = map[string]string{mo + "instance-state": state, keys.MetadataOptionsAnnotation: record.String()}
 		if got := dataOf(converts(t, plain.MachineToCAPI)(machine)); got != dataOf(newborn) {
 			t.Errorf("when %s it is\n%s, and at birth\n%s", state, got, dataOf(newborn))
 		}
@@ -92,11 +92,11 @@ func TestDataStaysTheSameThroughAMachinesLife(t *testing.T) {
 func TestWhatCAPIAddsDoesNotGoBack(t *testing.T) {
 	machine := stampMAPI(installerSet())
 	machine.Namespace, machine.Spec.ProviderID = cases.Cluster.MAPINamespace, ptr.To(providerID)
-	machine.Annotations = map[string]string{mapi.MetadataOptionsAnnotation: mapi.MetadataOptions{HTTPTokens: "required"}.String()}
+	machine.Annotations = map[string]string{keys.MetadataOptionsAnnotation: keys.MetadataOptions{HTTPTokens: "required"}.String()}
 
 	capi := converts(t, plain.MachineToCAPI)(machine)
 	capi.Machine.Spec.MinReadySeconds = ptr.To[int32](30)
-	capi.Machine.Annotations = map[string]string{clusterv1.PausedAnnotation: "", mapi.MarkerAnnotation: "x", "argocd.argoproj.io/tracking-id": "x"}
+	capi.Machine.Annotations = map[string]string{clusterv1.PausedAnnotation: "", keys.MarkerAnnotation: "x", "argocd.argoproj.io/tracking-id": "x"}
 	maps.Copy(capi.Infra.GetAnnotations(), map[string]string{
 		"sigs.k8s.io/cluster-api-provider-aws-last-applied-tags":            "{}",
 		"sigs.k8s.io/cluster-api-provider-aws-last-applied-security-groups": "{}",

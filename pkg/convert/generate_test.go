@@ -18,7 +18,7 @@ import (
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	"sigs.k8s.io/randfill"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	cases "github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
@@ -124,8 +124,8 @@ func (g *generator) mapiMachine() *mapiv1.Machine {
 	if g.chance(2) {
 		machine.Spec.ProviderID = ptr.To(providerID)
 		maps.Copy(machine.Labels, g.entries(mo+"instance-type=m6i.large", mo+"region=us-east-1", mo+"zone=us-east-1a", mo+"zone=stale"))
-		record := mapi.MetadataOptions{HTTPTokens: pick(g, "required", "optional"), HTTPPutResponseHopLimit: pick[int32](g, 1, 2)}
-		maps.Copy(machine.Annotations, g.entries(mo+"instance-state=running", mo+"instance-state=Unknown", mapi.MetadataOptionsAnnotation+"="+record.String()))
+		record := keys.MetadataOptions{HTTPTokens: pick(g, "required", "optional"), HTTPPutResponseHopLimit: pick[int32](g, 1, 2)}
+		maps.Copy(machine.Annotations, g.entries(mo+"instance-state=running", mo+"instance-state=Unknown", keys.MetadataOptionsAnnotation+"="+record.String()))
 	}
 	return machine
 }

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 const (
@@ -47,8 +47,8 @@ const (
 var instanceLabels = []string{instanceTypeLabel, regionLabel, zoneLabel}
 
 var localAnnotations = []string{
-	mapi.MarkerAnnotation,
-	mapi.GeneratedAnnotation,
+	keys.MarkerAnnotation,
+	keys.GeneratedAnnotation,
 	clusterv1.PausedAnnotation,
 	clusterv1.TemplateClonedFromNameAnnotation,
 	clusterv1.TemplateClonedFromGroupKindAnnotation,

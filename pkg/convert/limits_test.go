@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	cases "github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 	"github.com/machine-handover/machine-handover/pkg/release"
@@ -42,9 +42,9 @@ func TestASettingIsBlockedUntilTheReleaseThatItsFindingNames(t *testing.T) {
 func TestARunningInstanceWithIPv6MetadataIsBlockedUnlessItIsOfTheControlPlane(t *testing.T) {
 	g, machine := NewWithT(t), cases.Case{}.MAPIMachine()
 	machine.Spec.ProviderID = new("aws:///us-east-1a/i-1")
-	machine.Annotations = map[string]string{mapi.MetadataOptionsAnnotation: mapi.MetadataOptions{HTTPProtocolIPv6: "enabled"}.String()}
+	machine.Annotations = map[string]string{keys.MetadataOptionsAnnotation: keys.MetadataOptions{HTTPProtocolIPv6: "enabled"}.String()}
 	_, findings := on(t, cases.Case{}, "4.21").MachineToCAPI(machine)
-	g.Expect(findings.Blockers()).To(ConsistOf(HaveField("Path", ContainSubstring(mapi.MetadataOptionsAnnotation))))
+	g.Expect(findings.Blockers()).To(ConsistOf(HaveField("Path", ContainSubstring(keys.MetadataOptionsAnnotation))))
 
 	machine.Labels["machine.openshift.io/cluster-api-machine-role"] = "master"
 	converted, findings := on(t, cases.Case{}, "4.21").MachineToCAPI(machine)

@@ -10,7 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels/format"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 // scope is one conversion of one object: what is known of the object besides its form, and what has been found.
@@ -31,7 +31,7 @@ type scope struct {
 
 func (c *Converter) scopeOfMAPIMachine(machine *mapiv1.Machine) *scope {
 	s := &scope{Converter: c, name: machine.Name, controlPlane: IsControlPlane(machine)}
-	if set := mapi.OwningSet(machine); set != nil {
+	if set := keys.OwningSet(machine); set != nil {
 		s.memberOf = format.MustFormatValue(set.Name)
 	}
 	return s

@@ -7,6 +7,7 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
@@ -32,7 +33,7 @@ func TestAnUnownedMirrorCountsOnlyForTheSetThatItNames(t *testing.T) {
 func TestARestoredMirrorStaysOneWhateverItAsksFor(t *testing.T) {
 	for name, want := range map[string]mapiv1.MachineAuthority{"web": mapi.ClusterAPI, "copy": mapi.MachineAPI} {
 		set := &mapiv1.MachineSet{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{
-			mapi.MarkerAnnotation: `{"version":1,"name":"web","uid":"old","authority":"old"}`,
+			keys.MarkerAnnotation: `{"version":1,"name":"web","uid":"old","authority":"old"}`,
 		}}}
 		mapi.InitAuthority(set)
 		NewWithT(t).Expect(set.Status.AuthoritativeAPI).To(Equal(want))

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
 
@@ -20,22 +21,6 @@ const (
 	MachineAPI = mapiv1.MachineAuthorityMachineAPI
 	ClusterAPI = mapiv1.MachineAuthorityClusterAPI
 	Migrating  = mapiv1.MachineAuthorityMigrating
-)
-
-const (
-	// MarkerAnnotation is on every mirror, on either side.
-	MarkerAnnotation = "machine-handover.io/mirror"
-	// GeneratedAnnotation is on the templates that we make, and reads v1/<set>/<template>. With the template's own name
-	// in it, a user's copy is not taken for ours.
-	GeneratedAnnotation = "machine-handover.io/generated"
-	// SyncFinalizer holds a mirror until sync has dealt with its deletion. The name is the one OpenShift uses.
-	SyncFinalizer = "sync.machine.openshift.io/finalizer"
-)
-
-// OpenShift's namespaces.
-const (
-	DefaultMAPINamespace = "openshift-machine-api"
-	DefaultCAPINamespace = "openshift-cluster-api"
 )
 
 // State is where an object stands between the two APIs.
@@ -114,7 +99,7 @@ func leaderOf(obj client.Object) mapiv1.MachineAuthority {
 
 // WasMirror reports whether an object of either API has a marker for its own name, even one that a restore made void.
 func WasMirror(obj metav1.Object) bool {
-	return strings.Contains(obj.GetAnnotations()[MarkerAnnotation], `"name":"`+obj.GetName()+`"`)
+	return strings.Contains(obj.GetAnnotations()[keys.MarkerAnnotation], `"name":"`+obj.GetName()+`"`)
 }
 
 // SetSynchronizedGeneration stores a generation above zero. Only a write that leaves Migrating may lower it.
@@ -124,19 +109,11 @@ func SetSynchronizedGeneration(obj client.Object, generation int64) {
 	}
 }
 
-// OwningSet returns the reference to the MachineSet that controls a Machine of either API, or nil.
-func OwningSet(machine metav1.Object) *metav1.OwnerReference {
-	if ref := metav1.GetControllerOfNoCopy(machine); ref != nil && ref.Kind == "MachineSet" {
-		return ref
-	}
-	return nil
-}
-
 // LeaseOwner returns the object whose Lease covers obj: its set, or else itself.
 func LeaseOwner(obj client.Object) metav1.OwnerReference {
 	owner := metav1.OwnerReference{APIVersion: mapiv1.GroupVersion.String(), Kind: "MachineSet", Name: obj.GetName(), UID: obj.GetUID()}
 	if _, isMachine := obj.(*mapiv1.Machine); isMachine {
-		if set := OwningSet(obj); set != nil {
+		if set := keys.OwningSet(obj); set != nil {
 			owner.Name, owner.UID = set.Name, set.UID
 		} else {
 			owner.Kind = "Machine"

@@ -8,6 +8,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
@@ -33,7 +34,7 @@ func TestAPauseIsAcknowledgedOnlyAfterTheLaunchInFlight(t *testing.T) {
 
 func TestAMirrorIsNeitherLaunchedNorLinkedNorTornDown(t *testing.T) {
 	s := newSubject(t)
-	s.create(`{metadata: {finalizers: [`+mapi.SyncFinalizer+`]}, spec: {authoritativeAPI: ClusterAPI}}`, "")
+	s.create(`{metadata: {finalizers: [`+keys.SyncFinalizer+`]}, spec: {authoritativeAPI: ClusterAPI}}`, "")
 	s.Eventually(s.condition("Paused")).Should(HavePrefix("True"))
 	s.Expect(s.machine().Status.AuthoritativeAPI).To(Equal(mapi.ClusterAPI))
 	s.patch(s.machine(), `{"spec": {"providerID": "aws:///us-east-1a/i-`+s.name+`-0"}}`)
@@ -42,7 +43,7 @@ func TestAMirrorIsNeitherLaunchedNorLinkedNorTornDown(t *testing.T) {
 
 	machine, node := s.machine(), s.node()
 	s.Consistently(s.machine).Should(Equal(machine))
-	s.Expect(machine.Finalizers).To(ConsistOf(mapi.SyncFinalizer))
+	s.Expect(machine.Finalizers).To(ConsistOf(keys.SyncFinalizer))
 	s.Expect(machine.Status.NodeRef).To(BeNil())
 	s.Expect(node.Annotations).To(BeEmpty())
 	s.Expect(s.node()).To(Equal(node))
@@ -51,7 +52,7 @@ func TestAMirrorIsNeitherLaunchedNorLinkedNorTornDown(t *testing.T) {
 
 func TestADeletionOutlastsAnAbandonedHandover(t *testing.T) {
 	s := newSubject(t)
-	s.run(`{metadata: {finalizers: [`+mapi.SyncFinalizer+`]}}`, nil)
+	s.run(`{metadata: {finalizers: [`+keys.SyncFinalizer+`]}}`, nil)
 	s.patch(s.machine(), announce)
 	s.Eventually(s.condition("Paused")).Should(HavePrefix("True"))
 	s.delete()

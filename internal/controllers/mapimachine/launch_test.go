@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 const (
@@ -61,7 +61,7 @@ func TestWhatALaunchWrites(t *testing.T) {
 	}))
 	s.Expect(machine.Spec.Labels).To(Equal(map[string]string{"machine.openshift.io/interruptible-instance": ""}))
 	s.Expect(machine.Annotations).To(Equal(map[string]string{
-		"machine.openshift.io/instance-state": "running", mapi.MetadataOptionsAnnotation: recordedOptions,
+		"machine.openshift.io/instance-state": "running", keys.MetadataOptionsAnnotation: recordedOptions,
 	}))
 	s.Expect(machine.Status.Addresses).To(ConsistOf(HaveField("Type", corev1.NodeInternalIP)))
 	s.Expect(machine.Status.LastUpdated).NotTo(BeNil())
@@ -152,7 +152,7 @@ func TestInstancesThatOthersLaunchedAreTakenOver(t *testing.T) {
 
 	for _, s := range []subject{s, untagged} {
 		s.Eventually(s.phase).Should(Equal("Provisioned"))
-		s.Expect(s.machine().Annotations).To(HaveKeyWithValue(mapi.MetadataOptionsAnnotation, recordedOptions))
+		s.Expect(s.machine().Annotations).To(HaveKeyWithValue(keys.MetadataOptionsAnnotation, recordedOptions))
 		s.Expect(s.launchCalls()).To(BeZero())
 	}
 	s.Eventually(s.events).Should(ContainElement(HavePrefix("Update: ")))

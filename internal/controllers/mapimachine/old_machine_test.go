@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 // denyEditsWithoutAMI does to this Machine what Machine API's webhook does, which sees no write to the status.
@@ -53,5 +53,5 @@ func TestAnOldMachineThatTheWebhookRejectsGetsItsStatusAndItsNode(t *testing.T) 
 	s.Eventually(s.events).Should(ContainElement(MatchRegexp("^FailedUpdate: .*ami.id is required")))
 
 	s.patch(s.machine(), `{"spec": {"providerSpec": {"value": {"ami": {"id": "ami-1"}}}}}`)
-	s.Eventually(s.machine).Should(HaveField("Annotations", HaveKey(mapi.MetadataOptionsAnnotation)))
+	s.Eventually(s.machine).Should(HaveField("Annotations", HaveKey(keys.MetadataOptionsAnnotation)))
 }

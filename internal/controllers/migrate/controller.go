@@ -15,14 +15,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/driver"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
 
 // Setup adds the migrate controllers, one for each kind.
-func (o *Options) Setup(mgr ctrl.Manager, shared *pairwatch.Shared) error {
-	holder, err := o.leaseManager(mgr, shared)
+func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
+	holder, err := o.leaseManager(mgr, watches)
 	if err != nil {
 		return err
 	}
@@ -33,7 +34,7 @@ func (o *Options) Setup(mgr ctrl.Manager, shared *pairwatch.Shared) error {
 	var queues queues
 	slots := newSlots(o.MaxLeases, queues.wake)
 	for _, kind := range pair.Kinds {
-		b := shared.Controller(kind).WatchesRawSource(queues.source(kind))
+		b := watches.Controller(kind).WatchesRawSource(queues.source(kind))
 		if kind == pair.MachineSet {
 			for _, side := range pair.Sides {
 				b.Watches(pair.Machine.New(side), pairwatch.Enqueue(func(_ context.Context, member client.Object) []string {
@@ -41,11 +42,11 @@ func (o *Options) Setup(mgr ctrl.Manager, shared *pairwatch.Shared) error {
 				}))
 			}
 		} else {
-			promoteSiblings(b, shared)
+			promoteSiblings(b, watches)
 		}
 		r := &reconciler{
-			kind: kind, identity: shared.Options.Identity, deadline: o.Deadline,
-			driver: shared.Driver, leases: shared.Leases, holder: holder, requests: requests, slots: slots,
+			kind: kind, identity: watches.Options.Identity, deadline: o.Deadline,
+			driver: watches.Driver, leases: watches.Leases, holder: holder, requests: requests, slots: slots,
 		}
 		if err := b.Complete(r); err != nil {
 			return err
@@ -54,14 +55,14 @@ func (o *Options) Setup(mgr ctrl.Manager, shared *pairwatch.Shared) error {
 	return registerMetrics(requests)
 }
 
-func (o *Options) leaseManager(mgr ctrl.Manager, shared *pairwatch.Shared) (*lease.Manager, error) {
+func (o *Options) leaseManager(mgr ctrl.Manager, watches *pairwatch.Watches) (*lease.Manager, error) {
 	leases, err := coordinationclient.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return nil, err
 	}
 	return lease.NewManager(lease.Config{
-		Client: leases, Namespace: shared.Options.MAPINamespace, Identity: shared.Options.Identity,
-		Duration: o.LeaseDuration, Observer: shared.Leases.Observer,
+		Client: leases, Namespace: watches.Options.MAPINamespace, Identity: watches.Options.Identity,
+		Duration: o.LeaseDuration, Observer: watches.Leases.Observer,
 		OnTakeover: func(name, previous string) {
 			leaseTakeovers.Inc()
 			mgr.GetLogger().Info("Took over an expired Lease", "lease", name, "from", previous)
@@ -73,7 +74,7 @@ type reconciler struct {
 	kind     pair.Kind
 	identity string
 	deadline time.Duration
-	driver   *pair.Driver
+	driver   *driver.Driver
 	leases   *pairwatch.Leases
 	holder   *lease.Manager
 	requests *requests
@@ -85,26 +86,26 @@ func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	pass := &pass{reconciler: r, request: r.requests.get(r.kind, p.Name)}
-	defer r.requests.put(p, pass.request)
+	decider := &decider{reconciler: r, request: r.requests.get(r.kind, p.Name)}
+	defer r.requests.put(p, decider.request)
 	if pending(p) {
-		r.requests.put(p, pass.request) // From here on, its members' events must wake it.
+		r.requests.put(p, decider.request) // From here on, its members' events must wake it.
 	}
 
-	pass.request.trial.recall(p, r.requests.clock.Now())
-	_, err = r.driver.Drive(ctx, p, pass)
-	pass.again = cmp.Or(max(0, pass.request.trial.note(p, r.requests.clock.Now())), pass.again)
+	decider.request.trial.recall(p, r.requests.clock.Now())
+	_, err = r.driver.Drive(ctx, p, decider)
+	decider.again = cmp.Or(max(0, decider.request.trial.note(p, r.requests.clock.Now())), decider.again)
 	if !p.UnderWay() {
-		err = errors.Join(err, pass.release(ctx, p))
+		err = errors.Join(err, decider.release(ctx, p))
 		r.slots.leave(requestKey{r.kind, p.Name})
 	}
 	if err == nil && p.MAPI != nil && !pending(p) {
-		pass.again, err = r.freeExpiredLease(ctx, p)
+		decider.again, err = r.freeExpiredLease(ctx, p)
 	}
 	if err != nil {
 		return ctrl.Result{Priority: new(priorityOf(p))}, err
 	}
-	return ctrl.Result{RequeueAfter: pass.again, Priority: new(priorityOf(p))}, nil
+	return ctrl.Result{RequeueAfter: decider.again, Priority: new(priorityOf(p))}, nil
 }
 
 func pending(p *pair.Pair) bool { return p.MAPI != nil && p.State().HasRequest() || p.UnderWay() }

@@ -39,10 +39,10 @@ func priorityOf(p *pair.Pair) int {
 }
 
 // promoteSiblings moves a set's Machines up the queue when its Lease is taken.
-func promoteSiblings(b *builder.Builder, shared *pairwatch.Shared) {
+func promoteSiblings(b *builder.Builder, watches *pairwatch.Watches) {
 	promote := func(ctx context.Context, lease client.Object, q queue) {
 		q.(priorityqueue.PriorityQueue[ctrl.Request]).AddWithOpts(
-			priorityqueue.AddOpts{Priority: new(priorityOfSiblings)}, pairwatch.Requests(shared.Under(ctx, pair.Machine, lease))...)
+			priorityqueue.AddOpts{Priority: new(priorityOfSiblings)}, pairwatch.Requests(watches.Under(ctx, pair.Machine, lease))...)
 	}
 	b.Watches(&coordinationv1.Lease{}, handler.Funcs{
 		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { promote(ctx, e.Object, q) },

@@ -9,6 +9,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
 
@@ -51,7 +52,7 @@ func (r *request) observe(p *pair.Pair, now time.Time) {
 	}
 }
 
-func (r *request) startAttempt(at time.Time) { r.announced, r.pause = at, pair.NewAttemptPause() }
+func (r *request) startAttempt(at time.Time) { r.announced, r.pause = at, safety.NewAttemptPause() }
 
 func (r *request) backOff(p *pair.Pair, now time.Time) {
 	r.backoff = min(max(minBackoff, 2*r.backoff), maxBackoff)

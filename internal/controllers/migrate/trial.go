@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
 )
 
 // firstKnock is how soon a webhook that did not answer is asked again. The wait doubles, up to recheck.
@@ -39,7 +40,7 @@ func (t *failedTrial) note(p *pair.Pair, now time.Time) time.Duration {
 		return 0
 	case p.Rejection == t.cause: //nolint:errorlint // It is the very error that recall put there.
 		return t.retryAt.Sub(now)
-	case pair.Unanswered(p.Rejection):
+	case plan.Unanswered(p.Rejection):
 		t.wait = min(max(firstKnock, 2*t.wait), recheck)
 	default:
 		t.wait = recheck

@@ -1,5 +1,5 @@
 // Package cluster reads the facts that conversion and handovers depend on: the Infrastructure, the Cluster API
-// Cluster, the AWSCluster, the credentials, and what the API server can store.
+// Cluster, the provider's cluster, the credentials, and what the API server can store.
 package cluster
 
 import (
@@ -17,24 +17,24 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
-	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
-const infrastructureName = "cluster"
-
 // AddToScheme registers the types of both APIs.
-func AddToScheme(scheme *runtime.Scheme) error {
-	return errors.Join(mapiv1.Install(scheme), configv1.Install(scheme), clusterv1.AddToScheme(scheme), awsv1.AddToScheme(scheme),
+func AddToScheme(scheme *runtime.Scheme, p platform.Platform) error {
+	return errors.Join(mapiv1.Install(scheme), configv1.Install(scheme), clusterv1.AddToScheme(scheme), p.Provider().AddToScheme(scheme),
 		apiextensionsv1.AddToScheme(scheme))
 }
 
 // Source says where the facts are read from.
 type Source struct {
+	Platform                     platform.Platform
 	Reader                       client.Reader
 	MAPINamespace, CAPINamespace string
 	// Secret, if set, reads Secrets in place of Reader.
@@ -45,6 +45,7 @@ type Source struct {
 
 // Facts are what is known of the cluster at one moment. They may share memory with a cache, and must not be modified.
 type Facts struct {
+	platform.Platform
 	// Name is the infrastructure name, which the Cluster shares.
 	Name                         string
 	MAPINamespace, CAPINamespace string
@@ -68,37 +69,45 @@ func (f *Facts) ReadFailure() error {
 // Load reads the facts. The Converter reads credentials with ctx when it needs them.
 func (s Source) Load(ctx context.Context) (*Facts, error) {
 	infrastructure := &configv1.Infrastructure{}
-	if err := s.Reader.Get(ctx, client.ObjectKey{Name: infrastructureName}, infrastructure, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("reading the Infrastructure %q: %w", infrastructureName, err)
+	if err := s.Reader.Get(ctx, client.ObjectKey{Name: keys.InfrastructureName}, infrastructure, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("reading the Infrastructure %q: %w", keys.InfrastructureName, err)
 	}
-	platform := infrastructure.Status.PlatformStatus
-	if platform == nil || platform.Type != configv1.AWSPlatformType {
-		return nil, fmt.Errorf("the Infrastructure %q is not on AWS, the only supported platform", infrastructureName)
+	provider, status := s.Platform.Provider(), infrastructure.Status.PlatformStatus
+	if status == nil || status.Type != provider.Type {
+		return nil, fmt.Errorf("the Infrastructure %q is not on %s, the only supported platform", keys.InfrastructureName, provider.Type)
 	}
-
-	facts := &Facts{Name: infrastructure.Status.InfrastructureName, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace}
-	facts.readFailure = &atomic.Pointer[error]{}
-	aws := convert.AWS{Status: platform.AWS, SameCredentials: func(name string) (bool, error) {
+	var failure atomic.Pointer[error]
+	known := platform.Cluster{Status: status, SameCredentials: func(name string) (bool, error) {
 		same, err := s.sameCredentials(ctx, name)
 		if IsPassing(err) {
-			facts.readFailure.Store(new(fmt.Errorf("comparing the credentials in Secret %s: %w", name, err)))
+			failure.Store(new(fmt.Errorf("comparing the credentials in Secret %s: %w", name, err)))
 		}
 		return same, err
 	}}
-	key := client.ObjectKey{Namespace: s.CAPINamespace, Name: facts.Name}
-	var err error
-	if facts.Cluster, err = optional(ctx, s.Reader, key, &clusterv1.Cluster{}); err != nil {
+
+	key := client.ObjectKey{Namespace: s.CAPINamespace, Name: infrastructure.Status.InfrastructureName}
+	cluster, err := optional(ctx, s.Reader, key, &clusterv1.Cluster{})
+	if err != nil {
 		return nil, err
 	}
-	if aws.AWSCluster, err = optional(ctx, s.Reader, key, &awsv1.AWSCluster{}); err != nil {
+	if known.Infra, err = optional(ctx, s.Reader, key, provider.Cluster.New()); err != nil {
 		return nil, err
 	}
-	facts.Converter = convert.New(convert.Cluster{Name: facts.Name, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace}, aws)
+	facts := s.Facts(key.Name, known)
+	facts.Cluster, facts.readFailure = cluster, &failure
 	if s.Limits == nil {
 		return facts, nil
 	}
 	limits, err := s.Limits(ctx)
 	return facts.Within(limits), err
+}
+
+// Facts returns those of a cluster that is known without reading it.
+func (s Source) Facts(name string, known platform.Cluster) *Facts {
+	return &Facts{
+		Platform: s.Platform, Name: name, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace,
+		Converter: convert.New(convert.Cluster{Name: name, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace}, s.Platform.Conversion(known)),
+	}
 }
 
 // Within returns the same facts for a cluster with those limits.

@@ -10,11 +10,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
-	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -28,7 +28,7 @@ const (
 //
 // The trial's taint has a reserved key. A valid one would also be accepted halfway through an upgrade, by a manager that
 // is older than the CRD and has never heard of taints.
-func TaintsAllowed(ctx context.Context, c client.Writer, capiNamespace string) (bool, error) {
+func TaintsAllowed(ctx context.Context, c client.Writer, provider *platform.Provider, capiNamespace string) (bool, error) {
 	const name = "machine-handover-trial"
 	reserved := clusterv1.NodeUninitializedTaint
 	trial := &clusterv1.Machine{
@@ -36,7 +36,7 @@ func TaintsAllowed(ctx context.Context, c client.Writer, capiNamespace string) (
 		Spec: clusterv1.MachineSpec{
 			ClusterName:       name,
 			Bootstrap:         clusterv1.Bootstrap{DataSecretName: new(name)},
-			InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: awsv1.GroupVersion.Group, Kind: "AWSMachine", Name: name},
+			InfrastructureRef: clusterv1.ContractVersionedObjectReference{APIGroup: provider.GroupVersion.Group, Kind: provider.Machine.Name, Name: name},
 			Taints:            []clusterv1.MachineTaint{{Key: reserved.Key, Effect: reserved.Effect, Propagation: clusterv1.MachineTaintPropagationAlways}},
 		},
 	}
@@ -56,8 +56,7 @@ func TaintsAllowed(ctx context.Context, c client.Writer, capiNamespace string) (
 // Limits adds the webhook's word to what the schemas say. It asks only when it is asked, so a fleet at rest causes no dry run.
 type Limits struct {
 	schemas       func(context.Context) (release.Limits, error)
-	client        client.Writer
-	capiNamespace string
+	taintsAllowed func(context.Context) (bool, error)
 	clock         clock.PassiveClock
 
 	mu sync.Mutex
@@ -68,8 +67,8 @@ type Limits struct {
 }
 
 // NewLimits returns Limits whose Get suits Source.
-func NewLimits(schemas func(context.Context) (release.Limits, error), c client.Writer, capiNamespace string, clock clock.PassiveClock) *Limits {
-	return &Limits{schemas: schemas, client: c, capiNamespace: capiNamespace, clock: clock}
+func NewLimits(schemas func(context.Context) (release.Limits, error), taintsAllowed func(context.Context) (bool, error), clock clock.PassiveClock) *Limits {
+	return &Limits{schemas: schemas, taintsAllowed: taintsAllowed, clock: clock}
 }
 
 // Get does not fail when the webhook is away, since a rollback must not wait for it. The last no stands. If there never
@@ -84,7 +83,7 @@ func (l *Limits) Get(ctx context.Context) (release.Limits, error) {
 	if limits.Lacks(release.Taints) {
 		l.allowed, l.denied = false, true
 	} else if limits != l.askedUnder || !l.allowed && l.clock.Since(l.asked) >= askAgain {
-		if l.allowed, err = TaintsAllowed(ctx, l.client, l.capiNamespace); err != nil {
+		if l.allowed, err = l.taintsAllowed(ctx); err != nil {
 			log.FromContext(ctx).Error(err, "Cannot tell whether Cluster API takes taints")
 		} else {
 			l.denied = !l.allowed

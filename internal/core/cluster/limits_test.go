@@ -13,6 +13,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -34,7 +35,9 @@ func TestTheWebhookIsAskedAboutTaintsOnlyWhileItsAnswerMayChange(t *testing.T) {
 	}
 	g, clock, server := NewWithT(t), clocktesting.NewFakeClock(time.Now()), &webhook{}
 	schemas := release.Limits{}.Without(release.Taints)
-	limits := NewLimits(func(context.Context) (release.Limits, error) { return schemas, nil }, server, "capi", clock)
+	limits := NewLimits(func(context.Context) (release.Limits, error) { return schemas, nil }, func(ctx context.Context) (bool, error) {
+		return TaintsAllowed(ctx, server, aws.Platform{}.Provider(), "capi")
+	}, clock)
 	expect := func(lacks bool, trials int, when string) {
 		t.Helper()
 		got, err := limits.Get(t.Context())

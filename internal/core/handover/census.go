@@ -9,8 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
 )
 
 // census refuses a set whose target would count other Machines than its source does. It would launch one for each
@@ -62,11 +64,11 @@ func lag(set, member *pair.Pair) string {
 	switch {
 	case member.CAPI == nil:
 		return fmt.Sprintf("member %s has no %s counterpart yet", member.Name, pair.CAPI)
-	case member.MAPI == nil && mapi.OwningSet(member.CAPI) != nil:
+	case member.MAPI == nil && keys.OwningSet(member.CAPI) != nil:
 		return fmt.Sprintf("member %s has no %s counterpart yet", member.Name, pair.MAPI)
 	case member.MAPI == nil:
 		return "" // Only a set's own Machines get a mirror.
-	case member.Leader() == "" || member.OwnersLag():
+	case member.Leader() == "" || plan.OwnersLag(member):
 		return fmt.Sprintf("the mirror of %s does not have the right owner yet", member.Name)
 	case labelsLag(set, member):
 		return fmt.Sprintf("the mirror of %s does not have its labels yet", member.Name)
@@ -91,7 +93,7 @@ func labelsLag(set, member *pair.Pair) bool {
 
 // checkAdoption is the census of one Machine. While it is a mirror, no set but its own can adopt it; in charge, any can.
 func checkAdoption(p *pair.Pair, target pair.Side, converted pair.Converted) *Obstacle {
-	if machine := p.On(target); machine != nil && mapi.OwningSet(machine) != nil {
+	if machine := p.On(target); machine != nil && keys.OwningSet(machine) != nil {
 		return nil
 	}
 	if set := p.ActiveRival(target, converted.Object); set != "" {

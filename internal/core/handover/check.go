@@ -12,8 +12,11 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // Obstacle is why a handover cannot go ahead.
@@ -73,8 +76,8 @@ func checkSource(p *pair.Pair, target pair.Side) *Obstacle {
 		return waiting("the %s is being deleted", p.Kind)
 	case p.Clash() != nil:
 		return refused("%v", p.Clash())
-	case pair.Unanswered(p.Rejection):
-		return unanswered(p.Rejection)
+	case plan.Unanswered(p.Rejection):
+		return unanswered(p)
 	case p.Rejection != nil:
 		return refused("%v", p.Rejection)
 	}
@@ -114,7 +117,7 @@ func checkInstance(p *pair.Pair, source pair.Side) *Obstacle {
 			return refused("the Machine has failed: delete it instead")
 		}
 	}
-	switch _, recorded := p.MAPI.GetAnnotations()[mapi.MetadataOptionsAnnotation]; {
+	switch _, recorded := p.MAPI.GetAnnotations()[keys.MetadataOptionsAnnotation]; {
 	case pair.ProviderID(p.On(source)) == "":
 		return waiting("the Machine has no instance yet")
 	case !hasNode:
@@ -140,7 +143,7 @@ func checkMirror(p *pair.Pair, target pair.Side) *Obstacle {
 		return mirroring("sync has yet to mirror this %s; check that it is running", p.Kind)
 	}
 	for _, part := range p.Parts(pair.CAPI) {
-		if _, paused := pair.Pause(part); paused && target == pair.MAPI && !pair.PausedByUs(part) {
+		if _, paused := safety.Pause(part); paused && target == pair.MAPI && !safety.PausedByUs(part) {
 			return pausedByUser(p)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // checkMembers makes sure that both sides of a set count the same Machines, and that each of them is in step.
@@ -38,7 +39,7 @@ func checkMember(set, member *pair.Pair, target pair.Side) *Obstacle {
 		return mirroring("%s", why)
 	}
 	for _, side := range pair.Sides {
-		if member.IsMirror(side) && !pair.PauseAcknowledged(member.On(side)) {
+		if member.IsMirror(side) && !safety.PauseAcknowledged(member.On(side)) {
 			return mirroring("the %s mirror of member %s does not report Paused=True yet", side, member.Name)
 		}
 	}

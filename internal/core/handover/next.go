@@ -13,11 +13,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
-// Names of steps. Carry, Seal and Activate are planned by package pair.
+// Names of steps. Carry, Seal and Activate are planned by package plan.
 const (
 	StepCheck    = "Check"
 	StepAnnounce = "Announce"
@@ -44,7 +47,7 @@ type Attempt struct {
 }
 
 // Next returns the next step for a pair whose Machine API object exists. A set's members must have been read.
-func Next(p *pair.Pair, attempt Attempt) (pair.Step, error) {
+func Next(p *pair.Pair, attempt Attempt) (plan.Step, error) {
 	switch state := p.State(); {
 	case state.Authority == mapi.Migrating && state.Source == "":
 		return announce(p, sourceOfStuck(p)), nil
@@ -57,34 +60,34 @@ func Next(p *pair.Pair, attempt Attempt) (pair.Step, error) {
 	}
 	// A request that never got under way must not be left reported as pending.
 	if c := mapi.Condition(p.MAPI, mapi.HandoverCondition); c != nil && (c.Reason == mapi.ReasonWaiting || c.Reason == mapi.ReasonRefused) {
-		return pair.Step{Name: StepCheck, Writes: editStatus(p, func(obj client.Object) {
+		return plan.Step{Name: StepCheck, Writes: editStatus(p, func(obj client.Object) {
 			mapi.SetHandover(obj, mapi.ReasonRolledBack, fmt.Sprintf("%s stays in charge: %s", p.Leader(), whyWithdrawn))
 		})}, nil
 	}
-	return pair.Step{}, nil
+	return plan.Step{}, nil
 }
 
-func begin(p *pair.Pair, attempt Attempt) pair.Step {
+func begin(p *pair.Pair, attempt Attempt) plan.Step {
 	target := p.State().Requested
 	if obstacle := Check(p, target); obstacle != nil {
 		return Report(p, obstacle)
 	}
 	if attempt.Postponed {
-		return pair.Step{Name: StepCheck}
+		return plan.Step{Name: StepCheck}
 	}
 	if obstacle := checkTarget(p, target); obstacle != nil && attempt.Patient {
-		return pair.Step{Name: StepCheck, WaitingFor: obstacle.Message}
+		return plan.Step{Name: StepCheck, WaitingFor: obstacle.Message}
 	} else if obstacle != nil {
 		return Report(p, obstacle)
 	}
-	carry, err := p.Carry(target, true)
+	carry, err := plan.Carry(p, target, true)
 	if err != nil {
 		return Report(p, waiting("%v", err))
 	}
 	step := announce(p, mapi.Other(target))
 	step.Trial = append(carry.Writes, knocks(p, target)...)
 	if target == pair.CAPI && attempt.NoControlPlane {
-		step.Events = append(step.Events, pair.Warning("NoControlPlaneMachine",
+		step.Events = append(step.Events, plan.Warning("NoControlPlaneMachine",
 			"Cluster API knows no control-plane Machine, so when it deletes a Machine it will skip pre-drain hooks, the drain and the Node's deletion. "+
 				"Check that the control-plane Machines report Synchronized=True"))
 	}
@@ -92,20 +95,20 @@ func begin(p *pair.Pair, attempt Attempt) pair.Step {
 }
 
 // Report returns the step that says on the object why its request is not carried out.
-func Report(p *pair.Pair, obstacle *Obstacle) pair.Step {
-	step := pair.Step{Name: StepCheck, WaitingFor: obstacle.Message, Writes: editStatus(p, func(obj client.Object) {
+func Report(p *pair.Pair, obstacle *Obstacle) plan.Step {
+	step := plan.Step{Name: StepCheck, WaitingFor: obstacle.Message, Writes: editStatus(p, func(obj client.Object) {
 		mapi.SetHandover(obj, obstacle.Reason, obstacle.Message)
 	})}
 	if obstacle.Reason == mapi.ReasonRefused {
 		// A refusal ends the hold on scaling and stops the plugin, so it must not rest on a stale cache.
 		step.Side, step.Confirm = pair.MAPI, p.Kind.Members()
-		step.Events = []pair.Event{pair.Warning("HandoverRefused", obstacle.Message)}
+		step.Events = []plan.Event{plan.Warning("HandoverRefused", obstacle.Message)}
 	}
 	return step
 }
 
-func announce(p *pair.Pair, source pair.Side) pair.Step {
-	return pair.Step{Name: StepAnnounce, Side: pair.MAPI, Writes: editStatus(p, func(obj client.Object) {
+func announce(p *pair.Pair, source pair.Side) plan.Step {
+	return plan.Step{Name: StepAnnounce, Side: pair.MAPI, Writes: editStatus(p, func(obj client.Object) {
 		mapi.SetAuthority(obj, mapi.Migrating, source)
 		mapi.SetHandover(obj, mapi.ReasonInProgress, fmt.Sprintf("Handing over from %s to %s", source, mapi.Other(source)))
 	})}
@@ -115,23 +118,23 @@ func announce(p *pair.Pair, source pair.Side) pair.Step {
 // Whichever it picks, the handover ends where the spec asks. It never picks a side while the other may still be
 // acting, since a rollback would then wake both.
 func sourceOfStuck(p *pair.Pair) pair.Side {
-	if pair.Marked(p.MAPI) {
+	if safety.Marked(p.MAPI) {
 		return pair.CAPI
 	}
-	if p.CAPI == nil || pair.Marked(p.CAPI) {
+	if p.CAPI == nil || safety.Marked(p.CAPI) {
 		return pair.MAPI
 	}
-	if _, paused := pair.Pause(p.CAPI); !paused {
+	if _, paused := safety.Pause(p.CAPI); !paused {
 		return pair.CAPI
 	}
-	if !pair.PauseAcknowledged(p.MAPI) {
+	if !safety.PauseAcknowledged(p.MAPI) {
 		return pair.MAPI
 	}
 	return mapi.Other(p.State().Requested)
 }
 
 // proceed takes a Migrating pair towards its commit, or rolls it back.
-func proceed(p *pair.Pair, attempt Attempt) pair.Step {
+func proceed(p *pair.Pair, attempt Attempt) plan.Step {
 	source := p.State().Source
 	target := mapi.Other(source)
 	if p.State().Requested == source {
@@ -157,42 +160,42 @@ func proceed(p *pair.Pair, attempt Attempt) pair.Step {
 	return step
 }
 
-func advance(p *pair.Pair, source pair.Side, attempt Attempt) (pair.Step, *Obstacle) {
+func advance(p *pair.Pair, source pair.Side, attempt Attempt) (plan.Step, *Obstacle) {
 	if step, obstacle := pause(p, source, attempt.Pause); step.Name != "" || obstacle != nil {
 		return step, obstacle
 	}
 	target := mapi.Other(source)
-	if step, err := p.Carry(target, true); err != nil {
+	if step, err := plan.Carry(p, target, true); err != nil {
 		return step, refused("%v", err)
 	} else if len(step.Writes) > 0 {
 		return step, nil
 	}
 	if obstacle := checkMembers(p, target); obstacle != nil {
-		return pair.Step{Name: StepCarry}, obstacle
+		return plan.Step{Name: StepCarry}, obstacle
 	}
 	return commit(p, target), nil
 }
 
 // pause stops the source and waits for its word. It returns no step once that is done.
-func pause(p *pair.Pair, source pair.Side, value string) (pair.Step, *Obstacle) {
-	step := pair.Step{Name: StepPause, Side: source}
+func pause(p *pair.Pair, source pair.Side, value string) (plan.Step, *Obstacle) {
+	step := plan.Step{Name: StepPause, Side: source}
 	// Status Migrating is what pauses Machine API.
-	if source == pair.MAPI && !pair.PauseAcknowledged(p.MAPI) {
+	if source == pair.MAPI && !safety.PauseAcknowledged(p.MAPI) {
 		step.WaitingFor = "mapi-machine has not acknowledged the pause"
 		return step, nil
 	}
 	for _, part := range p.Parts(source) {
 		// An empty value is what OpenShift's controllers left on a handover that they got stuck in.
-		if current, _ := pair.Pause(part); source == pair.CAPI && current != "" && !pair.PausedByUs(part) {
+		if current, _ := safety.Pause(part); source == pair.CAPI && current != "" && !safety.PausedByUs(part) {
 			return step, pausedByUser(p)
 		}
-		step.Writes = pair.Edit(pair.Patch, part, func(obj client.Object) {
+		step.Writes = plan.Edit(plan.Patch, part, func(obj client.Object) {
 			if source == pair.CAPI {
-				pair.SetAttemptPause(obj, value)
+				safety.SetAttemptPause(obj, value)
 			}
 			// From the commit on this set is a mirror, and must not vanish before its members are released.
 			if p.Kind == pair.MachineSet {
-				controllerutil.AddFinalizer(obj, mapi.SyncFinalizer)
+				controllerutil.AddFinalizer(obj, keys.SyncFinalizer)
 			}
 		})
 		if len(step.Writes) > 0 {
@@ -200,20 +203,20 @@ func pause(p *pair.Pair, source pair.Side, value string) (pair.Step, *Obstacle) 
 		}
 	}
 	for _, part := range p.Parts(source) {
-		if !pair.PauseAcknowledged(part) {
+		if !safety.PauseAcknowledged(part) {
 			step.WaitingFor = "Cluster API has not acknowledged the pause"
 			if part == p.Infra {
-				step.WaitingFor = "CAPA has not acknowledged the pause"
+				step.WaitingFor = p.Facts.Provider().Name + " has not acknowledged the pause"
 			}
 			return step, nil
 		}
 	}
-	return pair.Step{}, nil
+	return plan.Step{}, nil
 }
 
-func commit(p *pair.Pair, target pair.Side) pair.Step {
+func commit(p *pair.Pair, target pair.Side) plan.Step {
 	message := fmt.Sprintf("Handed over from %s to %s", mapi.Other(target), target)
-	step := pair.Step{Name: StepCommit, Side: pair.MAPI, Confirm: p.Kind.Members(), Writes: editStatus(p, func(obj client.Object) {
+	step := plan.Step{Name: StepCommit, Side: pair.MAPI, Confirm: p.Kind.Members(), Writes: editStatus(p, func(obj client.Object) {
 		mapi.SetAuthority(obj, target, target)
 		mapi.SetSynchronizedGeneration(obj, p.On(target).GetGeneration())
 		mapi.SetHandover(obj, mapi.ReasonCompleted, message)
@@ -224,18 +227,18 @@ func commit(p *pair.Pair, target pair.Side) pair.Step {
 	})}
 	// A fleet's worth of these would bury the Events that matter, so members go without.
 	if p.Set == nil {
-		step.Events = []pair.Event{{Type: corev1.EventTypeNormal, Reason: "HandoverCompleted", Message: message}}
+		step.Events = []plan.Event{{Type: corev1.EventTypeNormal, Reason: "HandoverCompleted", Message: message}}
 	}
 	return step
 }
 
 // RollBack returns the step that gives authority back to the source of a Migrating pair.
-func RollBack(p *pair.Pair, why string) pair.Step {
-	event := pair.Warning("HandoverRolledBack", fmt.Sprintf("%s stays in charge: %s", p.Leader(), why))
+func RollBack(p *pair.Pair, why string) plan.Step {
+	event := plan.Warning("HandoverRolledBack", fmt.Sprintf("%s stays in charge: %s", p.Leader(), why))
 	if why == whyWithdrawn {
 		event.Type = corev1.EventTypeNormal
 	}
-	return pair.Step{Name: StepRollBack, Side: pair.MAPI, Events: []pair.Event{event}, Writes: editStatus(p, func(obj client.Object) {
+	return plan.Step{Name: StepRollBack, Side: pair.MAPI, Events: []plan.Event{event}, Writes: editStatus(p, func(obj client.Object) {
 		mapi.RollBack(obj, why)
 		// A stuck object may have recorded the other side's generation, and this is the last chance to lower it.
 		if source := p.On(p.Leader()); source != nil && source.GetGeneration() < p.State().SynchronizedGeneration {
@@ -244,6 +247,6 @@ func RollBack(p *pair.Pair, why string) pair.Step {
 	})}
 }
 
-func editStatus(p *pair.Pair, change func(client.Object)) []pair.Write {
-	return pair.Edit(pair.PatchStatus, p.MAPI, change)
+func editStatus(p *pair.Pair, change func(client.Object)) []plan.Write {
+	return plan.Edit(plan.PatchStatus, p.MAPI, change)
 }

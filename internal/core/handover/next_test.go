@@ -18,6 +18,9 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
@@ -38,12 +41,12 @@ func newWalk(t *testing.T) *walk {
 	mapi.InitAuthority(set)
 	mapi.SetSynchronizedGeneration(set, 9)
 
-	w := &walk{WithT: NewWithT(t), attempt: handover.Attempt{Pause: pair.NewAttemptPause()}}
+	w := &walk{WithT: NewWithT(t), attempt: handover.Attempt{Pause: safety.NewAttemptPause()}}
 	w.Pair = &pair.Pair{Kind: pair.MachineSet, Name: set.Name, MAPI: set, Facts: &cluster.Facts{
-		Name: "test", Cluster: &clusterv1.Cluster{},
+		Platform: aws.Platform{}, Name: "test", Cluster: &clusterv1.Cluster{},
 		Converter: convert.New(convert.Cluster{Name: "test", MAPINamespace: "mapi", CAPINamespace: "capi"}, convert.AWS{Status: &configv1.AWSPlatformStatus{Region: "eu-west-1"}}),
 	}}
-	create, err := w.Carry(pair.CAPI, false)
+	create, err := plan.Carry(w.Pair, pair.CAPI, false)
 	w.Expect(err).NotTo(HaveOccurred())
 	w.apply(create)
 	w.edit(pair.CAPI, func(obj client.Object) { obj.SetUID("capi"); obj.SetGeneration(2) })
@@ -62,7 +65,7 @@ func (w *walk) store(obj client.Object) {
 	}
 }
 
-func (w *walk) apply(step pair.Step) {
+func (w *walk) apply(step plan.Step) {
 	for _, write := range step.Writes {
 		w.store(write.After)
 	}
@@ -124,9 +127,9 @@ func (w *walk) resume() {
 
 func (w *walk) expectSettledUnder(authority pair.Side) {
 	w.Expect(w.State().Authority).To(Equal(authority))
-	w.Expect(pair.Marked(w.On(authority))).To(BeFalse())
-	w.Expect(pair.Marked(w.On(mapi.Other(authority)))).To(BeTrue())
-	_, paused := pair.Pause(w.CAPI)
+	w.Expect(safety.Marked(w.On(authority))).To(BeFalse())
+	w.Expect(safety.Marked(w.On(mapi.Other(authority)))).To(BeTrue())
+	_, paused := safety.Pause(w.CAPI)
 	w.Expect(paused).To(Equal(authority == pair.MAPI))
 }
 
@@ -169,7 +172,7 @@ func TestEditThatCannotBeCarriedAfterCommitIsReported(t *testing.T) {
 	w.edit(pair.MAPI, func(obj client.Object) { obj.(*mapiv1.MachineSet).Spec.Template.Spec.ProviderID = new("aws:///a/i-1") })
 	w.Expect(w.steps(all)).To(HaveExactElements("Seal", "Activate"))
 
-	undo, err := w.Carry(pair.MAPI, false)
+	undo, err := plan.Carry(w.Pair, pair.MAPI, false)
 	w.Expect(err).NotTo(HaveOccurred())
 	w.Expect(undo.Writes).To(ConsistOf(HaveField("Losses", ConsistOf(HaveField("Lost", `"aws:///a/i-1"`)))))
 }
@@ -180,7 +183,7 @@ func TestAnotherAttemptsPauseDoesNotCount(t *testing.T) {
 	w.request(pair.MAPI)
 	w.Expect(w.steps(all)).To(HaveExactElements("Announce", "Pause"))
 	w.acknowledge(pair.CAPI)
-	w.attempt.Pause = pair.NewAttemptPause()
+	w.attempt.Pause = safety.NewAttemptPause()
 	w.Expect(w.steps(2)).To(HaveExactElements("Pause", "Commit"))
 }
 
@@ -198,7 +201,7 @@ func TestDeadlineRollsBackAndNamesTheWait(t *testing.T) {
 func TestUsersPauseHoldsARequest(t *testing.T) {
 	w := newWalk(t)
 	w.handOverToCAPI()
-	w.edit(pair.CAPI, func(obj client.Object) { pair.SetPause(obj, "") })
+	w.edit(pair.CAPI, func(obj client.Object) { safety.SetPause(obj, "") })
 	w.request(pair.MAPI)
 	w.Expect(w.steps(all)).To(HaveExactElements("Check"))
 	w.Expect(w.verdict()).To(ContainSubstring("someone else has paused"))
@@ -224,7 +227,7 @@ func TestStuckHandoverEndsWhereTheSpecAsks(t *testing.T) {
 			w.edit(pair.CAPI, func(obj client.Object) {
 				obj.SetAnnotations(nil)
 				if capiPaused {
-					pair.SetPause(obj, "")
+					safety.SetPause(obj, "")
 				}
 			})
 			w.edit(pair.MAPI, func(obj client.Object) { mapi.SetAuthority(obj, mapi.Migrating, "") })
@@ -233,7 +236,7 @@ func TestStuckHandoverEndsWhereTheSpecAsks(t *testing.T) {
 			w.acknowledge(pair.CAPI)
 			w.steps(all)
 			w.Expect(w.State().Authority).To(Equal(requested))
-			_, paused := pair.Pause(w.CAPI)
+			_, paused := safety.Pause(w.CAPI)
 			w.Expect(paused).To(Equal(requested == pair.MAPI))
 		}
 	}

@@ -3,17 +3,19 @@ package handover
 import (
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // Settle returns the next step for an unfinished pair: Seal and Activate after a commit, Activate after a rollback.
-func Settle(p *pair.Pair) (pair.Step, error) {
+func Settle(p *pair.Pair) (plan.Step, error) {
 	authority := p.Leader()
 	mirror := mapi.Other(authority)
 	if restoredWithRequest(p) {
 		return announce(p, pair.MAPI), nil
 	}
 	if p.On(authority) == nil || !p.HasBase(authority, p.On(authority)) || activating(p) {
-		return p.Activate(authority), nil
+		return plan.Activate(p, authority), nil
 	}
 
 	if authority == pair.CAPI && pair.Deleting(p.CAPI) {
@@ -22,19 +24,19 @@ func Settle(p *pair.Pair) (pair.Step, error) {
 		return announce(p, pair.MAPI), nil
 	}
 
-	carry, err := p.Carry(authority, true)
+	carry, err := plan.Carry(p, authority, true)
 	if len(carry.Writes) > 0 && err == nil && !pair.Deleting(p.On(authority)) {
 		return carry, nil
 	}
-	if seal, err := p.Seal(mirror, err == nil); err != nil || len(seal.Writes) > 0 {
+	if seal, err := plan.Seal(p, mirror, err == nil); err != nil || len(seal.Writes) > 0 {
 		return seal, err
 	}
-	return p.Activate(authority), nil
+	return plan.Activate(p, authority), nil
 }
 
 // activating reports whether the first of a Machine's two Activate writes has been made.
 func activating(p *pair.Pair) bool {
-	return p.Kind == pair.Machine && p.Leader() == pair.CAPI && p.Infra != nil && !pair.Marked(p.Infra) && pair.Marked(p.MAPI)
+	return p.Kind == pair.Machine && p.Leader() == pair.CAPI && p.Infra != nil && !safety.Marked(p.Infra) && safety.Marked(p.MAPI)
 }
 
 // restoredWithRequest recognises a pair that was backed up under Machine API while a request stood. Restored without

@@ -7,14 +7,15 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // A commit to a side whose managers do not act would leave nobody in charge. This file looks for signs of life.
 
-const (
-	capiManager = "Cluster API's manager"
-	capaManager = "CAPA's manager"
-)
+const capiManager = "Cluster API's manager"
+
+func providerManager(p *pair.Pair) string { return p.Facts.Provider().Name + "'s manager" }
 
 // checkTarget makes sure that the target's managers have taken note of the pair.
 func checkTarget(p *pair.Pair, target pair.Side) *Obstacle {
@@ -27,9 +28,9 @@ func checkTarget(p *pair.Pair, target pair.Side) *Obstacle {
 	for _, part := range p.Parts(pair.CAPI) {
 		manager := capiManager
 		if part == p.Infra {
-			manager = capaManager
+			manager = providerManager(p)
 		}
-		if !pair.PauseAcknowledged(part) {
+		if !safety.PauseAcknowledged(part) {
 			return waiting("%s has not acted on the mirror: check that it is running", manager)
 		}
 	}
@@ -37,22 +38,22 @@ func checkTarget(p *pair.Pair, target pair.Side) *Obstacle {
 }
 
 // knocks are the dry runs that show the managers of Cluster API and CAPA to be running now.
-func knocks(p *pair.Pair, target pair.Side) (trial []pair.Write) {
+func knocks(p *pair.Pair, target pair.Side) (trial []plan.Write) {
 	if target == pair.CAPI {
 		for _, obj := range []client.Object{p.Infra, p.CAPI} {
-			trial = append(trial, pair.Write{Verb: pair.Knock, After: obj})
+			trial = append(trial, plan.Write{Verb: plan.Knock, After: obj})
 		}
 	}
 	return trial
 }
 
 // unanswered names the manager behind a webhook that could not be called.
-func unanswered(err error) *Obstacle {
-	_, rest, _ := strings.Cut(err.Error(), `failed calling webhook "`)
+func unanswered(p *pair.Pair) *Obstacle {
+	_, rest, _ := strings.Cut(p.Rejection.Error(), `failed calling webhook "`)
 	webhook, _, _ := strings.Cut(rest, `"`)
 	manager := "the server of a webhook"
 	if strings.HasSuffix(webhook, ".infrastructure.cluster.x-k8s.io") {
-		manager = capaManager
+		manager = providerManager(p)
 	} else if strings.HasSuffix(webhook, ".cluster.x-k8s.io") {
 		manager = capiManager
 	}

@@ -84,20 +84,3 @@ func (p *Pair) TooNew() bool {
 	}
 	return false
 }
-
-// fieldsOf is the function of that name, memoized. The result must not be modified.
-func (p *Pair) fieldsOf(obj, template client.Object) (merge.Fields, error) {
-	key := [2]client.Object{obj, template}
-	if fields, known := p.memo.fields[key]; known {
-		return fields, nil
-	}
-	fields, err := fieldsOf(obj, template)
-	if err != nil {
-		return nil, err
-	}
-	if p.memo.fields == nil {
-		p.memo.fields = map[[2]client.Object]merge.Fields{}
-	}
-	p.memo.fields[key] = fields
-	return fields, nil
-}

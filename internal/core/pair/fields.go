@@ -25,9 +25,10 @@ type content struct {
 var (
 	labelsPath      = merge.NewPath("metadata.labels")
 	annotationsPath = merge.NewPath("metadata.annotations")
-	templateRefPath = merge.NewPath("spec", "template", "spec", "infrastructureRef", "name")
-	setNamePath     = merge.NewPath("metadata.labels", clusterv1.MachineSetNameLabel)
-	dataPath        = merge.NewPath("metadata.annotations", convert.DataAnnotation)
+	// TemplateRefPath is where a Cluster API set names its template.
+	TemplateRefPath = merge.NewPath("spec", "template", "spec", "infrastructureRef", "name")
+	// DataPath is where conversion keeps what only the other API can express.
+	DataPath = merge.NewPath("metadata.annotations", convert.DataAnnotation)
 
 	// mapiOnly are never merged: the request is not content, and Machine API's selector is immutable.
 	mapiOnly = []merge.Path{
@@ -35,34 +36,21 @@ var (
 		merge.NewPath("spec", "template", "spec", "authoritativeAPI"),
 		merge.NewPath("spec", "selector"),
 	}
-	// identity says which instance a Machine is. An edit to it that stood could launch or leak one.
-	identity = append([]merge.Path{
-		merge.NewPath("spec", "providerID"), merge.NewPath("spec", "infrastructureRef"), dataPath,
-	}, infraIdentity...)
 )
 
-func within(path merge.Path, parents []merge.Path) bool {
-	return slices.ContainsFunc(parents, path.Within)
-}
-
-// specOf returns a pointer to the Spec field that all our kinds have.
-func specOf(obj client.Object) any {
+// SpecOf returns a pointer to the Spec field that all our kinds have.
+func SpecOf(obj client.Object) any {
 	if obj == nil {
 		return nil
 	}
 	return reflect.ValueOf(obj).Elem().FieldByName("Spec").Addr().Interface()
 }
 
-func copySpec(to, from client.Object) {
-	reflect.ValueOf(specOf(to)).Elem().Set(reflect.ValueOf(specOf(from)).Elem())
-}
-
 func contentOf(obj, template client.Object) content {
-	return content{obj.GetLabels(), obj.GetAnnotations(), specOf(obj), specOf(template)}
+	return content{obj.GetLabels(), obj.GetAnnotations(), SpecOf(obj), SpecOf(template)}
 }
 
-// fieldsOf returns the fields of an object that take part in merges.
-func fieldsOf(obj, template client.Object) (merge.Fields, error) {
+func (p *Pair) flatten(obj, template client.Object) (merge.Fields, error) {
 	fields, err := merge.Flatten(contentOf(obj, template))
 	if err != nil {
 		return nil, fmt.Errorf("reading the fields of %s: %w", obj.GetName(), err)
@@ -73,29 +61,33 @@ func fieldsOf(obj, template client.Object) (merge.Fields, error) {
 		}
 		switch obj.(type) {
 		case *mapiv1.Machine, *mapiv1.MachineSet:
-			return within(path, mapiOnly)
+			return slices.ContainsFunc(mapiOnly, path.Within)
 		case *clusterv1.MachineSet:
-			return path == templateRefPath // The template's content stands in for its name.
+			return path == TemplateRefPath // The template's content stands in for its name.
 		case *clusterv1.Machine:
 			return false
 		}
 		// An infrastructure Machine's metadata is Cluster API's and CAPA's to fill.
-		return path != dataPath && (path.Within(labelsPath) || path.Within(annotationsPath))
+		return path != DataPath && (path.Within(labelsPath) || path.Within(annotationsPath))
 	})
-	addLateDefaults(fields)
+	for _, d := range p.Facts.Provider().LateDefaults {
+		if path := p.InfraPath(d.Path); fields[p.InfraPath(d.Sibling)] != "" && fields[path] == "" {
+			fields[path] = d.Value
+		}
+	}
 	return fields, nil
 }
 
-// withChanges returns copies of the object and its template, if it has one, with the changes made.
-func withChanges(obj, template client.Object, changes merge.Fields) (changed, changedTemplate client.Object, err error) {
+// WithChanges returns copies of the object and its template, if it has one, with the changes made.
+func WithChanges(obj, template client.Object, changes merge.Fields) (changed, changedTemplate client.Object, err error) {
 	changed = Copy(obj)
 	if len(changes) == 0 {
 		return changed, template, nil
 	}
-	result := content{Spec: zeroed(specOf(changed))}
+	result := content{Spec: zeroed(SpecOf(changed))}
 	if template != nil {
 		changedTemplate = Copy(template)
-		result.Template = zeroed(specOf(changedTemplate))
+		result.Template = zeroed(SpecOf(changedTemplate))
 	}
 	if err := merge.Apply(contentOf(obj, template), changes, &result); err != nil {
 		return nil, nil, fmt.Errorf("merging into %s: %w", obj.GetName(), err)
@@ -108,4 +100,29 @@ func withChanges(obj, template client.Object, changes merge.Fields) (changed, ch
 func zeroed(pointer any) any {
 	reflect.ValueOf(pointer).Elem().SetZero()
 	return pointer
+}
+
+// Fields returns the fields of an object, and of a set's template, that take part in merges. The result must not be modified.
+func (p *Pair) Fields(obj, template client.Object) (merge.Fields, error) {
+	key := [2]client.Object{obj, template}
+	if fields, known := p.memo.fields[key]; known {
+		return fields, nil
+	}
+	fields, err := p.flatten(obj, template)
+	if err != nil {
+		return nil, err
+	}
+	if p.memo.fields == nil {
+		p.memo.fields = map[[2]client.Object]merge.Fields{}
+	}
+	p.memo.fields[key] = fields
+	return fields, nil
+}
+
+// InfraPath places a field of an infrastructure machine's spec among the pair's Fields.
+func (p *Pair) InfraPath(field merge.Path) merge.Path {
+	if p.Kind == MachineSet {
+		return merge.NewPath("infrastructureTemplate.spec", "template", "spec", string(field))
+	}
+	return merge.NewPath("spec", string(field))
 }

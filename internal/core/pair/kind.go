@@ -2,10 +2,12 @@ package pair
 
 import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
@@ -47,6 +49,17 @@ func (k Kind) NewList(side Side) client.ObjectList {
 	return &clusterv1.MachineSetList{}
 }
 
+// Infra returns the kind of this kind's infrastructure object.
+func (k Kind) Infra(p platform.Platform) platform.Kind {
+	if k == Machine {
+		return p.Provider().Machine
+	}
+	return p.Provider().Template
+}
+
+// InfraKind returns the kind of the pair's infrastructure object.
+func (p *Pair) InfraKind() platform.Kind { return p.Kind.Infra(p.Facts) }
+
 // InfraRef returns a Cluster API Machine's or MachineSet's reference to its infrastructure object.
 func InfraRef(capi client.Object) *clusterv1.ContractVersionedObjectReference {
 	if set, isSet := capi.(*clusterv1.MachineSet); isSet {
@@ -61,26 +74,9 @@ func ProviderID(obj client.Object) string {
 	case *clusterv1.Machine:
 		return machine.Spec.ProviderID
 	case *mapiv1.Machine:
-		if machine.Spec.ProviderID != nil {
-			return *machine.Spec.ProviderID
-		}
+		return ptr.Deref(machine.Spec.ProviderID, "")
 	}
 	return ""
-}
-
-// mirrorFinalizers includes the object's native finalizer, so that a deletion just after a commit is not missed.
-func mirrorFinalizers(obj client.Object) []string {
-	switch obj.(type) {
-	case *mapiv1.MachineSet:
-		return []string{mapi.SyncFinalizer}
-	case *mapiv1.Machine:
-		return []string{mapi.SyncFinalizer, mapiv1.MachineFinalizer}
-	case *clusterv1.MachineSet:
-		return []string{mapi.SyncFinalizer, clusterv1.MachineSetFinalizer}
-	case *clusterv1.Machine:
-		return []string{mapi.SyncFinalizer, clusterv1.MachineFinalizer}
-	}
-	return []string{mapi.SyncFinalizer, infraMachineFinalizer}
 }
 
 // Converted is one side of a pair as conversion makes it from the other.
@@ -130,7 +126,7 @@ func (p *Pair) WithStatusCopied(into Side) (object, infra client.Object) {
 func Copy(obj client.Object) client.Object { return obj.DeepCopyObject().(client.Object) }
 
 // Members is the read of a set's members. A Machine has none.
-func (k Kind) Members() Reads {
+func (k Kind) Members() safety.Reads {
 	if k == MachineSet {
 		return SelectedMembers
 	}

@@ -88,7 +88,7 @@ func (p *Pair) readCounted(ctx context.Context, reader client.Reader, candidates
 	}
 	for _, member := range p.Members {
 		// One side can count a Machine that belongs elsewhere.
-		if !member.hasOwningSet() || member.SetName() != p.Name {
+		if !member.HasOwningSet() || member.SetName() != p.Name {
 			if err := member.readSet(ctx, reader); err != nil {
 				return err
 			}
@@ -132,7 +132,7 @@ func (p *Pair) readMembers(ctx context.Context, reader client.Reader, belongs fu
 		}
 		// Only a member without a counterpart is read in full, so that the cause can be named.
 		for _, side := range Sides {
-			if err := member.readSide(ctx, reader, side); err != nil {
+			if err := member.ReadSide(ctx, reader, side); err != nil {
 				return err
 			}
 		}

@@ -7,8 +7,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
@@ -17,17 +19,17 @@ import (
 
 // SetName returns the name of the set that owns a Machine, going by the authority first, or "".
 func (p *Pair) SetName() string {
-	first := p.leadingSide()
+	first := p.LeadingSide()
 	for _, obj := range []client.Object{p.On(first), p.On(mapi.Other(first))} {
-		if p.Kind == Machine && obj != nil && mapi.OwningSet(obj) != nil {
-			return mapi.OwningSet(obj).Name
+		if p.Kind == Machine && obj != nil && keys.OwningSet(obj) != nil {
+			return keys.OwningSet(obj).Name
 		}
 	}
 	return ""
 }
 
-// leadingSide is the authority's side, or the only one that exists.
-func (p *Pair) leadingSide() Side {
+// LeadingSide is the authority's side, or the only one that exists.
+func (p *Pair) LeadingSide() Side {
 	side := cmp.Or(p.Leader(), CAPI)
 	if p.On(side) == nil {
 		return mapi.Other(side)
@@ -35,10 +37,10 @@ func (p *Pair) leadingSide() Side {
 	return side
 }
 
-// hasOwningSet reports whether the Machine's authority is controlled by a set.
-func (p *Pair) hasOwningSet() bool {
-	authority := p.On(p.leadingSide())
-	return authority != nil && mapi.OwningSet(authority) != nil
+// HasOwningSet reports whether the Machine's authority is controlled by a set.
+func (p *Pair) HasOwningSet() bool {
+	authority := p.On(p.LeadingSide())
+	return authority != nil && keys.OwningSet(authority) != nil
 }
 
 func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
@@ -53,12 +55,12 @@ func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
 				return err
 			}
 		}
-		if p.hasOwningSet() || p.straysFrom(set) {
+		if p.HasOwningSet() || p.straysFrom(set) {
 			p.Set = set
 			break
 		}
 	}
-	if p.MAPI == nil || p.hasOwningSet() && Present(p.Set.MAPI) && Present(p.Set.CAPI) {
+	if p.MAPI == nil || p.HasOwningSet() && Present(p.Set.MAPI) && Present(p.Set.CAPI) {
 		return nil // Both its sides get an owner, so no other set can take them.
 	}
 	p.sets = map[Side][]client.Object{}
@@ -75,25 +77,25 @@ func (p *Pair) possibleSets() (names []string) {
 	if p.SetName() != "" {
 		names = append(names, p.SetName())
 	}
-	if p.mayBeStray() {
-		names = append(names, mapi.SetsNamedBy(p.On(p.leadingSide()))...)
+	if p.MayBeStray() {
+		names = append(names, mapi.SetsNamedBy(p.On(p.LeadingSide()))...)
 	}
 	return slices.Compact(names)
 }
 
-// mayBeStray tells a member that has lost its owner from a Machine that never had one. The second is mirrored before
+// MayBeStray tells a member that has lost its owner from a Machine that never had one. The second is mirrored before
 // it has an instance, and shielded from then on.
-func (p *Pair) mayBeStray() bool {
-	if p.MAPI == nil || ProviderID(p.MAPI) == "" || shielded(p.CAPI) {
+func (p *Pair) MayBeStray() bool {
+	if p.MAPI == nil || ProviderID(p.MAPI) == "" || Shielded(p.CAPI) {
 		return false
 	}
-	authority := p.On(p.leadingSide())
+	authority := p.On(p.LeadingSide())
 	return metav1.GetControllerOfNoCopy(authority) == nil && len(mapi.SetsNamedBy(authority)) > 0
 }
 
 // straysFrom reports whether a Machine whose authority has no owner is a member of the set all the same.
 func (p *Pair) straysFrom(set *Pair) bool {
-	side := p.leadingSide()
+	side := p.LeadingSide()
 	authority, mirror := p.On(side), p.On(mapi.Other(side))
 	if Present(set.On(side)) {
 		return set.Selector(side).Matches(labels.Set(authority.GetLabels()))
@@ -101,11 +103,17 @@ func (p *Pair) straysFrom(set *Pair) bool {
 	if mirror == nil {
 		return false
 	}
-	owner, named := mapi.OwningSet(mirror), slices.Contains(mapi.SetsNamedBy(authority), set.Name)
+	owner, named := keys.OwningSet(mirror), slices.Contains(mapi.SetsNamedBy(authority), set.Name)
 	if owner != nil && owner.Name == set.Name {
 		return named || side == CAPI // Machine API adopts no mirror, so an owner there is one that sync gave.
 	}
 	return named && set.Counts(mapi.Other(side), mirror)
+}
+
+// Shielded reports whether a Cluster API Machine has the Cluster as its controller, so that no set can adopt it.
+func Shielded(obj client.Object) bool {
+	_, isMachine := obj.(*clusterv1.Machine)
+	return isMachine && metav1.GetControllerOfNoCopy(obj) != nil && metav1.GetControllerOfNoCopy(obj).Kind == "Cluster"
 }
 
 // Rivals returns the sets on that side, other than the Machine's own, that select the object.

@@ -1,7 +1,5 @@
-// Package pair observes a Machine API object together with its Cluster API counterpart, plans writes to either, and
-// performs them in the order that makes them safe. sync and migrate only decide which step comes next.
-//
-// Planning is pure: nothing but Reader and Driver touches the cluster, and observed objects are never modified.
+// Package pair observes a Machine API object together with its Cluster API counterpart, and answers questions about
+// what it saw. It writes nothing, and observed objects are never modified.
 package pair
 
 import (
@@ -13,9 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/merge"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
@@ -51,13 +51,14 @@ type Pair struct {
 	Rejection error
 	// Tried is set once a step's Trial has passed.
 	Tried bool
+	// Defaulted are the values that the API server has been seen to put back when they are removed.
+	Defaulted merge.Fields
+	// Squatters are templates that have a name which we would generate, but other content.
+	Squatters []client.Object
 
 	// sets are all the sets of each side. They are read only for a Machine that another set could adopt.
 	sets map[Side][]client.Object
-	// squatters are templates that have a name which we would generate, but other content.
-	squatters []client.Object
-	defaulted merge.Fields
-	memo      memo
+	memo memo
 }
 
 // On returns the side's Machine or MachineSet.
@@ -105,10 +106,18 @@ func (p *Pair) IsMirror(side Side) bool {
 		return p.Leader() == CAPI
 	case p.MAPI == nil:
 		// An attempt's pause without a marker is a source whose target was deleted between Commit and Seal.
-		return Marked(obj) || pausedByAttempt(obj)
+		return safety.Marked(obj) || safety.PausedByAttempt(obj)
 	default:
-		return Marked(obj) || p.Leader() == MAPI && p.Clash() == nil
+		return safety.Marked(obj) || p.Leader() == MAPI && p.Clash() == nil
 	}
+}
+
+// HasBase reports whether a part of that side is marked as a copy of the very object that is now on the other side.
+func (p *Pair) HasBase(side Side, part client.Object) bool { return p.Base(side, part) != nil }
+
+// Base returns the merge base of a part of that side, or nil.
+func (p *Pair) Base(side Side, part client.Object) merge.Base {
+	return safety.BaseFor(part, p.On(mapi.Other(side)))
 }
 
 // Clash reports a Cluster API object that has the name of a Machine API authority but is not its mirror.
@@ -118,12 +127,12 @@ func (p *Pair) Clash() error {
 	}
 	other, kind := p.CAPI, string(p.Kind)
 	if other == nil && p.Kind == Machine {
-		other, kind = p.Infra, p.Kind.InfraKind()
+		other, kind = p.Infra, p.InfraKind().Name
 	}
-	if other == nil || Marked(other) || PausedByUs(other) {
+	if other == nil || safety.Marked(other) || safety.PausedByUs(other) {
 		return nil
 	}
-	if _, paused := Pause(other); paused && HasSyncFinalizer(other) {
+	if _, paused := safety.Pause(other); paused && HasSyncFinalizer(other) {
 		return nil // As OpenShift's own controllers leave a mirror.
 	}
 	if id := ProviderID(other); p.WasSynchronized() && (id == "" || id == ProviderID(p.MAPI)) {
@@ -141,7 +150,7 @@ func (p *Pair) WasSynchronized() bool { return p.State().SynchronizedGeneration 
 func (p *Pair) Unfinished() bool {
 	leader := p.Leader()
 	return leader != "" && leader == p.State().Authority && slices.ContainsFunc(p.Parts(leader), func(part client.Object) bool {
-		return p.HasBase(leader, part) || leader == CAPI && PausedByUs(part)
+		return p.HasBase(leader, part) || leader == CAPI && safety.PausedByUs(part)
 	})
 }
 
@@ -171,7 +180,7 @@ func Present(obj client.Object) bool { return obj != nil && obj.GetDeletionTimes
 
 // HasSyncFinalizer reports whether the object carries sync's finalizer.
 func HasSyncFinalizer(obj client.Object) bool {
-	return controllerutil.ContainsFinalizer(obj, mapi.SyncFinalizer)
+	return controllerutil.ContainsFinalizer(obj, keys.SyncFinalizer)
 }
 
 // Abbreviation is how OpenShift's condition reasons and messages name a side.

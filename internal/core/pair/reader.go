@@ -2,6 +2,7 @@ package pair
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,17 +14,51 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
+)
+
+// What a decision can rest on beyond the pair.
+const (
+	// SelectedMembers are the Machines that either set's selector matches.
+	SelectedMembers safety.Reads = 1 << iota
+	// OwnedMembers are the Machines that name the set as their owner, whatever their labels.
+	OwnedMembers
+	// OwningSet is a Machine's set, on both sides.
+	OwningSet
+	// Surroundings are the Cluster and the two namespaces.
+	Surroundings
 )
 
 // Observe reads the pair of that name, and a Machine's set. A cluster without Cluster API has no objects on that side.
 func Observe(ctx context.Context, reader client.Reader, facts *cluster.Facts, kind Kind, name string) (*Pair, error) {
 	p := &Pair{Kind: kind, Name: name, Facts: facts}
 	for _, side := range Sides {
-		if err := p.readSide(ctx, reader, side); err != nil {
+		if err := p.ReadSide(ctx, reader, side); err != nil {
 			return nil, err
 		}
 	}
 	return p, p.readSet(ctx, reader)
+}
+
+// Reread reads one side again, and then those other things.
+func (p *Pair) Reread(ctx context.Context, reader client.Reader, side Side, reads safety.Reads) error {
+	if err := p.ReadSide(ctx, reader, side); err != nil {
+		return err
+	}
+	var errs []error
+	if reads&OwningSet != 0 || !p.HasOwningSet() || p.Set == nil || p.Set.Name != p.SetName() {
+		errs = append(errs, p.readSet(ctx, reader))
+	}
+	if reads&SelectedMembers != 0 {
+		errs = append(errs, p.ReadMembers(ctx, reader))
+	}
+	if reads&OwnedMembers != 0 {
+		errs = append(errs, p.readOwnedMembers(ctx, reader))
+	}
+	if reads&Surroundings != 0 {
+		errs = append(errs, p.readSurroundings(ctx, reader))
+	}
+	return errors.Join(errs...)
 }
 
 func (p *Pair) namespace(side Side) string {
@@ -41,7 +76,8 @@ func (p *Pair) put(side Side, obj client.Object) {
 	}
 }
 
-func (p *Pair) readSide(ctx context.Context, reader client.Reader, side Side) error {
+// ReadSide replaces what is known of one side.
+func (p *Pair) ReadSide(ctx context.Context, reader client.Reader, side Side) error {
 	if err := p.readObject(ctx, reader, side); err != nil || side == MAPI {
 		return err
 	}
@@ -49,7 +85,7 @@ func (p *Pair) readSide(ctx context.Context, reader client.Reader, side Side) er
 }
 
 func (p *Pair) readObject(ctx context.Context, reader client.Reader, side Side) error {
-	obj, err := get(ctx, reader, p.namespace(side), p.Name, p.Kind.New(side))
+	obj, err := Get(ctx, reader, p.namespace(side), p.Name, p.Kind.New(side))
 	if err == nil {
 		p.put(side, unlessUnchanged(p.On(side), obj))
 	}
@@ -60,13 +96,13 @@ func (p *Pair) readInfra(ctx context.Context, reader client.Reader) error {
 	// An AWSMachine can outlive its Machine.
 	name, findable := p.Name, p.Kind == Machine
 	if p.CAPI != nil {
-		name, findable = InfraRef(p.CAPI).Name, InfraRef(p.CAPI).Kind == p.Kind.InfraKind()
+		name, findable = InfraRef(p.CAPI).Name, InfraRef(p.CAPI).Kind == p.InfraKind().Name
 	}
 	if !findable {
 		p.Infra = nil
 		return nil
 	}
-	infra, err := get(ctx, reader, p.Facts.CAPINamespace, name, p.Kind.NewInfra())
+	infra, err := Get(ctx, reader, p.Facts.CAPINamespace, name, p.InfraKind().New())
 	if err == nil {
 		p.Infra = unlessUnchanged(p.Infra, infra)
 	}
@@ -88,7 +124,7 @@ func (p *Pair) readSurroundings(ctx context.Context, reader client.Reader) error
 		{Name: p.Facts.MAPINamespace}:                          &corev1.Namespace{},
 		{Name: p.Facts.CAPINamespace}:                          &corev1.Namespace{},
 	} {
-		obj, err := get(ctx, reader, key.Namespace, key.Name, into)
+		obj, err := Get(ctx, reader, key.Namespace, key.Name, into)
 		if err != nil {
 			return err
 		}
@@ -118,7 +154,8 @@ func List(ctx context.Context, reader client.Reader, list client.ObjectList, nam
 	return objects, err
 }
 
-func get(ctx context.Context, reader client.Reader, namespace, name string, into client.Object) (client.Object, error) {
+// Get returns nil for an object that does not exist.
+func Get(ctx context.Context, reader client.Reader, namespace, name string, into client.Object) (client.Object, error) {
 	switch err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into); {
 	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
 		return nil, nil

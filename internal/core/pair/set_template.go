@@ -20,7 +20,7 @@ func (p *Pair) SetIsActive() bool {
 // every member, paused or not. Aiming for that result is what keeps sync from fighting the set's controller.
 // It returns nil if there is no such set, or if that would not count the Machine.
 func (p *Pair) Forced(obj client.Object) *clusterv1.Machine {
-	if p.Set == nil || !p.Set.Selector(CAPI).Matches(labels.Set(p.selectable(obj).GetLabels())) {
+	if p.Set == nil || !p.Set.Selector(CAPI).Matches(labels.Set(p.Selectable(obj).GetLabels())) {
 		return nil
 	}
 	template := &p.Set.CAPI.(*clusterv1.MachineSet).Spec.Template
@@ -48,8 +48,8 @@ func (p *Pair) Forced(obj client.Object) *clusterv1.Machine {
 	return machine
 }
 
-// selectable returns a member with the label that Cluster API gives its own, if the set selects by that one.
-func (p *Pair) selectable(machine client.Object) client.Object {
+// Selectable returns a member with the label that Cluster API gives its own, if the set selects by that one.
+func (p *Pair) Selectable(machine client.Object) client.Object {
 	if p.Set == nil || p.MAPI == nil || p.Set.MAPI != nil && !p.Set.Selector(MAPI).Matches(labels.Set(p.MAPI.GetLabels())) {
 		return machine
 	}

@@ -8,6 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet/fleettest"
 )
 
@@ -22,7 +23,7 @@ func TestCheckTakesTheCensus(t *testing.T) {
 
 	group, err := c.Read().Group(t.Context(), pair.MachineSet, "web")
 	g.Expect(err).NotTo(HaveOccurred())
-	mirror, err := group.Root.Carry(pair.CAPI, false)
+	mirror, err := plan.Carry(group.Root, pair.CAPI, false)
 	g.Expect(err).NotTo(HaveOccurred())
 	set := mirror.Writes[1].After.(*clusterv1.MachineSet)
 	c.Add(mirror.Writes[0].After, set, &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: "native", Labels: set.Spec.Template.Labels}})

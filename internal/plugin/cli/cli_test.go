@@ -10,11 +10,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/machine-handover/machine-handover/internal/version"
 	. "github.com/onsi/gomega"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/version"
 )
 
 type outcome struct {
@@ -32,7 +33,7 @@ func runAs(t testing.TB, program, stdin string, args ...string) outcome {
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "none"))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	var stdout, stderr strings.Builder
-	code := Run(t.Context(), append([]string{program}, args...), genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &stdout, ErrOut: &stderr})
+	code := Run(t.Context(), aws.Platform{}, append([]string{program}, args...), genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: &stdout, ErrOut: &stderr})
 	return outcome{code, stdout.String(), stderr.String()}
 }
 

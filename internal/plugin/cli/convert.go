@@ -42,7 +42,7 @@ To move a set that is running, use migrate: do not apply its converted form besi
 				all, blocked = append(all, objects...), blocked || result.Verdict == assess.Blocked
 			}
 			assess.PrintLeftOut(env.Err, in.skipped, in.notes)
-			if err := export.Print(env.Out, env.format, all); err != nil {
+			if err := export.Print(env.Out, env.platform, env.format, all); err != nil {
 				return err
 			}
 			return in.verdict(env, blocked)

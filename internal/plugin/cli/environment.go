@@ -15,7 +15,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
@@ -23,13 +24,14 @@ import (
 // environment is what all verbs share.
 type environment struct {
 	*console.Console
+	platform      platform.Platform
 	config        *genericclioptions.ConfigFlags
 	capiNamespace string
 	format        console.Format
 }
 
 func (e *environment) mapiNamespace() string {
-	return cmp.Or(*e.config.Namespace, mapi.DefaultMAPINamespace)
+	return cmp.Or(*e.config.Namespace, keys.DefaultMAPINamespace)
 }
 
 var errNoCluster = errors.New("no cluster is configured: log in with oc login, or pass --kubeconfig; check and convert also read files, with -f")
@@ -54,7 +56,7 @@ func (e *environment) connect() (*fleet.Connection, error) {
 		warnings.out = e.Out // It knows where the live display is.
 	}
 	config.WarningHandler = warnings
-	return fleet.Connect(config, e.mapiNamespace(), e.capiNamespace)
+	return fleet.Connect(config, e.platform, e.mapiNamespace(), e.capiNamespace)
 }
 
 // open returns the fleet as it is now, or with follow as it changes.

@@ -11,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
 	"github.com/machine-handover/machine-handover/pkg/convert"
@@ -24,7 +25,7 @@ type converted struct {
 
 func objectsIn(t *testing.T, text string) (objects []client.Object) {
 	t.Helper()
-	contents := manifest.Read([]string{manifest.Stdin}, strings.NewReader(text))
+	contents := manifest.Read(aws.Platform{}, []string{manifest.Stdin}, strings.NewReader(text))
 	NewWithT(t).Expect(contents.Problems).To(BeEmpty())
 	for _, object := range contents.Objects {
 		NewWithT(t).Expect(object.Unknown).To(BeEmpty())

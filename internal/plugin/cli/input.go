@@ -95,12 +95,12 @@ func (i *inputFlags) readFiles(ctx context.Context, env *environment) (*input, e
 		return nil, err
 	}
 	read := make(chan *manifest.Contents, 1)
-	go func() { read <- manifest.Read(i.files, env.In) }() // A read from a terminal cannot be cancelled.
+	go func() { read <- manifest.Read(env.platform, i.files, env.In) }() // A read from a terminal cannot be cancelled.
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	case contents := <-read:
-		i.MAPINamespace, i.CAPINamespace, i.Selector = env.mapiNamespace(), env.capiNamespace, scope.Selector
+		i.Platform, i.MAPINamespace, i.CAPINamespace, i.Selector = env.platform, env.mapiNamespace(), env.capiNamespace, scope.Selector
 		in := &input{problems: contents.Problems, release: ptr.Deref(i.release.Release, fleet.Release{Basis: fleet.Assumed, Version: release.Newest})}
 		i.Limits = in.release.Limits
 		in.subjects, in.skipped = offline.Subjects(contents, i.Options)

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/export"
 	"github.com/machine-handover/machine-handover/internal/plugin/takeover"
@@ -48,7 +48,7 @@ prints the manifests, and needs no cluster. After any failure, run it again to r
 				if err != nil {
 					return err
 				}
-				return export.Print(env.Out, env.format, manifests)
+				return export.Print(env.Out, env.platform, env.format, manifests)
 			}
 			f, err := env.open(cmd.Context(), false)
 			if err != nil {
@@ -95,7 +95,7 @@ It also undoes half an install. After any failure, run it again to resume.`,
 }
 
 func (e *environment) requireUsualNamespaces() error {
-	if e.mapiNamespace() != mapi.DefaultMAPINamespace || e.capiNamespace != mapi.DefaultCAPINamespace {
+	if e.mapiNamespace() != keys.DefaultMAPINamespace || e.capiNamespace != keys.DefaultCAPINamespace {
 		return errors.New("OpenShift's controllers and ours run in its usual namespaces: leave out --namespace and --capi-namespace")
 	}
 	return nil

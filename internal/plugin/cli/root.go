@@ -11,15 +11,16 @@ import (
 	"strings"
 
 	"github.com/go-logr/logr"
-	"github.com/machine-handover/machine-handover/internal/version"
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/version"
 )
 
 // Exit codes.
@@ -52,8 +53,8 @@ func init() {
 }
 
 // Run runs a command line, which starts with the program's name, and returns the exit code.
-func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams) int {
-	env := &environment{Console: console.New(streams), config: genericclioptions.NewConfigFlags(true)}
+func Run(ctx context.Context, p platform.Platform, argv []string, streams genericiooptions.IOStreams) int {
+	env := &environment{Console: console.New(streams), platform: p, config: genericclioptions.NewConfigFlags(true)}
 	root := newRoot(env)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.ErrOut)
@@ -105,8 +106,8 @@ interrupted; 2 for bad usage, unreadable input or no connection.`,
 
 	flags := root.PersistentFlags()
 	env.config.AddFlags(flags)
-	flags.Lookup("namespace").Usage = "Namespace of the Machine API objects (default " + mapi.DefaultMAPINamespace + ", whatever the context says)"
-	flags.StringVar(&env.capiNamespace, "capi-namespace", mapi.DefaultCAPINamespace, "Namespace of the Cluster API objects")
+	flags.Lookup("namespace").Usage = "Namespace of the Machine API objects (default " + keys.DefaultMAPINamespace + ", whatever the context says)"
+	flags.StringVar(&env.capiNamespace, "capi-namespace", keys.DefaultCAPINamespace, "Namespace of the Cluster API objects")
 
 	root.AddCommand(newCheck(env), newConvert(env), newMigrate(env), newStatus(env), newCancel(env), newRetire(env),
 		newDoctor(env), newInstall(env), newUninstall(env))

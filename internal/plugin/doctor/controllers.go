@@ -17,6 +17,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/takeover"
 )
@@ -98,7 +99,7 @@ func waitsFor(p *pair.Pair, controller string) bool {
 	switch {
 	case controller == capi:
 		set, isSet := p.CAPI.(*clusterv1.MachineSet)
-		return pauseUnanswered(p, p.CAPI) || isSet && pair.Present(set) && !pair.PauseAcknowledged(set) && set.Status.ObservedGeneration < set.Generation
+		return pauseUnanswered(p, p.CAPI) || isSet && pair.Present(set) && !safety.PauseAcknowledged(set) && set.Status.ObservedGeneration < set.Generation
 	case controller == capa:
 		return p.Kind == pair.Machine && p.CAPI != nil && pauseUnanswered(p, p.Infra)
 	case !pair.Present(p.MAPI):
@@ -117,13 +118,13 @@ func pauseUnanswered(p *pair.Pair, obj client.Object) bool {
 	if !pair.Present(obj) || p.Facts.Cluster == nil {
 		return false
 	}
-	_, paused := pair.Pause(obj)
-	return pair.PauseAcknowledged(obj) != (paused || ptr.Deref(p.Facts.Cluster.Spec.Paused, false))
+	_, paused := safety.Pause(obj)
+	return safety.PauseAcknowledged(obj) != (paused || ptr.Deref(p.Facts.Cluster.Spec.Paused, false))
 }
 
 func waitsForMAPIMachine(p *pair.Pair) bool {
 	if p.State().Authority != mapi.MachineAPI {
-		return !pair.PauseAcknowledged(p.MAPI)
+		return !safety.PauseAcknowledged(p.MAPI)
 	}
 	set, isSet := p.MAPI.(*mapiv1.MachineSet)
 	return !mapi.ConditionIs(p.MAPI, mapi.PausedCondition, corev1.ConditionFalse) || isSet && set.Status.ErrorReason == nil && set.Status.ObservedGeneration < set.Generation

@@ -11,13 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
@@ -46,7 +46,7 @@ func Convert(s assess.Subject) ([]client.Object, assess.Result) {
 	if result.Verdict == assess.Blocked {
 		return nil, result
 	}
-	main := clean(converted.Object)
+	main := clean(s.Root.Facts, converted.Object)
 	if s.Source == nil && s.Target == pair.MAPI {
 		// Applying the manifest is not to move authority, nor to start a rival to a Cluster API object.
 		mapi.Request(main, fleet.InCharge(s.Root))
@@ -54,11 +54,11 @@ func Convert(s assess.Subject) ([]client.Object, assess.Result) {
 	if converted.Infra == nil {
 		return []client.Object{main}, result
 	}
-	return []client.Object{clean(converted.Infra), main}, result
+	return []client.Object{clean(s.Root.Facts, converted.Infra), main}, result
 }
 
 // clean also takes the instance off a Machine: a second object that claimed it would be a second owner.
-func clean(original client.Object) client.Object {
+func clean(p platform.Platform, original client.Object) client.Object {
 	obj := pair.Copy(original)
 	annotations := obj.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
@@ -73,15 +73,14 @@ func clean(original client.Object) client.Object {
 		o.Spec.ProviderID = nil
 	case *clusterv1.Machine:
 		o.Spec.ProviderID = ""
-	case *awsv1.AWSMachine:
-		o.Spec.ProviderID, o.Spec.InstanceID = nil, nil
 	}
+	p.ForgetInstance(obj)
 	return obj
 }
 
 // Print writes the objects as YAML documents, or as one JSON List.
-func Print(out *console.Printer, format console.Format, objects []client.Object) error {
-	scheme, err := fleet.Scheme()
+func Print(out *console.Printer, p platform.Platform, format console.Format, objects []client.Object) error {
+	scheme, err := fleet.Scheme(p)
 	if err != nil {
 		return err
 	}

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/machine-handover/machine-handover/internal/version"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -24,6 +23,8 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
+	"github.com/machine-handover/machine-handover/internal/version"
 )
 
 const (
@@ -36,6 +37,7 @@ const (
 
 // Connection is the way to one cluster.
 type Connection struct {
+	Platform                     platform.Platform
 	Client                       client.WithWatch
 	Discovery                    rest.Interface
 	MAPINamespace, CAPINamespace string
@@ -47,15 +49,15 @@ type Connection struct {
 }
 
 // Scheme returns the types that the plugin reads.
-func Scheme() (*runtime.Scheme, error) {
+func Scheme(p platform.Platform) (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
-	return scheme, errors.Join(cluster.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), corev1.AddToScheme(scheme),
+	return scheme, errors.Join(cluster.AddToScheme(scheme, p), coordinationv1.AddToScheme(scheme), corev1.AddToScheme(scheme),
 		appsv1.AddToScheme(scheme), admissionv1.AddToScheme(scheme))
 }
 
 // Connect makes no request.
-func Connect(config *rest.Config, mapiNamespace, capiNamespace string) (*Connection, error) {
-	c := &Connection{MAPINamespace: mapiNamespace, CAPINamespace: capiNamespace, Server: config.Host}
+func Connect(config *rest.Config, p platform.Platform, mapiNamespace, capiNamespace string) (*Connection, error) {
+	c := &Connection{Platform: p, MAPINamespace: mapiNamespace, CAPINamespace: capiNamespace, Server: config.Host}
 	config = rest.CopyConfig(config)
 	config.UserAgent = FieldManager + "/" + version.Version
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
@@ -67,7 +69,7 @@ func Connect(config *rest.Config, mapiNamespace, capiNamespace string) (*Connect
 		return nil, err
 	}
 	c.Discovery = discoverer.RESTClient()
-	scheme, err := Scheme()
+	scheme, err := Scheme(p)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +107,7 @@ func (c *Connection) Watch(ctx context.Context) (*Fleet, error) {
 
 func (c *Connection) open(ctx context.Context, cache *cache) (*Fleet, error) {
 	cache.lifetime = ctx.Done()
-	source := cluster.Source{Reader: cache, MAPINamespace: c.MAPINamespace, CAPINamespace: c.CAPINamespace, Secret: cache.secret}
+	source := cluster.Source{Platform: c.Platform, Reader: cache, MAPINamespace: c.MAPINamespace, CAPINamespace: c.CAPINamespace, Secret: cache.secret}
 	facts, err := source.Load(ctx)
 	if meta.IsNoMatchError(err) {
 		return nil, fmt.Errorf("%s is not an OpenShift cluster: it has no Infrastructure API; check your context", c.Server)

@@ -8,7 +8,6 @@ import (
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/utils/ptr"
-	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -17,10 +16,7 @@ import (
 
 // InstanceID returns the id of a Machine's instance, or "". If its objects disagree it returns all their ids.
 func InstanceID(p *pair.Pair) string {
-	recorded := []string{pair.ProviderID(p.MAPI), pair.ProviderID(p.CAPI)}
-	if infra, ok := p.Infra.(*awsv1.AWSMachine); ok {
-		recorded = append(recorded, ptr.Deref(infra.Spec.ProviderID, ""), ptr.Deref(infra.Spec.InstanceID, ""))
-	}
+	recorded := append(p.Facts.InstanceIDs(p.Infra), pair.ProviderID(p.MAPI), pair.ProviderID(p.CAPI))
 	var ids []string
 	for _, id := range recorded {
 		if id != "" {

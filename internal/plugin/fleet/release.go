@@ -137,7 +137,7 @@ func (f *Fleet) JudgeBy(ctx context.Context, given *Release) (r Release, err err
 		return r, err
 	}
 	if r.Basis == BySchemas && !r.Limits.Lacks(release.Taints) {
-		allowed, err := cluster.TaintsAllowed(ctx, f.Client, f.CAPINamespace)
+		allowed, err := cluster.TaintsAllowed(ctx, f.Client, f.Platform.Provider(), f.CAPINamespace)
 		if err != nil {
 			// Few users may try it. The gate came on with the release whose schemas lack nothing else.
 			allowed = r.Limits == release.Limits{}

@@ -14,9 +14,11 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 )
 
 // Stdin is the path that stands for standard input.
@@ -61,8 +63,8 @@ type Contents struct {
 }
 
 // Read reads files, directories with all that is below them, and Stdin. A file that is named twice is read once.
-func Read(paths []string, stdin io.Reader) *Contents {
-	r := &reader{Contents: Contents{Skipped: map[string]int{}}, seen: map[string]bool{}}
+func Read(p platform.Platform, paths []string, stdin io.Reader) *Contents {
+	r := &reader{Contents: Contents{Skipped: map[string]int{}}, kinds: kindsOf(p.Provider()), seen: map[string]bool{}}
 	for _, path := range paths {
 		if path == Stdin {
 			r.stream("standard input", stdin)
@@ -75,7 +77,8 @@ func Read(paths []string, stdin io.Reader) *Contents {
 
 type reader struct {
 	Contents
-	seen map[string]bool
+	kinds map[schema.GroupVersionKind]client.Object
+	seen  map[string]bool
 }
 
 // path reads whatever the user named, but of what it finds in a directory only the manifests.

@@ -18,6 +18,8 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 )
 
 const set = `apiVersion: machine.openshift.io/v1beta1
@@ -49,7 +51,9 @@ const setJSON = `{
 
 const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n"
 
-func read(text string) *Contents { return Read([]string{Stdin}, strings.NewReader(text)) }
+func read(text string) *Contents {
+	return Read(aws.Platform{}, []string{Stdin}, strings.NewReader(text))
+}
 
 func replace(old, replacement string) string { return strings.Replace(set, old, replacement, 1) }
 
@@ -98,7 +102,7 @@ func TestEveryWayOfSavingAFileGivesTheSameObject(t *testing.T) {
 	for name, text := range savedForms {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			contents := Read([]string{Stdin}, iotest.OneByteReader(strings.NewReader(text)))
+			contents := Read(aws.Platform{}, []string{Stdin}, iotest.OneByteReader(strings.NewReader(text)))
 			g.Expect(contents.Problems).To(BeEmpty())
 			g.Expect(contents.Objects).To(HaveLen(1))
 			g.Expect(contents.Objects[0].Unknown).To(BeEmpty())
@@ -186,7 +190,7 @@ func TestDirectories(t *testing.T) {
 	}
 	in := func(name string) string { return filepath.Join(dir, name) }
 
-	contents := Read([]string{dir, in("b.YML"), in("e.txt"), in("missing")}, nil)
+	contents := Read(aws.Platform{}, []string{dir, in("b.YML"), in("e.txt"), in("missing")}, nil)
 	g.Expect(contents.Objects).To(HaveExactElements(
 		HaveField("Location.File", in("b.YML")), HaveField("Location.File", in("prod/c.json")), HaveField("Location.File", in("e.txt"))))
 	g.Expect(contents.Problems).To(HaveExactElements(
@@ -209,7 +213,7 @@ func TestAHugeDocumentIsRefusedWithoutReadingOn(t *testing.T) {
 	for _, text := range []string{"aaaaaaaa", "- " + strings.Repeat("a", 200) + "\n"} {
 		g := NewWithT(t)
 		in := &endless{text: bytes.Repeat([]byte(text), 1000)}
-		contents := Read([]string{Stdin}, io.MultiReader(strings.NewReader(set+"---\n"), in))
+		contents := Read(aws.Platform{}, []string{Stdin}, io.MultiReader(strings.NewReader(set+"---\n"), in))
 		g.Expect(contents.Objects).To(HaveLen(1))
 		g.Expect(contents.Problems).To(ConsistOf(And(HaveField("Line", 17), HaveField("Message", ContainSubstring("over 64 MiB")))))
 		g.Expect(in.read).To(BeNumerically("<", 65<<20))

@@ -17,12 +17,13 @@ import (
 	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 )
 
 // RetiredGroup is the API group that Machine API had before OpenShift 4.1.
@@ -32,15 +33,16 @@ const noKind = "without a kind"
 
 var nearMachineKind = regexp.MustCompile(`(?i)^\W*machine\W*(set)?s?\W*$`)
 
-var kinds = map[schema.GroupVersionKind]client.Object{
-	mapiv1.GroupVersion.WithKind("Machine"):           &mapiv1.Machine{},
-	mapiv1.GroupVersion.WithKind("MachineSet"):        &mapiv1.MachineSet{},
-	clusterv1.GroupVersion.WithKind("Machine"):        &clusterv1.Machine{},
-	clusterv1.GroupVersion.WithKind("MachineSet"):     &clusterv1.MachineSet{},
-	awsv1.GroupVersion.WithKind("AWSMachine"):         &awsv1.AWSMachine{},
-	awsv1.GroupVersion.WithKind("AWSMachineTemplate"): &awsv1.AWSMachineTemplate{},
-	awsv1.GroupVersion.WithKind("AWSCluster"):         &awsv1.AWSCluster{},
-	configv1.GroupVersion.WithKind("Infrastructure"):  &configv1.Infrastructure{},
+// kindsOf returns the kinds that are read in full.
+func kindsOf(provider *platform.Provider) map[schema.GroupVersionKind]client.Object {
+	kinds := map[schema.GroupVersionKind]client.Object{configv1.GroupVersion.WithKind("Infrastructure"): &configv1.Infrastructure{}}
+	for _, kind := range pair.Kinds {
+		kinds[mapiv1.GroupVersion.WithKind(string(kind))], kinds[clusterv1.GroupVersion.WithKind(string(kind))] = kind.New(pair.MAPI), kind.New(pair.CAPI)
+	}
+	for _, kind := range []platform.Kind{provider.Machine, provider.Template, provider.Cluster} {
+		kinds[provider.GroupVersion.WithKind(kind.Name)] = kind.New()
+	}
+	return kinds
 }
 
 // documentReader finds the objects in one document.
@@ -127,7 +129,7 @@ func lookup(fields []field, key string) *yaml.Node {
 func (r documentReader) object(node *yaml.Node, header metav1.TypeMeta, data []byte) error {
 	gvk := header.GroupVersionKind()
 	object := Object{Location: Location{r.file, r.line(node)}}
-	prototype, known := kinds[gvk]
+	prototype, known := r.kinds[gvk]
 	switch {
 	case known:
 		object.Object = prototype.DeepCopyObject().(client.Object)

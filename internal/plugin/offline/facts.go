@@ -8,34 +8,26 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
-	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
 // facts takes each fact from the flags, else from an Infrastructure or AWSCluster in the input, else from the object.
 func (in *input) facts(object *manifest.Object) (*cluster.Facts, convert.Findings) {
-	var status configv1.AWSPlatformStatus
+	known := platform.Cluster{Region: in.Region, SameCredentials: in.sameCredentials}
 	name := clusterOf(object)
-	if found := in.near(object, schema.GroupKind{Group: configv1.GroupName, Kind: "Infrastructure"}, process.InfrastructureName); found != nil {
-		infrastructure := found.Object.(*configv1.Infrastructure).Status
-		name = cmp.Or(infrastructure.InfrastructureName, name)
-		if platform := infrastructure.PlatformStatus; platform != nil && platform.AWS != nil {
-			status = *platform.AWS
-		}
+	if found := in.near(object, schema.GroupKind{Group: configv1.GroupName, Kind: "Infrastructure"}, keys.InfrastructureName); found != nil {
+		status := found.Object.(*configv1.Infrastructure).Status
+		name, known.Status = cmp.Or(status.InfrastructureName, name), status.PlatformStatus
 	}
 	name = cmp.Or(in.ClusterName, name)
-
-	aws := convert.AWS{SameCredentials: in.sameCredentials}
-	if found := in.near(object, schema.GroupKind{Group: awsv1.GroupVersion.Group, Kind: "AWSCluster"}, name); found != nil {
-		aws.AWSCluster = found.Object.(*awsv1.AWSCluster)
-	}
-	if status.Region = cmp.Or(in.Region, status.Region); status.Region != "" {
-		aws.Status = &status
+	if found := in.nearInfra(object, in.Platform.Provider().Cluster, name); found != nil {
+		known.Infra = found.Object
 	}
 
 	var missing convert.Findings
@@ -45,9 +37,8 @@ func (in *input) facts(object *manifest.Object) (*cluster.Facts, convert.Finding
 			Message: "the manifest does not say which cluster it is for", WayOut: "pass --cluster-name with the Infrastructure's status.infrastructureName",
 		})
 	}
-	facts := &cluster.Facts{Name: cmp.Or(name, "cluster"), MAPINamespace: in.MAPINamespace, CAPINamespace: in.CAPINamespace}
-	facts.Converter = convert.New(convert.Cluster{Name: facts.Name, MAPINamespace: in.MAPINamespace, CAPINamespace: in.CAPINamespace}, aws)
-	return facts.Within(in.Limits), missing
+	source := cluster.Source{Platform: in.Platform, MAPINamespace: in.MAPINamespace, CAPINamespace: in.CAPINamespace}
+	return source.Facts(cmp.Or(name, "cluster"), known).Within(in.Limits), missing
 }
 
 func (in *input) sameCredentials(secret string) (bool, error) {

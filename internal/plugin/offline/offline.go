@@ -10,11 +10,12 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
@@ -23,6 +24,7 @@ import (
 
 // Options are what the command line adds to the manifests.
 type Options struct {
+	Platform platform.Platform
 	// Target, if empty, is the other API for each object.
 	Target                       pair.Side
 	ClusterName, Region          string
@@ -111,9 +113,13 @@ func (in *input) near(from *manifest.Object, kind schema.GroupKind, name string)
 	return found
 }
 
+func (in *input) nearInfra(from *manifest.Object, kind platform.Kind, name string) *manifest.Object {
+	return in.near(from, schema.GroupKind{Group: in.Platform.Provider().GroupVersion.Group, Kind: kind.Name}, name)
+}
+
 // setOf returns the subject of a Machine's set, if the input has the set and the Machine is fit to be judged.
 func (in *input) setOf(object *manifest.Object) *assess.Subject {
-	owner := mapi.OwningSet(object)
+	owner := keys.OwningSet(object)
 	if owner == nil || in.subjects[object].Root.Kind != pair.Machine || len(in.subjects[object].Findings.Blockers()) > 0 {
 		return nil
 	}
@@ -128,10 +134,10 @@ func (in *input) subject(object *manifest.Object, kind pair.Kind) *assess.Subjec
 		root.MAPI = object.Object
 	case *clusterv1.Machine, *clusterv1.MachineSet:
 		root.CAPI = object.Object
-		ref := pair.InfraRef(root.CAPI)
-		if infra := in.near(object, schema.GroupKind{Group: awsv1.GroupVersion.Group, Kind: kind.InfraKind()}, ref.Name); infra != nil && ref.Kind == kind.InfraKind() {
+		ref, infraKind := pair.InfraRef(root.CAPI), kind.Infra(in.Platform)
+		if infra := in.nearInfra(object, infraKind, ref.Name); infra != nil && ref.Kind == infraKind.Name {
 			root.Infra = infra.Object
-			subject.Findings = unknownKeys(infra, kind.InfraKind()+": ")
+			subject.Findings = unknownKeys(infra, infraKind.Name+": ")
 		}
 	default:
 		subject.Findings = unreadVersion(object)

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
 )
 
@@ -16,7 +17,7 @@ func TestAMachineGoesWithItsSetIfTheInputHasThat(t *testing.T) {
 		"ownerReferences": [{"apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet", "name": %q, "uid": "u", "controller": true}]}}`
 	input := `{"apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet", "metadata": {"name": "web"}}` +
 		fmt.Sprintf(machine, "member", "web") + fmt.Sprintf(machine, "other", "absent")
-	subjects, _ := Subjects(manifest.Read([]string{manifest.Stdin}, strings.NewReader(input)), Options{ClusterName: "demo", Selector: labels.Everything()})
+	subjects, _ := Subjects(manifest.Read(aws.Platform{}, []string{manifest.Stdin}, strings.NewReader(input)), Options{Platform: aws.Platform{}, ClusterName: "demo", Selector: labels.Everything()})
 	NewWithT(t).Expect(subjects).To(HaveExactElements(
 		And(HaveField("Name()", "web"), HaveField("Members", HaveExactElements(HaveField("Name", "member")))),
 		HaveField("Name()", "machine/other")))

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
@@ -102,7 +103,7 @@ func refusal(ctx context.Context, f *fleet.Fleet, group *fleet.Group) error {
 		return fmt.Errorf("not every member is at rest under ClusterAPI (%s): %s", assess.Abridge(behind), migrateFirst)
 	case !pair.Present(root.CAPI):
 		return errors.New("the Cluster API set is missing or being deleted")
-	case !pair.Marked(root.MAPI) || !pair.HasSyncFinalizer(root.MAPI):
+	case !safety.Marked(root.MAPI) || !pair.HasSyncFinalizer(root.MAPI):
 		return errors.New("sync has not made the Machine API set a mirror yet, so deleting it could take the instances along: check that sync is running")
 	}
 	controllers, err := f.Controllers(ctx)

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
@@ -140,8 +141,8 @@ func clearStatus(objects []client.Object) Step {
 
 // unmark is clearStatus for the markers. Our policies deny it throughout a dry run, and for a moment after they are unbound.
 func unmark(objects []client.Object, dryRun bool) Step {
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, mapi.MarkerAnnotation))
-	marked := where(objects, func(obj client.Object) bool { return labels.Set(obj.GetAnnotations()).Has(mapi.MarkerAnnotation) })
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, keys.MarkerAnnotation))
+	marked := where(objects, func(obj client.Object) bool { return labels.Set(obj.GetAnnotations()).Has(keys.MarkerAnnotation) })
 	return each(marked, "mirror", "remove the marker", func(ctx context.Context, c client.Client, obj client.Object) error {
 		if dryRun {
 			return nil

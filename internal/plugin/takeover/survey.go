@@ -21,15 +21,15 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
 
 const (
-	mapiNamespace     = mapi.DefaultMAPINamespace
-	capiNamespace     = mapi.DefaultCAPINamespace
+	mapiNamespace     = keys.DefaultMAPINamespace
+	capiNamespace     = keys.DefaultCAPINamespace
 	operatorNamespace = "openshift-cluster-api-operator"
 
 	mapiOperatorName = "machine-api-operator"

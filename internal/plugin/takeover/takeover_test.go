@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
@@ -28,11 +29,11 @@ type fixture struct {
 
 func newFixture(t *testing.T, objects ...client.Object) fixture {
 	f := fixture{WithT: NewWithT(t), ctx: t.Context()}
-	scheme, err := fleet.Scheme()
+	scheme, err := fleet.Scheme(aws.Platform{})
 	f.Expect(err).NotTo(HaveOccurred())
 	migration := &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: capiNamespace, Name: "renamed"}}
 	migration.Spec.Template.Spec = corev1.PodSpec{ServiceAccountName: "migrator", Containers: []corev1.Container{{Name: stockcontrollers.MigrationContainer}}}
-	f.Connection = &fleet.Connection{Client: fake.NewClientBuilder().WithScheme(scheme).WithObjects(append(objects, migration)...).Build()}
+	f.Connection = &fleet.Connection{Platform: aws.Platform{}, Client: fake.NewClientBuilder().WithScheme(scheme).WithObjects(append(objects, migration)...).Build()}
 	return f
 }
 

@@ -9,8 +9,11 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 )
 
 const (
@@ -24,7 +27,7 @@ const (
 	templateIndex = "template"
 )
 
-func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
+func addIndexes(ctx context.Context, indexer client.FieldIndexer, p platform.Platform) error {
 	add := func(obj client.Object, index string, key func(client.Object) string) error {
 		return indexer.IndexField(ctx, obj, index, func(obj client.Object) []string {
 			if value := key(obj); value != "" {
@@ -45,13 +48,13 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer) error {
 		add(pair.Machine.New(pair.CAPI), ControlPlaneIndex, func(machine client.Object) string {
 			return strconv.FormatBool(labels.Set(machine.GetLabels()).Has(clusterv1.MachineControlPlaneLabel))
 		}),
-		add(pair.MachineSet.NewInfra(), GeneratedForIndex, pair.GeneratedFor),
+		add(p.Provider().Template.New(), GeneratedForIndex, plan.GeneratedFor),
 	)
 }
 
 // SetOf returns the name of the set that controls a Machine, or "".
 func SetOf(machine client.Object) string {
-	if ref := mapi.OwningSet(machine); ref != nil {
+	if ref := keys.OwningSet(machine); ref != nil {
 		return ref.Name
 	}
 	return ""

@@ -10,6 +10,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // Every pair is reconciled at the start anyway.
@@ -48,7 +49,7 @@ type setView struct {
 }
 
 func asMembersSeeIt(set client.Object) setView {
-	view := setView{uid: set.GetUID(), deleting: pair.Deleting(set), marked: pair.Marked(set)}
+	view := setView{uid: set.GetUID(), deleting: pair.Deleting(set), marked: safety.Marked(set)}
 	if _, isMAPI := set.(*mapiv1.MachineSet); !isMAPI {
 		view.generation = set.GetGeneration()
 		return view

@@ -4,8 +4,9 @@ package pairwatch
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/clock"
-	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -13,15 +14,17 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/driver"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/platform"
 	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/internal/process/secrets"
 )
 
-// Shared is what the controllers of one process have in common.
-type Shared struct {
+// Watches is what the controllers of one process have in common.
+type Watches struct {
 	Options process.Options
-	Driver  *pair.Driver
+	Driver  *driver.Driver
 	Leases  *Leases
 	Secrets *secrets.Cache
 
@@ -30,23 +33,27 @@ type Shared struct {
 }
 
 // Process describes a program that works on pairs.
-func Process(name string, setup func(ctrl.Manager, *Shared) error) process.Process {
+func Process(name string, p platform.Platform, setup func(ctrl.Manager, *Watches) error) process.Process {
 	return process.Process{
-		Name: name, UsesCAPI: true, AddToScheme: cluster.AddToScheme, Cache: cacheBothSides, Requires: prerequisites,
+		Name: name, UsesCAPI: true,
+		AddToScheme: func(scheme *runtime.Scheme) error { return cluster.AddToScheme(scheme, p) },
+		Cache:       func(options process.Options, caches *cache.Options) { cacheBothSides(p, options, caches) },
+		Requires:    func(options process.Options) []process.Prerequisite { return prerequisites(p, options) },
 		Setup: func(ctx context.Context, mgr ctrl.Manager, options process.Options) error {
-			shared, err := newShared(ctx, mgr, name, options)
+			watches, err := newWatches(ctx, mgr, name, p, options)
 			if err != nil {
 				return err
 			}
-			return setup(mgr, shared)
+			return setup(mgr, watches)
 		},
 	}
 }
 
-// WithSecretsOfBothSides widens the process's watch on Secrets to the Cluster API namespace.
+// WithSecretsOfBothSides widens the program's watch on Secrets to the Cluster API namespace.
 func WithSecretsOfBothSides(program process.Process) process.Process {
+	narrow := program.Cache
 	program.Cache = func(options process.Options, caches *cache.Options) {
-		cacheBothSides(options, caches)
+		narrow(options, caches)
 		caches.ByObject[secrets.Metadata()] = cache.ByObject{
 			Namespaces: map[string]cache.Config{options.MAPINamespace: {}, options.CAPINamespace: {}},
 		}
@@ -54,8 +61,8 @@ func WithSecretsOfBothSides(program process.Process) process.Process {
 	return program
 }
 
-func newShared(ctx context.Context, mgr ctrl.Manager, name string, options process.Options) (*Shared, error) {
-	if err := addIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
+func newWatches(ctx context.Context, mgr ctrl.Manager, name string, p platform.Platform, options process.Options) (*Watches, error) {
+	if err := addIndexes(ctx, mgr.GetFieldIndexer(), p); err != nil {
 		return nil, err
 	}
 	leases, err := watchLeases(ctx, mgr.GetCache())
@@ -64,40 +71,41 @@ func newShared(ctx context.Context, mgr ctrl.Manager, name string, options proce
 	}
 	secretCache := secrets.NewCache(mgr.GetCache(), mgr.GetAPIReader())
 	crds := schemas.NewCache(mgr.GetCache(), mgr.GetAPIReader(), schemas.OfBoth)
-	limits := cluster.NewLimits(crds.Limits, mgr.GetClient(), options.CAPINamespace, clock.RealClock{})
-	return &Shared{manager: mgr, crds: crds, Options: options, Leases: leases, Secrets: secretCache, Driver: &pair.Driver{
+	limits := cluster.NewLimits(crds.Limits, func(ctx context.Context) (bool, error) {
+		return cluster.TaintsAllowed(ctx, mgr.GetClient(), p.Provider(), options.CAPINamespace)
+	}, clock.RealClock{})
+	return &Watches{manager: mgr, crds: crds, Options: options, Leases: leases, Secrets: secretCache, Driver: &driver.Driver{
 		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Component: "machine-handover-" + name,
 		Cluster: cluster.Source{
-			Reader: mgr.GetClient(), Secret: secretCache.Get, Limits: limits.Get,
+			Platform: p, Reader: mgr.GetClient(), Secret: secretCache.Get, Limits: limits.Get,
 			MAPINamespace: options.MAPINamespace, CAPINamespace: options.CAPINamespace,
 		},
 	}}, nil
 }
 
-func cacheBothSides(options process.Options, caches *cache.Options) {
-	if caches.ByObject == nil {
-		caches.ByObject = map[client.Object]cache.ByObject{}
-	}
-	objects := []client.Object{&clusterv1.Cluster{}, pair.NewInfraCluster()}
+func cacheBothSides(p platform.Platform, options process.Options, caches *cache.Options) {
+	caches.ByObject = map[client.Object]cache.ByObject{}
+	objects := []client.Object{&clusterv1.Cluster{}, p.Provider().Cluster.New()}
 	for _, kind := range pair.Kinds {
-		objects = append(objects, kind.New(pair.CAPI), kind.NewInfra())
+		objects = append(objects, kind.New(pair.CAPI), kind.Infra(p).New())
 	}
 	for _, obj := range objects {
 		caches.ByObject[obj] = cache.ByObject{Namespaces: map[string]cache.Config{options.CAPINamespace: {}}}
 	}
 }
 
-func prerequisites(options process.Options) []process.Prerequisite {
+func prerequisites(p platform.Platform, options process.Options) []process.Prerequisite {
 	const wayOut = "OpenShift's Cluster API operator installs it once the feature gate MachineAPIMigration is on"
-	required := process.MachineAPI()
+	required := process.MachineAPI(p.Provider().Type)
 	for _, resource := range []string{"clusters", "machinesets", "machines"} {
 		required = append(required, process.CRD(clusterv1.GroupVersion.WithResource(resource), wayOut))
 	}
-	for _, resource := range []string{"awsclusters", "awsmachinetemplates", "awsmachines"} {
-		required = append(required, process.CRD(awsv1.GroupVersion.WithResource(resource), wayOut))
+	for _, kind := range []platform.Kind{p.Provider().Cluster, p.Provider().Template, p.Provider().Machine} {
+		resource, _ := meta.UnsafeGuessKindToResource(p.Provider().GroupVersion.WithKind(kind.Name))
+		required = append(required, process.CRD(resource, wayOut))
 	}
 	return append(required, func(ctx context.Context, c client.Client) error {
-		facts, err := cluster.Source{Reader: c, MAPINamespace: options.MAPINamespace, CAPINamespace: options.CAPINamespace}.Load(ctx)
+		facts, err := cluster.Source{Platform: p, Reader: c, MAPINamespace: options.MAPINamespace, CAPINamespace: options.CAPINamespace}.Load(ctx)
 		if err != nil || facts.Cluster != nil {
 			return err
 		}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/process/secrets"
 )
 
@@ -31,25 +32,25 @@ const (
 )
 
 // Controller returns a builder whose requests name pairs of that kind, and which watches all that a pair depends on.
-func (s *Shared) Controller(kind pair.Kind) *builder.Builder {
-	everyPair := Enqueue(func(ctx context.Context, _ client.Object) []string { return s.names(ctx, kind, pair.Sides) })
-	b := ctrl.NewControllerManagedBy(s.manager).
+func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
+	everyPair := Enqueue(func(ctx context.Context, _ client.Object) []string { return w.names(ctx, kind, pair.Sides) })
+	b := ctrl.NewControllerManagedBy(w.manager).
 		Named(strings.ToLower(string(kind))).
 		WithOptions(controller.Options{
 			RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](minRetry, maxRetry),
 			ReconciliationTimeout: reconcileTimeout,
 			UsePriorityQueue:      new(true),
 		}).
-		Watches(kind.NewInfra(), Enqueue(func(ctx context.Context, infra client.Object) []string { return s.usersOf(ctx, kind, infra) })).
+		Watches(kind.Infra(w.Driver.Cluster.Platform).New(), Enqueue(func(ctx context.Context, infra client.Object) []string { return w.usersOf(ctx, kind, infra) })).
 		Watches(&coordinationv1.Lease{}, Enqueue(func(ctx context.Context, lease client.Object) []string {
-			return s.Under(ctx, kind, lease)
+			return w.Under(ctx, kind, lease)
 		}), builder.WithPredicates(released)).
 		Watches(&configv1.Infrastructure{}, everyPair, builder.WithPredicates(afterStart)).
-		Watches(schemas.Metadata(), everyPair, builder.WithPredicates(afterStart, s.crds.Changes())).
+		Watches(schemas.Metadata(), everyPair, builder.WithPredicates(afterStart, w.crds.Changes())).
 		Watches(&clusterv1.Cluster{}, everyPair, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{})).
-		Watches(pair.NewInfraCluster(), everyPair, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{})).
+		Watches(w.Driver.Cluster.Platform.Provider().Cluster.New(), everyPair, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{})).
 		Watches(secrets.Metadata(), everyPair, builder.WithPredicates(afterStart, predicate.NewPredicateFuncs(func(secret client.Object) bool {
-			return secret.GetNamespace() == s.Options.MAPINamespace // Credentials decide what converts.
+			return secret.GetNamespace() == w.Options.MAPINamespace // Credentials decide what converts.
 		})))
 
 	for _, side := range pair.Sides {
@@ -57,13 +58,13 @@ func (s *Shared) Controller(kind pair.Kind) *builder.Builder {
 		if kind == pair.Machine {
 			b.Watches(pair.MachineSet.New(side), Enqueue(func(ctx context.Context, set client.Object) []string {
 				// Any Machine without an owner may be one that this set selects.
-				return append(s.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{setIndex: set.GetName()}),
-					s.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{pair.ControllerIndex: pair.NoController})...)
+				return append(w.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{setIndex: set.GetName()}),
+					w.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{pair.ControllerIndex: pair.NoController})...)
 			}), builder.WithPredicates(mattersToMembers))
 		}
 	}
 	if kind == pair.MachineSet {
-		b.Watches(kind.New(pair.CAPI), Enqueue(s.originOfTemplate), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
+		b.Watches(kind.New(pair.CAPI), Enqueue(w.originOfTemplate), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
 	}
 	return b
 }
@@ -87,15 +88,15 @@ func Requests(names []string) []ctrl.Request {
 }
 
 // Under names the pairs of that kind that a Lease covers.
-func (s *Shared) Under(ctx context.Context, kind pair.Kind, lease client.Object) []string {
-	return s.names(ctx, kind, []pair.Side{pair.MAPI}, client.MatchingFields{leaseIndex: lease.GetName()})
+func (w *Watches) Under(ctx context.Context, kind pair.Kind, lease client.Object) []string {
+	return w.names(ctx, kind, []pair.Side{pair.MAPI}, client.MatchingFields{leaseIndex: lease.GetName()})
 }
 
-func (s *Shared) names(ctx context.Context, kind pair.Kind, sides []pair.Side, options ...client.ListOption) []string {
+func (w *Watches) names(ctx context.Context, kind pair.Kind, sides []pair.Side, options ...client.ListOption) []string {
 	var names []string
 	for _, side := range sides {
 		list := kind.NewList(side)
-		err := s.Driver.Client.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
+		err := w.Driver.Client.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
 		if err == nil {
 			err = meta.EachListItem(list, func(item runtime.Object) error {
 				names = append(names, item.(client.Object).GetName())
@@ -103,15 +104,15 @@ func (s *Shared) names(ctx context.Context, kind pair.Kind, sides []pair.Side, o
 			})
 		}
 		if err != nil && ctx.Err() == nil {
-			s.manager.GetLogger().Error(err, "Cannot list the cache", "kind", kind, "side", side)
+			w.manager.GetLogger().Error(err, "Cannot list the cache", "kind", kind, "side", side)
 		}
 	}
 	return names
 }
 
-func (s *Shared) usersOf(ctx context.Context, kind pair.Kind, infra client.Object) []string {
+func (w *Watches) usersOf(ctx context.Context, kind pair.Kind, infra client.Object) []string {
 	if kind == pair.MachineSet {
-		return append(s.names(ctx, kind, []pair.Side{pair.CAPI}, client.MatchingFields{templateIndex: infra.GetName()}), pair.GeneratedFor(infra))
+		return append(w.names(ctx, kind, []pair.Side{pair.CAPI}, client.MatchingFields{templateIndex: infra.GetName()}), plan.GeneratedFor(infra))
 	}
 	if owner := metav1.GetControllerOfNoCopy(infra); owner != nil && owner.Kind == string(pair.Machine) {
 		return []string{owner.Name}
@@ -120,10 +121,10 @@ func (s *Shared) usersOf(ctx context.Context, kind pair.Kind, infra client.Objec
 }
 
 // originOfTemplate names the set for which this set's template was generated. Only that one deletes it once it is unused.
-func (s *Shared) originOfTemplate(ctx context.Context, set client.Object) []string {
-	template := pair.MachineSet.NewInfra()
-	if s.Driver.Client.Get(ctx, client.ObjectKey{Namespace: set.GetNamespace(), Name: pair.InfraRef(set).Name}, template) != nil {
+func (w *Watches) originOfTemplate(ctx context.Context, set client.Object) []string {
+	template := w.Driver.Cluster.Platform.Provider().Template.New()
+	if w.Driver.Client.Get(ctx, client.ObjectKey{Namespace: set.GetNamespace(), Name: pair.InfraRef(set).Name}, template) != nil {
 		return nil
 	}
-	return []string{pair.GeneratedFor(template)}
+	return []string{plan.GeneratedFor(template)}
 }

@@ -16,7 +16,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/yaml"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
@@ -24,7 +24,7 @@ import (
 var files embed.FS
 
 // Cluster is where the cases live.
-var Cluster = convert.Cluster{Name: "demo", MAPINamespace: mapi.DefaultMAPINamespace, CAPINamespace: mapi.DefaultCAPINamespace}
+var Cluster = convert.Cluster{Name: "demo", MAPINamespace: keys.DefaultMAPINamespace, CAPINamespace: keys.DefaultCAPINamespace}
 
 // Case is an input and its result, each as a change to base.yaml. The zero Case is the base.
 type Case struct {

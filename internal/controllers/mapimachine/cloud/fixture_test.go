@@ -199,7 +199,7 @@ func (s secretMap) Get(_ context.Context, key client.ObjectKey) (*corev1.Secret,
 	return secret, nil
 }
 
-func keys(id string) map[string]string {
+func staticKeys(id string) map[string]string {
 	return map[string]string{"aws_access_key_id": id, "aws_secret_access_key": "hush"}
 }
 
@@ -209,7 +209,7 @@ func newFixture(t *testing.T) *fixture {
 		platform: configv1.AWSPlatformStatus{Region: "us-east-1"},
 		machine:  metav1.ObjectMeta{Namespace: "mapi", Name: "worker-1", UID: "uid-1"},
 		secrets: secretMap{
-			DefaultCredentialsSecret: keys("DEFAULT"), "other-keys": keys("OTHER"),
+			DefaultCredentialsSecret: staticKeys("DEFAULT"), "other-keys": staticKeys("OTHER"),
 			DefaultUserDataSecret: {"userData": "default"}, "other-data": {"userData": "other"},
 		},
 	}

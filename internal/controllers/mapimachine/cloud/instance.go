@@ -11,7 +11,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 // The states of an instance that the lifecycle tells apart.
@@ -30,7 +30,7 @@ type Instance struct {
 	// StateReason is EC2's word on why the instance stopped or ended.
 	StateReason     string
 	Spot            bool
-	MetadataOptions mapi.MetadataOptions
+	MetadataOptions keys.MetadataOptions
 	Addresses       []corev1.NodeAddress
 	// AddressesIncomplete means that the names in the VPC's own domains are missing, as those could not be read.
 	AddressesIncomplete bool
@@ -73,7 +73,7 @@ func instanceOf(described ec2types.Instance) Instance {
 		instance.StateReason = aws.ToString(described.StateReason.Message)
 	}
 	if options := described.MetadataOptions; options != nil {
-		instance.MetadataOptions = mapi.MetadataOptions{
+		instance.MetadataOptions = keys.MetadataOptions{
 			HTTPTokens:              string(options.HttpTokens),
 			HTTPEndpoint:            string(options.HttpEndpoint),
 			HTTPPutResponseHopLimit: aws.ToInt32(options.HttpPutResponseHopLimit),

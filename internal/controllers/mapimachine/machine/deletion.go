@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
 )
@@ -21,7 +21,7 @@ const repeatTermination = 30 * time.Second
 // isOurFinalizer counts sync's, which must not hold an authority. It comes off last all the same: on a Machine that
 // was handed over a moment ago, it may be all that keeps the instance from being forgotten.
 func isOurFinalizer(name string) bool {
-	return name == mapiv1.MachineFinalizer || name == mapi.SyncFinalizer
+	return name == mapiv1.MachineFinalizer || name == keys.SyncFinalizer
 }
 
 func (p *pass) tearDown(ctx context.Context) error {

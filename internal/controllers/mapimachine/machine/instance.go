@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 )
 
@@ -146,7 +146,7 @@ func describeInstance(m *mapiv1.Machine, instance cloud.Instance, region string)
 		m.Spec.ProviderID = new(instance.ProviderID())
 	}
 	delete(m.Annotations, cloud.AttemptAnnotation)
-	metav1.SetMetaDataAnnotation(&m.ObjectMeta, mapi.MetadataOptionsAnnotation, instance.MetadataOptions.String())
+	metav1.SetMetaDataAnnotation(&m.ObjectMeta, keys.MetadataOptionsAnnotation, instance.MetadataOptions.String())
 	metav1.SetMetaDataAnnotation(&m.ObjectMeta, stateAnnotation, instance.State)
 	metav1.SetMetaDataLabel(&m.ObjectMeta, regionLabel, region)
 	metav1.SetMetaDataLabel(&m.ObjectMeta, cloud.ZoneLabel, instance.Zone)

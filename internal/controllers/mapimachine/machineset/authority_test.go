@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 	"github.com/machine-handover/machine-handover/pkg/lease"
@@ -159,7 +160,7 @@ func TestAStoredZeroGenerationBreaksNoWrite(t *testing.T) {
 func TestOnlyADeletedAuthorityLosesSyncsFinalizer(t *testing.T) {
 	for authority, remaining := range map[mapiv1.MachineAuthority]int{mapi.MachineAPI: 1, mapi.ClusterAPI: 2} {
 		f := newFixture(t, func(spec *mapiv1.MachineSetSpec) { spec.AuthoritativeAPI = authority })
-		f.patch(f.set, `{"metadata": {"finalizers": ["example.com/other", "`+mapi.SyncFinalizer+`"]}}`)
+		f.patch(f.set, `{"metadata": {"finalizers": ["example.com/other", "`+keys.SyncFinalizer+`"]}}`)
 		f.Expect(api.Delete(f.ctx, f.set)).To(Succeed())
 		f.pass()
 		f.Expect(f.set.Finalizers).To(And(HaveLen(remaining), ContainElement("example.com/other")))

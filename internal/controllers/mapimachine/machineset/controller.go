@@ -22,7 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
@@ -82,7 +82,7 @@ func gathered(concerned handler.MapFunc) handler.Funcs {
 }
 
 func (r *Reconciler) setsOfMachine(ctx context.Context, machine client.Object) (requests []reconcile.Request) {
-	if set := mapi.OwningSet(machine); set != nil {
+	if set := keys.OwningSet(machine); set != nil {
 		return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: machine.GetNamespace(), Name: set.Name}}}
 	}
 	sets := &mapiv1.MachineSetList{}
@@ -167,7 +167,7 @@ func (p *pass) release(ctx context.Context) error {
 		return err
 	}
 	released := p.stored.DeepCopy()
-	controllerutil.RemoveFinalizer(released, mapi.SyncFinalizer)
+	controllerutil.RemoveFinalizer(released, keys.SyncFinalizer)
 	return p.store.Save(ctx, p.stored, released)
 }
 

@@ -9,27 +9,30 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // withoutMAPI handles a name that only Cluster API has.
-func withoutMAPI(p *pair.Pair) pair.Step {
+func withoutMAPI(p *pair.Pair) plan.Step {
 	switch {
-	case p.IsMirror(pair.CAPI), p.CAPI == nil && p.Infra != nil && pair.Marked(p.Infra):
+	case p.IsMirror(pair.CAPI), p.CAPI == nil && p.Infra != nil && safety.Marked(p.Infra):
 		return removeMirror(p, pair.CAPI)
 	case p.CAPI == nil:
-		return pair.Step{}
-	case pair.PausedAsMirror(p.CAPI) && pair.Deleting(p.CAPI):
+		return plan.Step{}
+	case safety.PausedAsMirror(p.CAPI) && pair.Deleting(p.CAPI):
 		return removeMirror(p, pair.CAPI)
-	case pair.PausedAsMirror(p.CAPI):
-		return pair.Step{WaitingFor: "its authority to be restored"}
+	case safety.PausedAsMirror(p.CAPI):
+		return plan.Step{WaitingFor: "its authority to be restored"}
 	}
 	for _, part := range p.Parts(pair.CAPI) {
 		// A paused one may be a mirror whose authority is still to be restored from a backup.
-		if _, paused := pair.Pause(part); pair.HasSyncFinalizer(part) && (!paused || pair.Deleting(part)) {
-			return pair.Step{Name: "DropFinalizer", Side: pair.CAPI, Writes: pair.Edit(pair.Patch, part, func(obj client.Object) {
-				controllerutil.RemoveFinalizer(obj, mapi.SyncFinalizer)
+		if _, paused := safety.Pause(part); pair.HasSyncFinalizer(part) && (!paused || pair.Deleting(part)) {
+			return plan.Step{Name: "DropFinalizer", Side: pair.CAPI, Writes: plan.Edit(plan.Patch, part, func(obj client.Object) {
+				controllerutil.RemoveFinalizer(obj, keys.SyncFinalizer)
 			})}
 		}
 	}
@@ -37,71 +40,71 @@ func withoutMAPI(p *pair.Pair) pair.Step {
 }
 
 // mirrorMember gives a Cluster API Machine a mirror if its set has a counterpart. Nothing else born there gets one.
-func mirrorMember(p *pair.Pair) pair.Step {
+func mirrorMember(p *pair.Pair) plan.Step {
 	if p.Set == nil || !pair.Present(p.Set.MAPI) || p.Set.Leader() == "" || p.Set.Clash() != nil || !pair.Present(p.CAPI) || p.Infra == nil {
-		return pair.Step{}
+		return plan.Step{}
 	}
-	step, err := p.Carry(pair.MAPI, false)
+	step, err := plan.Carry(p, pair.MAPI, false)
 	if err != nil {
-		event := pair.Warning(eventFailure, fmt.Sprintf("Cannot mirror this Machine to MachineAPI: %v", err))
+		event := plan.Warning(eventFailure, fmt.Sprintf("Cannot mirror this Machine to MachineAPI: %v", err))
 		event.Lasting = true
-		return pair.Step{WaitingFor: err.Error(), Events: []pair.Event{event}}
+		return plan.Step{WaitingFor: err.Error(), Events: []plan.Event{event}}
 	}
 	return step
 }
 
 // beforeMirroring says whether something comes before, or instead of, creating a Cluster API mirror.
-func beforeMirroring(p *pair.Pair) (step pair.Step, stop bool) {
+func beforeMirroring(p *pair.Pair) (step plan.Step, stop bool) {
 	switch {
 	case p.Infra != nil:
 		return removeMirror(p, pair.CAPI), true // An AWSMachine that has outlived its Machine.
 	case pair.Deleting(p.MAPI):
-		return p.Activate(pair.MAPI), true
+		return plan.Activate(p, pair.MAPI), true
 	}
 	return awaitSet(p)
 }
 
 // awaitSet holds a member back until its set has a counterpart that can own it, or has failed to get one.
-func awaitSet(p *pair.Pair) (step pair.Step, stop bool) {
+func awaitSet(p *pair.Pair) (step plan.Step, stop bool) {
 	if p.Set == nil || !pair.Present(p.Set.MAPI) {
-		return pair.Step{}, false
+		return plan.Step{}, false
 	}
 	if err := p.Set.Clash(); err != nil {
 		// The unrelated set could adopt this Machine's counterpart, and delete it as surplus.
 		return reportFailure(p, &failure{reasonNameClash, fmt.Errorf("its set cannot be mirrored: %w", err)}), true
 	}
 	failed := mapi.ConditionIs(p.Set.MAPI, mapi.SynchronizedCondition, corev1.ConditionFalse)
-	return pair.Step{WaitingFor: "its set's mirror"}, p.Set.Leader() == "" || !pair.Present(p.Set.CAPI) && !failed
+	return plan.Step{WaitingFor: "its set's mirror"}, p.Set.Leader() == "" || !pair.Present(p.Set.CAPI) && !failed
 }
 
 // withoutAuthority handles a Machine API object under ClusterAPI that has no counterpart. It was either just born
 // that way or its authority is gone, and only the first may lead to a launch.
-func withoutAuthority(p *pair.Pair) pair.Step {
-	if pair.Marked(p.MAPI) || pair.Deleting(p.MAPI) {
+func withoutAuthority(p *pair.Pair) plan.Step {
+	if safety.Marked(p.MAPI) || pair.Deleting(p.MAPI) {
 		return removeMirror(p, pair.MAPI)
 	}
 	if !newborn(p) {
 		return reportFailure(p, &failure{reasonAuthorityMissing, errors.New("ClusterAPI has authority but no object of this name, " +
 			"and creating one could launch instances: restore that object, or delete this one. " +
-			"If this is a copy that is meant to launch, remove its annotation " + mapi.MarkerAnnotation)})
+			"If this is a copy that is meant to launch, remove its annotation " + keys.MarkerAnnotation)})
 	}
 	if step, stop := awaitSet(p); stop {
 		return step
 	}
-	seed, err := p.Seed()
+	seed, err := plan.Seed(p)
 	if err != nil {
 		return reportFailure(p, classify(p, pair.CAPI, err))
 	}
 	// Without the finalizer, deleting this object before it is marked would leave the new instance behind.
-	if hold := pair.Edit(pair.Patch, p.MAPI, func(obj client.Object) { controllerutil.AddFinalizer(obj, mapi.SyncFinalizer) }); len(hold) > 0 {
-		return pair.Step{Name: seed.Name, Side: pair.MAPI, Confirm: p.Kind.Members(), Writes: hold}
+	if hold := plan.Edit(plan.Patch, p.MAPI, func(obj client.Object) { controllerutil.AddFinalizer(obj, keys.SyncFinalizer) }); len(hold) > 0 {
+		return plan.Step{Name: seed.Name, Side: pair.MAPI, Confirm: p.Kind.Members(), Writes: hold}
 	}
 	return seed
 }
 
 // newborn reports whether nothing hints that the object has had a life before.
 func newborn(p *pair.Pair) bool {
-	_, hasMarker := p.MAPI.GetAnnotations()[mapi.MarkerAnnotation]
+	_, hasMarker := p.MAPI.GetAnnotations()[keys.MarkerAnnotation]
 	hasInstance := func(p *pair.Pair) bool { return pair.ProviderID(p.MAPI) != "" }
 	return !hasMarker && !p.WasSynchronized() && !hasInstance(p) && !slices.ContainsFunc(p.Members, hasInstance)
 }

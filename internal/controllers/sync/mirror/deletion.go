@@ -8,12 +8,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // whileDeleting handles a pair whose sides both exist and of which at least one is being deleted.
-func whileDeleting(p *pair.Pair) (pair.Step, error) {
+func whileDeleting(p *pair.Pair) (plan.Step, error) {
 	if step, err := assignRoles(p); err != nil || len(step.Writes) > 0 {
 		return step, err
 	}
@@ -23,9 +26,9 @@ func whileDeleting(p *pair.Pair) (pair.Step, error) {
 	case p.Kind == pair.MachineSet && pair.Deleting(p.On(mirror)):
 		return removeMirror(p, mirror), nil
 	case !pair.Deleting(p.On(authority)) && forwards(p, mirror):
-		return pair.Step{
+		return plan.Step{
 			Name: "ForwardDeletion", Side: authority, Confirm: pair.OwningSet | pair.Surroundings,
-			Writes: []pair.Write{{Verb: pair.Delete, Before: p.On(authority)}},
+			Writes: []plan.Write{{Verb: plan.Delete, Before: p.On(authority)}},
 		}, nil
 	case !pair.Deleting(p.On(authority)):
 		step := removeMirror(p, mirror)
@@ -33,31 +36,31 @@ func whileDeleting(p *pair.Pair) (pair.Step, error) {
 		return step, nil
 	case pair.Present(p.On(mirror)) && p.Set != nil && p.Set.Leader() == mirror:
 		// The set that counts this mirror must learn that the Machine is going, or it would pick a healthy one as well.
-		return pair.Step{Name: "MirrorDeletion", Side: mirror, Writes: []pair.Write{{Verb: pair.Delete, Before: p.On(mirror)}}}, nil
+		return plan.Step{Name: "MirrorDeletion", Side: mirror, Writes: []plan.Write{{Verb: plan.Delete, Before: p.On(mirror)}}}, nil
 	}
-	return pair.Step{}, nil
+	return plan.Step{}, nil
 }
 
 // unblockDeletion releases a deleting Machine whose set is gone, as Cluster API cannot finish with it otherwise. A set
 // there deletes only what it selects, and leaves a member that was relabelled to the garbage collector.
-func unblockDeletion(p *pair.Pair) pair.Step {
+func unblockDeletion(p *pair.Pair) plan.Step {
 	if !pair.Deleting(p.CAPI) || p.IsMirror(pair.CAPI) || p.Set == nil || p.Set.CAPI != nil || !ownedBy(p.CAPI, p.Set.Name) {
-		return pair.Step{}
+		return plan.Step{}
 	}
-	return pair.Step{Name: "Release", Side: pair.CAPI, Confirm: pair.OwningSet, Writes: pair.Edit(pair.Patch, p.CAPI, pair.Release)}
+	return plan.Step{Name: "Release", Side: pair.CAPI, Confirm: pair.OwningSet, Writes: plan.Edit(plan.Patch, p.CAPI, plan.Release)}
 }
 
 // lastCarry keeps the mirror of a deleting authority in step, as far as one patch can. No handover will take the
 // mirror's edits along, so they are undone even if a request stands.
-func lastCarry(p *pair.Pair) pair.Step {
+func lastCarry(p *pair.Pair) plan.Step {
 	mirror := mapi.Other(p.Leader())
-	if rejected, is := errors.AsType[*pair.RejectedError](p.Rejection); is {
-		if edits := (pair.Step{Writes: []pair.Write{rejected.Write}}).DescribeEdits(); edits != "" {
+	if rejected, is := errors.AsType[*plan.RejectedError](p.Rejection); is {
+		if edits := (plan.Step{Writes: []plan.Write{rejected.Write}}).DescribeEdits(); edits != "" {
 			return reportFailure(p, &failure{reasonEditIgnored, fmt.Errorf(
 				"the %s is being deleted, and edits to its mirror have no effect: %s. Make them on the %s %s", p.Kind, edits, p.Leader(), p.Kind)})
 		}
 	}
-	carry, err := p.Carry(mirror, false)
+	carry, err := plan.Carry(p, mirror, false)
 	if err == nil && len(carry.Writes) == 1 && carry.Writes[0].Before == p.On(mirror) && p.HasBase(mirror, p.On(mirror)) {
 		w := carry.Writes[0]
 		w.After.SetOwnerReferences(w.Before.GetOwnerReferences()) // They tell who deleted what.
@@ -75,7 +78,7 @@ func forwards(p *pair.Pair, mirror pair.Side) bool {
 	if p.IsControlPlane() || p.TearingDown || ownedByFormerCluster(p, machine) {
 		return false
 	}
-	ref := mapi.OwningSet(machine)
+	ref := keys.OwningSet(machine)
 	if ref == nil {
 		// A set that selects it may have adopted it a moment ago, and deleted it after sync took it back.
 		return mirror == pair.MAPI || p.ActiveRival(mirror, machine) == ""
@@ -88,7 +91,7 @@ func forwards(p *pair.Pair, mirror pair.Side) bool {
 	}
 	// Its set is gone. That was an authority only if it has left a mirror behind.
 	counterpart := p.Set.On(mapi.Other(mirror))
-	return counterpart != nil && pair.Marked(counterpart)
+	return counterpart != nil && safety.Marked(counterpart)
 }
 
 func ownedByFormerCluster(p *pair.Pair, obj client.Object) bool {
@@ -98,13 +101,13 @@ func ownedByFormerCluster(p *pair.Pair, obj client.Object) bool {
 }
 
 // removeMirror takes a side away, finalizers and all. A set first deals with its members.
-func removeMirror(p *pair.Pair, side pair.Side) pair.Step {
-	step := pair.Step{Name: "RemoveMirror", Side: side}
+func removeMirror(p *pair.Pair, side pair.Side) plan.Step {
+	step := plan.Step{Name: "RemoveMirror", Side: side}
 	if p.Kind == pair.MachineSet {
 		step.Confirm = pair.OwnedMembers | pair.Surroundings
 		for _, member := range p.Members {
 			if deletedWithItsSet(p, member, side) {
-				step.Writes = append(step.Writes, pair.Write{Verb: pair.Delete, Before: member.On(side)})
+				step.Writes = append(step.Writes, plan.Write{Verb: plan.Delete, Before: member.On(side)})
 			}
 		}
 		// These too must be released, in the next step: Cluster API cannot finish deleting a Machine whose owner is gone.
@@ -117,7 +120,7 @@ func removeMirror(p *pair.Pair, side pair.Side) pair.Step {
 		}
 	}
 	for _, part := range p.Parts(side) {
-		step.Writes = append(step.Writes, pair.Write{Verb: pair.Remove, Before: part})
+		step.Writes = append(step.Writes, plan.Write{Verb: plan.Remove, Before: part})
 	}
 	return step
 }
@@ -126,7 +129,7 @@ func removeMirror(p *pair.Pair, side pair.Side) pair.Step {
 // was deleted without orphaning its members.
 func deletedWithItsSet(set, member *pair.Pair, side pair.Side) bool {
 	other := mapi.Other(side)
-	return set.On(other) == nil && pair.Marked(set.On(side)) && !set.TearingDown &&
+	return set.On(other) == nil && safety.Marked(set.On(side)) && !set.TearingDown &&
 		pair.Present(member.On(side)) && !member.IsMirror(side) && ownedBy(member.On(other), set.Name)
 }
 
@@ -134,25 +137,25 @@ func deletedWithItsSet(set, member *pair.Pair, side pair.Side) bool {
 //
 // A member that has authority on that side is not given to the rebuilt set. Such a write could land after the set's
 // next deletion, and the garbage collector would terminate the instance. The set adopts it once it is in charge.
-func letGo(set, member *pair.Pair, side pair.Side) []pair.Write {
+func letGo(set, member *pair.Pair, side pair.Side) []plan.Write {
 	machine := member.On(side)
 	switch isMirror := member.IsMirror(side); {
 	case !ownedBy(machine, set.Name):
 		return nil
-	case isMirror && side == pair.MAPI && set.CAPI != nil && pair.Marked(machine) && !member.State().HasRequest():
-		return []pair.Write{{Verb: pair.Remove, Before: machine}} // Retired with its set.
+	case isMirror && side == pair.MAPI && set.CAPI != nil && safety.Marked(machine) && !member.State().HasRequest():
+		return []plan.Write{{Verb: plan.Remove, Before: machine}} // Retired with its set.
 	case isMirror && side == pair.CAPI && set.TearingDown:
-		return []pair.Write{{Verb: pair.Remove, Before: machine}} // Released, it would hold up the Cluster's deletion for ever.
+		return []plan.Write{{Verb: plan.Remove, Before: machine}} // Released, it would hold up the Cluster's deletion for ever.
 	case isMirror && pair.Deleting(machine):
 		return nil // Its owner reference is what tells forwards that the garbage collector did this.
 	}
-	return pair.Edit(pair.Patch, machine, func(obj client.Object) {
-		if pair.Release(obj); side == pair.CAPI && member.IsMirror(side) {
-			member.Shield(obj)
+	return plan.Edit(plan.Patch, machine, func(obj client.Object) {
+		if plan.Release(obj); side == pair.CAPI && member.IsMirror(side) {
+			plan.Shield(member, obj)
 		}
 	})
 }
 
 func ownedBy(machine client.Object, set string) bool {
-	return machine != nil && mapi.OwningSet(machine) != nil && mapi.OwningSet(machine).Name == set
+	return machine != nil && keys.OwningSet(machine) != nil && keys.OwningSet(machine).Name == set
 }

@@ -13,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
 )
 
 func TestGiveWay(t *testing.T) {
@@ -44,14 +45,14 @@ func TestGiveWay(t *testing.T) {
 				infra.Status.Conditions = clusterv1beta1.Conditions{{Type: clusterv1.PausedCondition, Status: corev1.ConditionTrue}}
 			}
 			p := &pair.Pair{Kind: pair.Machine, MAPI: &mapiv1.Machine{}, CAPI: machine, Infra: infra}
-			step := pair.Step{Name: stepCopyStatus, Writes: []pair.Write{{Verb: pair.PatchStatus, Before: machine}}}
+			step := plan.Step{Name: stepCopyStatus, Writes: []plan.Write{{Verb: plan.PatchStatus, Before: machine}}}
 			switch {
 			case c.toMAPI:
 				step.Writes[0].Before = p.MAPI
 			case c.failure:
 				step.WaitingFor = "a blocker"
 			case c.patch:
-				step.Name, step.Writes[0].Verb = "RestorePause", pair.Patch
+				step.Name, step.Writes[0].Verb = "RestorePause", plan.Patch
 			}
 			NewWithT(t).Expect(giveWay(p, step, now)).To(Equal(c.want))
 		})

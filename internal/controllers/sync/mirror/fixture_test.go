@@ -20,7 +20,10 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/driver"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 )
 
 // These tests put reads in orders that a real cache only produces by chance. The e2e suite has the real API server.
@@ -41,7 +44,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{WithT: NewWithT(t), ctx: t.Context(), stale: map[reflect.Type]client.Object{}}
 	scheme := runtime.NewScheme()
-	f.Expect(cluster.AddToScheme(scheme)).To(Succeed())
+	f.Expect(cluster.AddToScheme(scheme, aws.Platform{})).To(Succeed())
 	f.Expect(corev1.AddToScheme(scheme)).To(Succeed())
 	f.live = fake.NewClientBuilder().WithScheme(scheme).
 		WithStatusSubresource(&mapiv1.MachineSet{}, &clusterv1.MachineSet{}).
@@ -73,8 +76,8 @@ func workerSet() *mapiv1.MachineSet {
 
 type stepper struct{}
 
-func (stepper) Next(_ context.Context, p *pair.Pair) (pair.Step, error) { return next(p, leaseState{}) }
-func (stepper) Done(*pair.Pair, pair.Step)                              {}
+func (stepper) Next(_ context.Context, p *pair.Pair) (plan.Step, error) { return next(p, leaseState{}) }
+func (stepper) Done(*pair.Pair, plan.Step)                              {}
 
 // sync runs one pass of a newly started sync.
 func (f *fixture) sync() error {
@@ -95,10 +98,10 @@ func (f *fixture) sync() error {
 			return c.Patch(ctx, obj, patch, options...)
 		},
 	})
-	driver := &pair.Driver{Client: cached, Live: f.live, Cluster: cluster.Source{Reader: f.live, MAPINamespace: "mapi", CAPINamespace: "capi"}}
-	p, err := driver.Observe(f.ctx, pair.MachineSet, setName)
+	d := &driver.Driver{Client: cached, Live: f.live, Cluster: cluster.Source{Platform: aws.Platform{}, Reader: f.live, MAPINamespace: "mapi", CAPINamespace: "capi"}}
+	p, err := d.Observe(f.ctx, pair.MachineSet, setName)
 	if err == nil {
-		_, err = driver.Drive(f.ctx, p, stepper{})
+		_, err = d.Drive(f.ctx, p, stepper{})
 	}
 	return err
 }
@@ -141,7 +144,7 @@ func (f *fixture) lostEdits() []string {
 	f.Expect(f.live.List(f.ctx, &events)).To(Succeed())
 	var lost []string
 	for _, e := range events.Items {
-		if e.Reason == pair.ReasonEditUndone || e.Reason == pair.ReasonEditConflict {
+		if e.Reason == plan.ReasonEditUndone || e.Reason == plan.ReasonEditConflict {
 			lost = append(lost, fmt.Sprintf("%s: %s", e.Reason, e.Message))
 		}
 	}

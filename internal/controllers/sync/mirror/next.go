@@ -8,6 +8,8 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // leaseState is what sync has seen of the pair's Lease.
@@ -18,7 +20,7 @@ type leaseState struct {
 }
 
 // next is a pure function from an observed pair to sync's next step.
-func next(p *pair.Pair, lease leaseState) (pair.Step, error) {
+func next(p *pair.Pair, lease leaseState) (plan.Step, error) {
 	if step := unblockDeletion(p); len(step.Writes) > 0 {
 		return step, nil
 	}
@@ -27,7 +29,7 @@ func next(p *pair.Pair, lease leaseState) (pair.Step, error) {
 	}
 	state := p.State()
 	if state.Authority == "" {
-		return pair.Step{Name: "InitAuthority", Writes: pair.Edit(pair.PatchStatus, p.MAPI, func(obj client.Object) { mapi.InitAuthority(obj) })}, nil
+		return plan.Step{Name: "InitAuthority", Writes: plan.Edit(plan.PatchStatus, p.MAPI, func(obj client.Object) { mapi.InitAuthority(obj) })}, nil
 	}
 	if step := restorePause(p); len(step.Writes) > 0 {
 		return step, nil
@@ -35,11 +37,11 @@ func next(p *pair.Pair, lease leaseState) (pair.Step, error) {
 
 	switch {
 	case lease.held && (p.Kind == pair.MachineSet || state.HasRequest() || p.Unfinished()):
-		return pair.Step{WaitingFor: "the Lease"}, nil
+		return plan.Step{WaitingFor: "the Lease"}, nil
 	case state.Authority == mapi.Migrating && state.Source != "" && lease.abandoned:
 		return handover.RollBack(p, mapi.WhyAbandoned), nil
 	case state.Authority == mapi.Migrating:
-		return pair.Step{WaitingFor: "the handover"}, nil
+		return plan.Step{WaitingFor: "the handover"}, nil
 	case p.Unfinished():
 		return handover.Settle(p)
 	}
@@ -47,21 +49,21 @@ func next(p *pair.Pair, lease leaseState) (pair.Step, error) {
 }
 
 // restorePause does not wait for the Lease: until it is done, both APIs may act.
-func restorePause(p *pair.Pair) pair.Step {
-	step := pair.Step{Name: "RestorePause", Side: pair.CAPI}
+func restorePause(p *pair.Pair) plan.Step {
+	step := plan.Step{Name: "RestorePause", Side: pair.CAPI}
 	if p.Leader() != pair.MAPI || p.Clash() != nil {
 		return step
 	}
 	for _, part := range p.Parts(pair.CAPI) {
-		if _, paused := pair.Pause(part); !paused {
-			step.Writes = append(step.Writes, pair.Edit(pair.Patch, part, func(obj client.Object) { pair.SetPause(obj, pair.MirrorPause) })...)
+		if _, paused := safety.Pause(part); !paused {
+			step.Writes = append(step.Writes, plan.Edit(plan.Patch, part, func(obj client.Object) { safety.SetPause(obj, safety.MirrorPause) })...)
 		}
 	}
 	return step
 }
 
 // atRest looks after a pair that no handover is touching.
-func atRest(p *pair.Pair) (pair.Step, error) {
+func atRest(p *pair.Pair) (plan.Step, error) {
 	authority := p.Leader()
 	mirror := mapi.Other(authority)
 	switch {
@@ -81,7 +83,7 @@ func atRest(p *pair.Pair) (pair.Step, error) {
 	}
 
 	// From the request on, the mirror is a target, and its edits stand.
-	carry, carryErr := p.Carry(mirror, p.State().HasRequest())
+	carry, carryErr := plan.Carry(p, mirror, p.State().HasRequest())
 	if carryErr == nil && len(carry.Writes) > 0 {
 		return carry, nil
 	}
@@ -96,9 +98,9 @@ func atRest(p *pair.Pair) (pair.Step, error) {
 }
 
 // assignRoles marks the mirror, and then takes off the authority what a copy or OpenShift's controllers left on it.
-func assignRoles(p *pair.Pair) (pair.Step, error) {
-	if step, err := p.Seal(mapi.Other(p.Leader()), true); err != nil || len(step.Writes) > 0 {
+func assignRoles(p *pair.Pair) (plan.Step, error) {
+	if step, err := plan.Seal(p, mapi.Other(p.Leader()), true); err != nil || len(step.Writes) > 0 {
 		return step, err
 	}
-	return p.Activate(p.Leader()), nil
+	return plan.Activate(p, p.Leader()), nil
 }

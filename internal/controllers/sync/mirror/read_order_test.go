@@ -8,8 +8,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // The two APIs have separate watches, so the cache can show the scale before the request that came first.
@@ -88,21 +89,21 @@ func TestMarkerOfACopyIsVoid(t *testing.T) {
 	f := newFixture(t)
 	f.scale(pair.MAPI, 2)
 	f.Expect(f.sync()).To(Succeed())
-	f.Expect(pair.Marked(f.capi())).To(BeTrue())
+	f.Expect(safety.Marked(f.capi())).To(BeTrue())
 
 	renamed, restored := f.capi(), f.capi()
 	renamed.Name, restored.UID = "copy", "restored"
-	f.Expect(pair.Marked(renamed)).To(BeFalse())
-	f.Expect(pair.Marked(restored)).To(BeFalse())
+	f.Expect(safety.Marked(renamed)).To(BeFalse())
+	f.Expect(safety.Marked(restored)).To(BeFalse())
 }
 
 func TestMarkerFormat(t *testing.T) {
 	f := newFixture(t)
-	f.Expect(f.capi().Annotations[mapi.MarkerAnnotation]).To(MatchRegexp(`^\{"version":1,"name":"worker","authority":"set","base":"([\w-]{16})+"\}$`))
+	f.Expect(f.capi().Annotations[keys.MarkerAnnotation]).To(MatchRegexp(`^\{"version":1,"name":"worker","authority":"set","base":"([\w-]{16})+"\}$`))
 
 	// One from a later release still marks its object, but gives no base.
 	set := f.capi()
-	set.Annotations[mapi.MarkerAnnotation] = `{"version":2,"name":"worker","authority":"set","base":{"new":"layout"}}`
-	f.Expect(pair.Marked(set)).To(BeTrue())
+	set.Annotations[keys.MarkerAnnotation] = `{"version":2,"name":"worker","authority":"set","base":{"new":"layout"}}`
+	f.Expect(safety.Marked(set)).To(BeTrue())
 	f.Expect((&pair.Pair{MAPI: f.mapi(), CAPI: set}).HasBase(pair.CAPI, set)).To(BeFalse())
 }

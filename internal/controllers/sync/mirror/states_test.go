@@ -12,15 +12,19 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 )
 
 // mirroredMember returns a running member of the fixture's set, with both parts of its mirror.
 func (f *fixture) mirroredMember() *pair.Pair {
-	facts, err := cluster.Source{Reader: f.live, MAPINamespace: "mapi", CAPINamespace: "capi"}.Load(f.ctx)
+	facts, err := cluster.Source{Platform: aws.Platform{}, Reader: f.live, MAPINamespace: "mapi", CAPINamespace: "capi"}.Load(f.ctx)
 	f.Expect(err).NotTo(HaveOccurred())
 	set, err := pair.Observe(f.ctx, f.live, facts, pair.MachineSet, setName)
 	f.Expect(err).NotTo(HaveOccurred())
@@ -28,7 +32,7 @@ func (f *fixture) mirroredMember() *pair.Pair {
 	template := f.mapi().Spec.Template
 	machine := &mapiv1.Machine{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: "mapi", Name: "member", UID: "member", Labels: template.Labels,
-		Annotations:     map[string]string{mapi.MetadataOptionsAnnotation: `{"version":1,"httpEndpoint":"enabled","httpPutResponseHopLimit":1,"httpTokens":"optional","instanceMetadataTags":"disabled"}`},
+		Annotations:     map[string]string{keys.MetadataOptionsAnnotation: `{"version":1,"httpEndpoint":"enabled","httpPutResponseHopLimit":1,"httpTokens":"optional","instanceMetadataTags":"disabled"}`},
 		OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(set.MAPI, mapiv1.GroupVersion.WithKind("MachineSet"))},
 	}}
 	machine.Spec.ProviderID, machine.Status.NodeRef = new("aws:///eu-west-1a/i-1"), &corev1.ObjectReference{Name: "node"}
@@ -36,9 +40,9 @@ func (f *fixture) mirroredMember() *pair.Pair {
 
 	p := &pair.Pair{Kind: pair.Machine, Name: machine.Name, Facts: facts, MAPI: machine, Set: set}
 	for i, part := range []*client.Object{&p.CAPI, &p.Infra} {
-		step, err := p.Carry(pair.CAPI, false)
+		step, err := plan.Carry(p, pair.CAPI, false)
 		f.Expect(err).NotTo(HaveOccurred())
-		f.Expect(step.Writes).To(ConsistOf(HaveField("Verb", pair.Create)))
+		f.Expect(step.Writes).To(ConsistOf(HaveField("Verb", plan.Create)))
 		*part = step.Writes[0].After
 		(*part).SetUID(types.UID(fmt.Sprint("part-", i)))
 	}
@@ -58,7 +62,7 @@ func TestDeletingAWSMachineOfAMemberIsRemoved(t *testing.T) {
 	p.Infra = deleting(p.Infra)
 	step, err := next(p, leaseState{})
 	f.Expect(err).NotTo(HaveOccurred())
-	f.Expect(step.Writes).To(ConsistOf(SatisfyAll(HaveField("Verb", pair.Remove), HaveField("Before", BeIdenticalTo(p.Infra)))))
+	f.Expect(step.Writes).To(ConsistOf(SatisfyAll(HaveField("Verb", plan.Remove), HaveField("Before", BeIdenticalTo(p.Infra)))))
 }
 
 // everyState calls visit with each object of a member and of its set present, deleting or absent.
@@ -98,7 +102,7 @@ func TestEveryStateOfAMemberHasANextStep(t *testing.T) {
 						_, err := next(p, leaseState{})
 						f.Expect(err).NotTo(HaveOccurred())
 						if p.MAPI != nil {
-							_, err = handover.Next(p, handover.Attempt{Pause: pair.NewAttemptPause()})
+							_, err = handover.Next(p, handover.Attempt{Pause: safety.NewAttemptPause()})
 							f.Expect(err).NotTo(HaveOccurred())
 						}
 					}).NotTo(Panic(), "%s from %s, %s requested:%s", authority, source, requested, name)

@@ -9,8 +9,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // Reasons of Synchronized=False, beyond those that classify builds from OpenShift's patterns.
@@ -45,8 +48,8 @@ func classify(p *pair.Pair, into pair.Side, err error) *failure {
 		reason = fmt.Sprintf("FailedToConvert%s%sTo%s", from, p.Kind, to)
 	} else if _, missing := errors.AsType[*pair.MissingInfraError](err); missing {
 		reason = reasonInfraMissing
-	} else if rejected, is := errors.AsType[*pair.RejectedError](err); is {
-		switch isInfra := reflect.TypeOf(rejected.Write.After) == reflect.TypeOf(p.Kind.NewInfra()); {
+	} else if rejected, is := errors.AsType[*plan.RejectedError](err); is {
+		switch isInfra := reflect.TypeOf(rejected.Write.After) == reflect.TypeOf(p.InfraKind().New()); {
 		case isInfra && p.Kind == pair.Machine:
 			reason = "FailedToUpdateCAPIInfraMachine"
 		case isInfra:
@@ -58,7 +61,7 @@ func classify(p *pair.Pair, into pair.Side, err error) *failure {
 	return &failure{reason, err}
 }
 
-func reportFailure(p *pair.Pair, f *failure) pair.Step {
+func reportFailure(p *pair.Pair, f *failure) plan.Step {
 	message := f.cause.Error()
 	step := copyStatus(p, func(obj client.Object) {
 		mapi.SetCondition(obj, mapiv1.Condition{
@@ -69,12 +72,12 @@ func reportFailure(p *pair.Pair, f *failure) pair.Step {
 	step.WaitingFor = message
 	if c := mapi.Condition(p.MAPI, mapi.SynchronizedCondition); writesTo(step, p.MAPI) && (c == nil || c.Message != message) {
 		// Others act on this condition, so it must not rest on a stale cache.
-		step.Side, step.Events = pair.MAPI, []pair.Event{pair.Warning(eventFailure, message)}
+		step.Side, step.Events = pair.MAPI, []plan.Event{plan.Warning(eventFailure, message)}
 	}
 	return step
 }
 
-func reportInStep(p *pair.Pair) pair.Step {
+func reportInStep(p *pair.Pair) plan.Step {
 	authority := p.Leader()
 	mirror := mapi.Other(authority)
 	if justRequested(p) {
@@ -101,13 +104,13 @@ func reportInStep(p *pair.Pair) pair.Step {
 	// Members would only repeat their set's warnings.
 	if p.Set == nil && writesTo(step, p.MAPI) && p.On(authority).GetGeneration() > p.State().SynchronizedGeneration {
 		if converted, _ := p.Convert(mirror); len(converted.Findings) > 0 {
-			event := pair.Warning(eventWarning, converted.Findings.String())
+			event := plan.Warning(eventWarning, converted.Findings.String())
 			event.Lasting = true
-			step.Events = []pair.Event{event}
+			step.Events = []plan.Event{event}
 		}
 	}
-	if set := p.ActiveRival(mirror, p.On(mirror)); set != "" && mapi.OwningSet(p.On(mirror)) == nil {
-		event := pair.Warning(eventNotAdopted, fmt.Sprintf(
+	if set := p.ActiveRival(mirror, p.On(mirror)); set != "" && keys.OwningSet(p.On(mirror)) == nil {
+		event := plan.Warning(eventNotAdopted, fmt.Sprintf(
 			"The %s set %s selects this Machine's mirror, but does not count it: under %s the Machine is not its member", mirror, set, authority))
 		event.Lasting = true
 		step.Events = append(step.Events, event)
@@ -121,7 +124,7 @@ func pendingEdits(p *pair.Pair) string {
 	if !p.State().HasRequest() || answer == nil || answer.Status != corev1.ConditionFalse {
 		return ""
 	}
-	undo, _ := p.Carry(p.State().Requested, false) // The carry that keeps them has just succeeded.
+	undo, _ := plan.Carry(p, p.State().Requested, false) // The carry that keeps them has just succeeded.
 	return undo.DescribeEdits()
 }
 
@@ -136,27 +139,27 @@ func justRequested(p *pair.Pair) bool {
 
 // copyStatus plans the next status write: the Cluster API mirror's first, and last the Machine API object's, which
 // conclude may add to. So Synchronized=True is never ahead of the mirror's status.
-func copyStatus(p *pair.Pair, conclude func(client.Object)) pair.Step {
-	step := pair.Step{Name: stepCopyStatus}
+func copyStatus(p *pair.Pair, conclude func(client.Object)) plan.Step {
+	step := plan.Step{Name: stepCopyStatus}
 	mirror := mapi.Other(p.Leader())
 	updated := pair.Copy(p.MAPI)
-	if p.CAPI != nil && pair.Marked(p.On(mirror)) && (p.Kind == pair.MachineSet || p.Infra != nil) {
+	if p.CAPI != nil && safety.Marked(p.On(mirror)) && (p.Kind == pair.MachineSet || p.Infra != nil) {
 		object, infra := p.WithStatusCopied(mirror)
 		if mirror == pair.MAPI {
 			updated = object
-		} else if step.Writes = pair.Diff(pair.PatchStatus, p.CAPI, object); infra != nil {
-			step.Writes = append(step.Writes, pair.Diff(pair.PatchStatus, p.Infra, infra)...)
+		} else if step.Writes = plan.Diff(plan.PatchStatus, p.CAPI, object); infra != nil {
+			step.Writes = append(step.Writes, plan.Diff(plan.PatchStatus, p.Infra, infra)...)
 		}
 	}
 	if len(step.Writes) == 0 {
 		if conclude != nil {
 			conclude(updated)
 		}
-		step.Writes = pair.Diff(pair.PatchStatus, p.MAPI, updated)
+		step.Writes = plan.Diff(plan.PatchStatus, p.MAPI, updated)
 	}
 	return step
 }
 
-func writesTo(step pair.Step, obj client.Object) bool {
+func writesTo(step plan.Step, obj client.Object) bool {
 	return len(step.Writes) > 0 && step.Writes[0].Before == obj
 }

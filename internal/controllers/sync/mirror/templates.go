@@ -9,12 +9,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
 )
 
 // tendTemplates deletes the templates generated for a set that no set uses, and unpauses the one that an authority uses.
 func (r *reconciler) tendTemplates(ctx context.Context, p *pair.Pair) error {
-	generated, err := pair.List(ctx, r.driver.Client, pair.NewTemplateList(), p.Facts.CAPINamespace, labels.Everything(),
+	generated, err := pair.List(ctx, r.driver.Client, p.InfraKind().NewList(), p.Facts.CAPINamespace, labels.Everything(),
 		client.MatchingFields{pairwatch.GeneratedForIndex: p.Name})
 	if err != nil {
 		return err
@@ -35,13 +37,13 @@ func (r *reconciler) tendTemplates(ctx context.Context, p *pair.Pair) error {
 // OpenShift's controllers leave their templates paused, which keeps CAPA from reporting the capacity that scaling
 // from zero needs. Ours are never paused: a template launches nothing.
 func (r *reconciler) unpauseTemplate(ctx context.Context, p *pair.Pair, template client.Object) error {
-	if _, paused := pair.Pause(template); !paused || p.IsMirror(pair.CAPI) {
+	if _, paused := safety.Pause(template); !paused || p.IsMirror(pair.CAPI) {
 		return nil
 	}
 	unpaused := pair.Copy(template)
 	delete(unpaused.GetAnnotations(), clusterv1.PausedAnnotation)
-	pair.ClaimTemplate(unpaused, p.Name)
-	return r.driver.Client.Patch(ctx, unpaused, client.MergeFromWithOptions(template, client.MergeFromWithOptimisticLock{}))
+	plan.ClaimTemplate(unpaused, p.Name)
+	return safety.Patch(ctx, r.driver.Client, template, unpaused)
 }
 
 func (r *reconciler) deleteIfUnused(ctx context.Context, p *pair.Pair, template client.Object) error {

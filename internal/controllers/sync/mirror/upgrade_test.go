@@ -9,6 +9,8 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -23,7 +25,7 @@ func TestADefaultThatAnUpgradeAddsIsNoDifferenceWhicheverIsSeenFirst(t *testing.
 
 	for _, limits := range []release.Limits{{}, release.Limits{}.Without(release.MetadataIPv6)} {
 		for _, stored := range []awsv1.InstanceMetadataState{"", awsv1.InstanceMetadataEndpointStateDisabled} {
-			facts, err := cluster.Source{Reader: f.live, MAPINamespace: "mapi", CAPINamespace: "capi"}.Load(f.ctx)
+			facts, err := cluster.Source{Platform: aws.Platform{}, Reader: f.live, MAPINamespace: "mapi", CAPINamespace: "capi"}.Load(f.ctx)
 			f.Expect(err).NotTo(HaveOccurred())
 			p, err := pair.Observe(f.ctx, f.live, facts.Within(limits), pair.MachineSet, setName)
 			f.Expect(err).NotTo(HaveOccurred())
@@ -31,7 +33,7 @@ func TestADefaultThatAnUpgradeAddsIsNoDifferenceWhicheverIsSeenFirst(t *testing.
 			own := p.Infra.(*awsv1.AWSMachineTemplate)
 			own.ObjectMeta, pair.InfraRef(p.CAPI).Name = metav1.ObjectMeta{Name: "own"}, "own"
 			own.Spec.Template.Spec.InstanceMetadataOptions.HTTPProtocolIPv6 = stored
-			f.Expect(p.Carry(pair.CAPI, false)).To(HaveField("Writes", BeEmpty()), "%v, with %q stored", limits.Lacking(), stored)
+			f.Expect(plan.Carry(p, pair.CAPI, false)).To(HaveField("Writes", BeEmpty()), "%v, with %q stored", limits.Lacking(), stored)
 		}
 	}
 }

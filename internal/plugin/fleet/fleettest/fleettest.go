@@ -17,8 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
 
@@ -35,13 +37,13 @@ type Cluster struct {
 
 // New returns a cluster with sets of two running members, NAME-0 and NAME-1, all under Machine API.
 func New(t *testing.T, sets ...string) *Cluster {
-	scheme, err := fleet.Scheme()
+	scheme, err := fleet.Scheme(aws.Platform{})
 	c := &Cluster{WithWatch: fake.NewClientBuilder().WithScheme(scheme).Build(), t: t}
 	c.must(err)
 	c.Add(&configv1.Infrastructure{
 		ObjectMeta: metav1.ObjectMeta{Name: "cluster"},
 		Status:     configv1.InfrastructureStatus{InfrastructureName: "test", PlatformStatus: &configv1.PlatformStatus{Type: configv1.AWSPlatformType}},
-	}, &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: mapi.DefaultCAPINamespace, Name: "test"}})
+	}, &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: keys.DefaultCAPINamespace, Name: "test"}})
 	for _, name := range sets {
 		set := &mapiv1.MachineSet{ObjectMeta: meta(name, name), Spec: mapiv1.MachineSetSpec{Replicas: new(int32(2))}}
 		set.Spec.Selector.MatchLabels, set.Spec.Template.Labels, set.Spec.Template.Spec = set.Labels, set.Labels, spec()
@@ -52,7 +54,7 @@ func New(t *testing.T, sets ...string) *Cluster {
 }
 
 func meta(name, set string) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: mapi.DefaultMAPINamespace, Name: name, UID: types.UID(name), Labels: map[string]string{"set": set}}
+	return metav1.ObjectMeta{Namespace: keys.DefaultMAPINamespace, Name: name, UID: types.UID(name), Labels: map[string]string{"set": set}}
 }
 
 func spec() mapiv1.MachineSpec {
@@ -65,7 +67,7 @@ func Machine(name, set string) *mapiv1.Machine {
 	if set != "" {
 		machine.OwnerReferences = []metav1.OwnerReference{{Kind: "MachineSet", Name: set, UID: types.UID(set), Controller: new(true)}}
 	}
-	machine.Annotations = map[string]string{mapi.MetadataOptionsAnnotation: mapi.MetadataOptions{HTTPTokens: "required"}.String()}
+	machine.Annotations = map[string]string{keys.MetadataOptionsAnnotation: keys.MetadataOptions{HTTPTokens: "required"}.String()}
 	machine.Spec.ProviderID = new(fmt.Sprintf("aws:///eu-west-1a/i-%x", name))
 	machine.Status.NodeRef = &corev1.ObjectReference{Name: name}
 	mapi.InitAuthority(machine)
@@ -88,7 +90,7 @@ func (c *Cluster) Add(objects ...client.Object) {
 
 // Object returns the Machine API set of that name, or else the Machine.
 func (c *Cluster) Object(name string) client.Object {
-	key := client.ObjectKey{Namespace: mapi.DefaultMAPINamespace, Name: name}
+	key := client.ObjectKey{Namespace: keys.DefaultMAPINamespace, Name: name}
 	if set := (&mapiv1.MachineSet{}); c.Get(context.Background(), key, set) == nil {
 		return set
 	}
@@ -117,7 +119,7 @@ func (c *Cluster) Put(side pair.Side, names ...string) {
 // Read returns the fleet as the plugin would find it now.
 func (c *Cluster) Read() *fleet.Fleet {
 	connection := &fleet.Connection{
-		Client: interceptor.NewClient(c.WithWatch, c.Intercept), MAPINamespace: mapi.DefaultMAPINamespace, CAPINamespace: mapi.DefaultCAPINamespace,
+		Platform: aws.Platform{}, Client: interceptor.NewClient(c.WithWatch, c.Intercept), MAPINamespace: keys.DefaultMAPINamespace, CAPINamespace: keys.DefaultCAPINamespace,
 	}
 	f, err := connection.Read(context.Background())
 	c.must(err)

@@ -1,4 +1,4 @@
-package pair
+package driver
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/core/plan"
 )
 
 // recentWrites holds the resourceVersion of each write until the cache has shown it. Safety does not depend on it: it
@@ -19,8 +21,8 @@ type writtenKey struct {
 	client.ObjectKey
 }
 
-func (r *recentWrites) note(w Write) {
-	if w.After != nil && w.Verb != Ensure {
+func (r *recentWrites) note(w plan.Write) {
+	if w.After != nil && w.Verb != plan.Ensure {
 		r.versions.Store(writtenKey{reflect.TypeOf(w.After), client.ObjectKeyFromObject(w.After)}, w.After.GetResourceVersion())
 	}
 }

@@ -1,4 +1,4 @@
-package pair
+package safety
 
 import (
 	"encoding/json"
@@ -7,13 +7,14 @@ import (
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/merge"
 )
 
 const markerVersion = 1
 
-// marker is the value of mapi.MarkerAnnotation. Every version must keep the fields of its identity.
+// marker is the value of keys.MarkerAnnotation. Every version must keep the fields of its identity.
 type marker struct {
 	markerIdentity
 	Base merge.Base `json:"base"`
@@ -33,7 +34,7 @@ var parsedMarkers = lru.New(256)
 
 // markerOf returns the object's marker, if it was written for that object. Its Base is nil if this release cannot read it.
 func markerOf(obj client.Object) (m marker, marked bool) {
-	value, found := obj.GetAnnotations()[mapi.MarkerAnnotation]
+	value, found := obj.GetAnnotations()[keys.MarkerAnnotation]
 	if !found {
 		return marker{}, false
 	}
@@ -59,12 +60,12 @@ func parseMarker(value string) marker {
 	return marker{markerIdentity: identity}
 }
 
-// restoredBase returns the base in a marker that a restore has made void, or nil. It still describes the object.
-func restoredBase(obj client.Object) merge.Base {
+// RestoredBase returns the base in a marker that a restore has made void, or nil. It still describes the object.
+func RestoredBase(obj client.Object) merge.Base {
 	if !mapi.WasMirror(obj) || Marked(obj) {
 		return nil
 	}
-	return parseMarker(obj.GetAnnotations()[mapi.MarkerAnnotation]).Base
+	return parseMarker(obj.GetAnnotations()[keys.MarkerAnnotation]).Base
 }
 
 // Marked reports whether the object carries a marker that was written for it.
@@ -73,27 +74,29 @@ func Marked(obj client.Object) bool {
 	return marked
 }
 
-// HasBase reports whether a part of that side is marked as a copy of the very object that is now on the other side.
-func (p *Pair) HasBase(side Side, part client.Object) bool { return p.baseOf(side, part) != nil }
-
-func (p *Pair) baseOf(side Side, part client.Object) merge.Base {
-	m, _ := markerOf(part)
-	if other := p.On(mapi.Other(side)); other == nil || m.Authority != other.GetUID() {
+// BaseFor returns the merge base of a mirror, if it is marked as a copy of that very authority, and else nil.
+func BaseFor(mirror, authority client.Object) merge.Base {
+	m, _ := markerOf(mirror)
+	if authority == nil || m.Authority != authority.GetUID() {
 		return nil
 	}
 	return m.Base
 }
 
-func setMarker(obj client.Object, uid, authority types.UID, base merge.Base) {
-	value, _ := json.Marshal(marker{markerIdentity{markerVersion, obj.GetName(), uid, authority}, base}) // It always encodes.
-	setAnnotation(obj, mapi.MarkerAnnotation, string(value))
+// MarkedUID returns the UID that the object's marker is bound to, which is none until the first write after its creation.
+func MarkedUID(obj client.Object) types.UID {
+	m, _ := markerOf(obj)
+	return m.UID
 }
 
-func setAnnotation(obj client.Object, key, value string) {
-	annotations := obj.GetAnnotations()
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
-	annotations[key] = value
-	obj.SetAnnotations(annotations)
+// Mark records the base in an object that is about to be written, so that fields and base are stored in one request.
+func Mark(obj client.Object, uid, authority types.UID, base merge.Base) {
+	value, _ := json.Marshal(marker{markerIdentity{markerVersion, obj.GetName(), uid, authority}, base}) // It always encodes.
+	keys.SetAnnotation(obj, keys.MarkerAnnotation, string(value))
+}
+
+// Unbind keeps a marker valid for the object that will replace this one.
+func Unbind(obj client.Object) {
+	m, _ := markerOf(obj)
+	Mark(obj, "", m.Authority, m.Base)
 }

@@ -1,15 +1,18 @@
-package pair
+package safety
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	contract "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
@@ -42,7 +45,9 @@ func PausedAsMirror(obj client.Object) bool {
 }
 
 // SetPause writes the paused annotation.
-func SetPause(obj client.Object, value string) { setAnnotation(obj, clusterv1.PausedAnnotation, value) }
+func SetPause(obj client.Object, value string) {
+	keys.SetAnnotation(obj, clusterv1.PausedAnnotation, value)
+}
 
 // PauseAcknowledged reports whether the object's own controller says Paused=True.
 func PauseAcknowledged(obj client.Object) bool {
@@ -53,14 +58,19 @@ func PauseAcknowledged(obj client.Object) bool {
 		return meta.IsStatusConditionTrue(o.Status.Conditions, clusterv1.PausedCondition)
 	case *clusterv1.MachineSet:
 		return meta.IsStatusConditionTrue(o.Status.Conditions, clusterv1.PausedCondition)
+	case interface{ GetConditions() contract.Conditions }: // An infrastructure machine.
+		return slices.ContainsFunc(o.GetConditions(), func(c contract.Condition) bool {
+			return c.Type == clusterv1.PausedCondition && c.Status == corev1.ConditionTrue
+		})
 	}
-	return infraPauseAcknowledged(obj)
+	return false
 }
 
 // SetAttemptPause writes an attempt's pause. It is bound to the object, so that a restored one is told apart.
 func SetAttemptPause(obj client.Object, value string) { SetPause(obj, value+"@"+string(obj.GetUID())) }
 
-func pausedByAttempt(obj client.Object) bool {
+// PausedByAttempt reports whether the object has the pause of a handover, and not a restored copy of one.
+func PausedByAttempt(obj client.Object) bool {
 	value, _ := Pause(obj)
 	_, uid, bound := strings.Cut(value, "@")
 	return PausedByUs(obj) && value != MirrorPause && (!bound || uid == string(obj.GetUID()))

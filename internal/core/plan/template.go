@@ -1,10 +1,11 @@
-package pair
+package plan
 
 import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"strconv"
 	"strings"
@@ -12,8 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/merge"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
@@ -21,10 +24,10 @@ var stockTemplateName = regexp.MustCompile(`^(.+)-[0-9a-f]{8}$`)
 
 // GeneratedFor returns the set for which we or OpenShift's controllers made a template, or "" if it is a user's.
 func GeneratedFor(template client.Object) string {
-	if claim := strings.Split(template.GetAnnotations()[mapi.GeneratedAnnotation], "/"); len(claim) == 3 && claim[2] == template.GetName() {
+	if claim := strings.Split(template.GetAnnotations()[keys.GeneratedAnnotation], "/"); len(claim) == 3 && claim[2] == template.GetName() {
 		return claim[1]
 	}
-	_, paused := Pause(template)
+	_, paused := safety.Pause(template)
 	match := stockTemplateName.FindStringSubmatch(template.GetName())
 	if paused && match != nil && match[1] == template.GetLabels()[convert.TemplateLabel] {
 		return match[1]
@@ -34,65 +37,65 @@ func GeneratedFor(template client.Object) string {
 
 // ClaimTemplate records that a template exists only to serve the set.
 func ClaimTemplate(template client.Object, set string) {
-	setAnnotation(template, mapi.GeneratedAnnotation, "v1/"+set+"/"+template.GetName())
+	keys.SetAnnotation(template, keys.GeneratedAnnotation, "v1/"+set+"/"+template.GetName())
 }
 
 // setAndTemplate merges a set and its template as one. Templates are immutable, so new content gets a new one, made
 // before the set names it. A template whose content is right is kept, whoever made it.
-func (c carry) setAndTemplate(desired Converted) ([]Write, error) {
-	source, err := c.fieldsOf(desired.Object, desired.Infra)
+func (c carry) setAndTemplate(desired pair.Converted) ([]Write, error) {
+	source, err := c.Fields(desired.Object, desired.Infra)
 	if err != nil {
 		return nil, err
 	}
 	if c.CAPI == nil {
-		set := Copy(desired.Object)
-		ensure := c.generateTemplate(set, desired.Infra, desired.Infra)
+		set := pair.Copy(desired.Object)
+		ensure := generateTemplate(c.Pair, set, desired.Infra, desired.Infra)
 		create, err := c.create(set, source)
 		return append([]Write{ensure}, create...), err
 	}
 
-	template, ref := cmp.Or(c.Infra, desired.Infra), InfraRef(c.CAPI).Name
-	target, err := c.fieldsOf(c.CAPI, template)
+	template, ref := cmp.Or(c.Infra, desired.Infra), pair.InfraRef(c.CAPI).Name
+	target, err := c.Fields(c.CAPI, template)
 	if err != nil {
 		return nil, err
 	}
 	changes, losses := c.merge(c.CAPI, source, target, nil)
-	set, merged, err := withChanges(c.CAPI, template, changes)
+	set, merged, err := pair.WithChanges(c.CAPI, template, changes)
 	if err != nil {
 		return nil, err
 	}
 
 	var writes []Write
-	if c.Infra == nil || !equality.Semantic.DeepEqual(specOf(template), specOf(merged)) {
-		writes = append(writes, c.generateTemplate(set, desired.Infra, merged))
+	if c.Infra == nil || !equality.Semantic.DeepEqual(pair.SpecOf(template), pair.SpecOf(merged)) {
+		writes = append(writes, generateTemplate(c.Pair, set, desired.Infra, merged))
 	}
-	if c.Infra == nil && ref != InfraRef(set).Name {
-		losses = append(losses, merge.Loss{Path: templateRefPath, Lost: strconv.Quote(ref), Kept: strconv.Quote(InfraRef(set).Name)})
+	if c.Infra == nil && ref != pair.InfraRef(set).Name {
+		losses = append(losses, merge.Loss{Path: pair.TemplateRefPath, Lost: strconv.Quote(ref), Kept: strconv.Quote(pair.InfraRef(set).Name)})
 	}
 	return append(writes, c.update(c.CAPI, set, source, losses)...), nil
 }
 
 // generateTemplate plans a template with one object's metadata and another's spec, and points the set at it.
-func (p *Pair) generateTemplate(set, metadata, spec client.Object) Write {
-	template := p.Kind.NewInfra()
-	copySpec(template, Copy(spec))
+func generateTemplate(p *pair.Pair, set, metadata, spec client.Object) Write {
+	template := p.InfraKind().New()
+	reflect.ValueOf(pair.SpecOf(template)).Elem().Set(reflect.ValueOf(pair.SpecOf(pair.Copy(spec))).Elem())
 	template.SetNamespace(set.GetNamespace())
-	template.SetName(p.freeName(p.Facts.Converter.TemplateName(p.Name, template)))
+	template.SetName(freeName(p, p.Facts.Converter.TemplateName(p.Name, template)))
 	template.SetLabels(maps.Clone(metadata.GetLabels()))
 	template.SetAnnotations(maps.Clone(metadata.GetAnnotations()))
 	ClaimTemplate(template, p.Name)
-	p.ownByCluster(template)
-	InfraRef(set).Name = template.GetName()
+	ownByCluster(p, template)
+	pair.InfraRef(set).Name = template.GetName()
 	return Write{Verb: Ensure, After: template}
 }
 
 // freeName steps past the templates that have the name, but not the content that it stands for. Being immutable does
 // not keep a template from being deleted and created again with another spec.
-func (p *Pair) freeName(name string) string {
-	for _, taken := range append([]client.Object{p.Infra}, p.squatters...) {
+func freeName(p *pair.Pair, name string) string {
+	for _, taken := range append([]client.Object{p.Infra}, p.Squatters...) {
 		if taken != nil && taken.GetName() == name {
 			sum := sha256.Sum256([]byte(taken.GetUID()))
-			return p.freeName(fmt.Sprintf("%s%x", name[:len(name)-8], sum[:4]))
+			return freeName(p, fmt.Sprintf("%s%x", name[:len(name)-8], sum[:4]))
 		}
 	}
 	return name

@@ -1,4 +1,4 @@
-package pair
+package driver
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,43 +15,30 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/merge"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
-
-// RejectedError reports converted content that the API server or a webhook will not store.
-type RejectedError struct {
-	Write Write
-	Cause error
-}
-
-func (e *RejectedError) Error() string {
-	return fmt.Sprintf("the API server rejects the converted object: %v", e.Cause)
-}
 
 // errDecideAgain says that the pair has learned something that changes the step: an apparent edit is the server's
 // default, or a template's name is taken.
 var errDecideAgain = errors.New("the step must be decided again")
 
-// Unanswered reports whether a request failed because a webhook could not be called. Cluster API and CAPA serve their
-// webhooks from their managers, so that is how one that is not running shows.
-func Unanswered(err error) bool {
-	return apierrors.IsInternalError(err) && strings.Contains(err.Error(), "failed calling webhook")
-}
-
 func isRejection(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
 }
 
-func (d *Driver) perform(ctx context.Context, p *Pair, step Step) error {
+func (d *Driver) perform(ctx context.Context, p *pair.Pair, step plan.Step) error {
 	// A loss is reported before its write, so first make sure that the write would go through.
-	if slices.ContainsFunc(step.Writes, func(w Write) bool { return len(w.Losses) > 0 }) {
+	if slices.ContainsFunc(step.Writes, func(w plan.Write) bool { return len(w.Losses) > 0 }) {
 		if err := d.try(ctx, p, step.Writes); err != nil {
 			return err
 		}
 	}
 	for _, w := range step.Writes {
 		for _, loss := range w.Losses {
-			if err := d.reportLoss(ctx, p, step.Side, loss); err != nil {
-				return err
+			if err := d.createEvent(ctx, subjectOf(p), plan.EventOf(p, step.Side, loss)); err != nil {
+				return fmt.Errorf("reporting a lost edit to %s: %w", loss.Path, err)
 			}
 		}
 		if err := d.write(ctx, d.Client, p, w); err != nil {
@@ -64,36 +50,36 @@ func (d *Driver) perform(ctx context.Context, p *Pair, step Step) error {
 }
 
 // try makes writes as dry runs, and learns from the replies which undone values the server would put back.
-func (d *Driver) try(ctx context.Context, p *Pair, writes []Write) error {
+func (d *Driver) try(ctx context.Context, p *pair.Pair, writes []plan.Write) error {
 	var template client.Object
 	for _, w := range writes {
 		if w.After == nil {
 			continue
 		}
-		w.After = Copy(w.After)
+		w.After = pair.Copy(w.After)
 		if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, p, w); err != nil {
 			return err
 		}
-		if w.Verb == Ensure {
+		if w.Verb == plan.Ensure {
 			template = w.After
-		} else if err := p.learnDefaults(w, template); err != nil {
+		} else if err := learnDefaults(p, w, template); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (p *Pair) learnDefaults(tried Write, template client.Object) error {
-	stored, err := fieldsOf(tried.After, template)
+func learnDefaults(p *pair.Pair, tried plan.Write, template client.Object) error {
+	stored, err := p.Fields(tried.After, template)
 	if err != nil {
 		return err
 	}
 	for _, loss := range tried.Losses {
 		if !loss.Conflict && loss.Lost != "" && stored[loss.Path] == loss.Lost {
-			if p.defaulted == nil {
-				p.defaulted = merge.Fields{}
+			if p.Defaulted == nil {
+				p.Defaulted = merge.Fields{}
 			}
-			p.defaulted[loss.Path], err = loss.Lost, errDecideAgain
+			p.Defaulted[loss.Path], err = loss.Lost, errDecideAgain
 		}
 	}
 	return err
@@ -102,68 +88,64 @@ func (p *Pair) learnDefaults(tried Write, template client.Object) error {
 type dryRunClient struct{ client.Client }
 
 // write sends one write, and leaves the reply in w.After.
-func (d *Driver) write(ctx context.Context, c client.Client, p *Pair, w Write) error {
+func (d *Driver) write(ctx context.Context, c client.Client, p *pair.Pair, w plan.Write) error {
 	var err error
 	switch w.Verb {
-	case Create:
+	case plan.Create:
 		err = c.Create(ctx, w.After)
-	case Ensure:
+	case plan.Ensure:
 		if err = c.Create(ctx, w.After); apierrors.IsAlreadyExists(err) {
 			err = d.reuse(ctx, p, w.After)
 		}
-	case Patch:
-		err = patch(ctx, c, w)
-	case PatchOrReplace:
-		if err = patch(ctx, c, w); isRejection(err) {
+	case plan.Patch:
+		err = safety.Patch(ctx, c, w.Before, w.After)
+	case plan.PatchOrReplace:
+		if err = safety.Patch(ctx, c, w.Before, w.After); isRejection(err) {
 			err = replace(ctx, c, w)
 		}
-	case PatchStatus:
+	case plan.PatchStatus:
 		err = mapi.PatchStatus(ctx, c, p.Facts.Limits, w.Before, w.After)
-	case Delete:
+	case plan.Delete:
 		err = client.IgnoreNotFound(c.Delete(ctx, w.Before, client.Preconditions{UID: new(w.Before.GetUID())}))
-	case Remove:
+	case plan.Remove:
 		err = remove(ctx, c, w.Before)
-	case Knock:
+	case plan.Knock:
 		if err = c.Patch(ctx, w.After, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll); isRejection(err) {
 			err = nil
 		}
 	default:
 		err = fmt.Errorf("a write has the unknown verb %q", w.Verb)
 	}
-	if w.carries && isRejection(err) {
-		return &RejectedError{w, err}
+	if w.Carries && isRejection(err) {
+		return &plan.RejectedError{Write: w, Cause: err}
 	}
 	return err
 }
 
 // reuse fills in the template that exists under a generated name, if it holds what was wanted.
-func (d *Driver) reuse(ctx context.Context, p *Pair, template client.Object) error {
-	existing := p.Kind.NewInfra()
+func (d *Driver) reuse(ctx context.Context, p *pair.Pair, template client.Object) error {
+	existing := p.InfraKind().New()
 	if err := d.Live.Get(ctx, client.ObjectKeyFromObject(template), existing); err != nil {
 		return err
 	}
-	if Deleting(existing) || !equality.Semantic.DeepEqual(specOf(existing), specOf(template)) {
-		p.squatters = append(p.squatters, existing)
+	if pair.Deleting(existing) || !equality.Semantic.DeepEqual(pair.SpecOf(existing), pair.SpecOf(template)) {
+		p.Squatters = append(p.Squatters, existing)
 		return errDecideAgain
 	}
 	reflect.ValueOf(template).Elem().Set(reflect.ValueOf(existing).Elem())
 	return nil
 }
 
-func patch(ctx context.Context, c client.Client, w Write) error {
-	return c.Patch(ctx, w.After, client.MergeFromWithOptions(w.Before, client.MergeFromWithOptimisticLock{}))
-}
-
 // replace removes the old object only once the server has shown that it accepts the new one.
-func replace(ctx context.Context, c client.Client, w Write) error {
-	if _, paused := Pause(w.Before); !paused {
+func replace(ctx context.Context, c client.Client, w plan.Write) error {
+	if _, paused := safety.Pause(w.Before); !paused {
 		return fmt.Errorf("%s must be replaced, and waits to be paused first", w.Before.GetName())
 	}
 	asNew(w.After)
 	_, dryRun := c.(dryRunClient)
 	trial := w.After
 	if !dryRun {
-		trial = Copy(trial)
+		trial = pair.Copy(trial)
 	}
 	// Its own name is still taken, and only an accepted request shows the server's defaults. The trial's name stays
 	// close to it, since a webhook may go by names.
@@ -178,8 +160,7 @@ func replace(ctx context.Context, c client.Client, w Write) error {
 }
 
 func asNew(obj client.Object) {
-	m, _ := markerOf(obj)
-	setMarker(obj, "", m.Authority, m.Base)
+	safety.Unbind(obj)
 	obj.SetUID("")
 	obj.SetResourceVersion("")
 	obj.SetManagedFields(nil)
@@ -187,15 +168,15 @@ func asNew(obj client.Object) {
 
 // remove deletes first and strips after: Cluster API puts its finalizer back on anything that is not deleting.
 func remove(ctx context.Context, c client.Client, obj client.Object) error {
-	if Deleting(obj) {
-		stripped := Copy(obj)
+	if pair.Deleting(obj) {
+		stripped := pair.Copy(obj)
 		stripped.SetFinalizers(nil)
-		return client.IgnoreNotFound(patch(ctx, c, Write{Before: obj, After: stripped}))
+		return client.IgnoreNotFound(safety.Patch(ctx, c, obj, stripped))
 	}
 	err := c.Delete(ctx, obj, client.Preconditions{UID: new(obj.GetUID()), ResourceVersion: new(obj.GetResourceVersion())})
 	if err == nil && len(obj.GetFinalizers()) > 0 {
 		strip := fmt.Appendf(nil, `{"metadata":{"uid":%q,"finalizers":null}}`, obj.GetUID())
-		err = c.Patch(ctx, Copy(obj), client.RawPatch(types.MergePatchType, strip))
+		err = c.Patch(ctx, pair.Copy(obj), client.RawPatch(types.MergePatchType, strip))
 	}
 	return client.IgnoreNotFound(err)
 }

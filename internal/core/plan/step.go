@@ -1,4 +1,6 @@
-package pair
+// Package plan turns an observed pair into writes: those that carry one side into the other, and those that make a
+// side a mirror or an authority. It sends nothing, and never modifies an observed object.
+package plan
 
 import (
 	"fmt"
@@ -9,16 +11,18 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/merge"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
-// Step is what to do next to a pair. One without writes is a place to stop.
+// Step is what to do next to a pair. One without writes, such as the zero value, is a place to stop.
 type Step struct {
 	Name string
 	// Side is the side written to. The Driver reads the other one live, and has the step decided again, before it
 	// writes. It is empty for ordinary status, which needs only its precondition.
-	Side Side
+	Side pair.Side
 	// Confirm is what else must be read live first.
-	Confirm Reads
+	Confirm safety.Reads
 	// Trial are writes that the API server must accept as dry runs first. That comes before any live read, and the step
 	// is decided again afterwards.
 	Trial  []Write
@@ -28,21 +32,6 @@ type Step struct {
 	// WaitingFor says why a step without writes is not the end.
 	WaitingFor string
 }
-
-// Reads is a set of things beyond the pair that a decision can rest on.
-type Reads uint8
-
-// The things that can be read live.
-const (
-	// SelectedMembers are the Machines that either set's selector matches.
-	SelectedMembers Reads = 1 << iota
-	// OwnedMembers are the Machines that name the set as their owner, whatever their labels.
-	OwnedMembers
-	// OwningSet is a Machine's set, on both sides.
-	OwningSet
-	// Surroundings are the Cluster and the two namespaces.
-	Surroundings
-)
 
 // Verb is a kind of write.
 type Verb string
@@ -70,13 +59,13 @@ type Write struct {
 	Before, After client.Object
 	// Losses are reported before the write is made, so that a crash cannot hide them.
 	Losses []merge.Loss
-	// carries marks a write whose rejection is a finding about the pair rather than an error.
-	carries bool
+	// Carries marks a write whose rejection is a finding about the pair rather than an error.
+	Carries bool
 }
 
 // Edit returns the write that makes a change to obj, or none if nothing changes.
 func Edit(verb Verb, obj client.Object, change func(client.Object)) []Write {
-	after := Copy(obj)
+	after := pair.Copy(obj)
 	change(after)
 	return Diff(verb, obj, after)
 }
@@ -90,10 +79,13 @@ func Diff(verb Verb, before, after client.Object) []Write {
 	return []Write{{Verb: verb, Before: before, After: after}}
 }
 
-// validate makes the omission of a safeguard an error, where it would otherwise be the unsafe choice.
-func (s Step) validate() error {
+// Validate makes the omission of a safeguard an error, where it would otherwise be the unsafe choice.
+func (s Step) Validate() error {
 	if s.Side == "" && (s.Confirm != 0 || slices.ContainsFunc(s.Writes, func(w Write) bool { return w.Verb != PatchStatus })) {
 		return fmt.Errorf("step %s names no side, so it may only write ordinary status", s.Name)
 	}
 	return nil
 }
+
+// AwaitsTrial reports whether the Driver's next move for the step is its Trial, which writes nothing.
+func (s Step) AwaitsTrial(p *pair.Pair) bool { return len(s.Trial) > 0 && !p.Tried }

@@ -1,4 +1,4 @@
-package pair
+package plan
 
 import (
 	"slices"
@@ -9,96 +9,93 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
 
 // setOwners gives an object on that side the owners that match its counterpart's.
-func (p *Pair) setOwners(side Side, obj client.Object) {
+func setOwners(p *pair.Pair, side pair.Side, obj client.Object) {
 	switch obj.(type) {
 	case *mapiv1.MachineSet:
 	case *clusterv1.MachineSet:
-		p.ownByCluster(obj)
+		ownByCluster(p, obj)
 	case *mapiv1.Machine:
-		p.followSet(side, obj)
+		followSet(p, side, obj)
 	case *clusterv1.Machine:
-		p.followSet(side, obj)
-		p.ownByCluster(obj)
+		followSet(p, side, obj)
+		ownByCluster(p, obj)
 	default:
-		setController(obj, p.CAPI, CAPI, Machine)
+		setController(obj, p.CAPI, pair.CAPI, pair.Machine)
 	}
 }
 
-func (p *Pair) followSet(side Side, machine client.Object) {
-	if owner := mapi.OwningSet(machine); owner != nil && (p.Set == nil || p.Set.Name != owner.Name) {
+func followSet(p *pair.Pair, side pair.Side, machine client.Object) {
+	if owner := keys.OwningSet(machine); owner != nil && (p.Set == nil || p.Set.Name != owner.Name) {
 		Release(machine)
 	}
 	switch {
-	case p.Set == nil || !Present(p.Set.On(side)) || p.Set.Clash() != nil:
-	case p.hasOwningSet() || !p.Set.IsMirror(side):
+	case p.Set == nil || !pair.Present(p.Set.On(side)) || p.Set.Clash() != nil:
+	case p.HasOwningSet() || !p.Set.IsMirror(side):
 		// An active set keeps a stray too. It would otherwise launch one in its place.
-		setController(machine, p.Set.On(side), side, MachineSet)
+		setController(machine, p.Set.On(side), side, pair.MachineSet)
 	default:
 		Release(machine)
 	}
 }
 
 // OwnersLag reports whether sync has yet to give a Machine's mirror the right owner. Both sides must exist.
-func (p *Pair) OwnersLag() bool {
-	side := mapi.Other(p.leadingSide())
-	mirror := Copy(p.On(side))
-	p.setOwners(side, mirror)
-	p.shieldIfExposed(mirror)
+func OwnersLag(p *pair.Pair) bool {
+	side := mapi.Other(p.LeadingSide())
+	mirror := pair.Copy(p.On(side))
+	setOwners(p, side, mirror)
+	shieldIfExposed(p, mirror)
 	return !equality.Semantic.DeepEqual(metav1.GetControllerOfNoCopy(mirror), metav1.GetControllerOfNoCopy(p.On(side)))
 }
 
 // Shield makes the Cluster the controller of a Cluster API mirror that has none. A set adopts any Machine without a
 // controller that it selects, paused or not, and may then delete it as surplus.
-func (p *Pair) Shield(machine client.Object) {
+func Shield(p *pair.Pair, machine client.Object) {
 	if metav1.GetControllerOfNoCopy(machine) != nil || p.Facts.MissingCluster() != nil {
 		return
 	}
-	ref := p.clusterReference()
+	ref := clusterReference(p)
 	ref.Controller = new(true)
 	machine.SetOwnerReferences(append(slices.DeleteFunc(machine.GetOwnerReferences(), isCluster), ref))
 }
 
 // shieldIfExposed leaves the way open for a set that is still to be restored, as long as no other wants the Machine.
-func (p *Pair) shieldIfExposed(obj client.Object) {
-	if _, isMachine := obj.(*clusterv1.Machine); isMachine && (p.Set == nil && !p.mayBeStray() || len(p.Rivals(CAPI, obj)) > 0) {
-		p.Shield(obj)
+func shieldIfExposed(p *pair.Pair, obj client.Object) {
+	if _, isMachine := obj.(*clusterv1.Machine); isMachine && (p.Set == nil && !p.MayBeStray() || len(p.Rivals(pair.CAPI, obj)) > 0) {
+		Shield(p, obj)
 	}
 }
 
-func shielded(obj client.Object) bool {
-	_, isMachine := obj.(*clusterv1.Machine)
-	return isMachine && metav1.GetControllerOfNoCopy(obj) != nil && isCluster(*metav1.GetControllerOfNoCopy(obj))
-}
-
 func unshield(obj client.Object) {
-	if shielded(obj) {
+	if pair.Shielded(obj) {
 		metav1.GetControllerOfNoCopy(obj).Controller = nil
 	}
 }
 
 func isCluster(ref metav1.OwnerReference) bool { return ref.Kind == "Cluster" }
 
-func (p *Pair) clusterReference() metav1.OwnerReference {
+func clusterReference(p *pair.Pair) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: clusterv1.GroupVersion.String(), Kind: "Cluster", Name: p.Facts.Cluster.Name, UID: p.Facts.Cluster.UID}
 }
 
-func (p *Pair) ownByCluster(obj client.Object) {
+func ownByCluster(p *pair.Pair, obj client.Object) {
 	if len(obj.GetOwnerReferences()) > 0 || p.Facts.MissingCluster() != nil {
 		return
 	}
-	obj.SetOwnerReferences([]metav1.OwnerReference{p.clusterReference()})
+	obj.SetOwnerReferences([]metav1.OwnerReference{clusterReference(p)})
 }
 
-func setController(obj, owner client.Object, side Side, kind Kind) {
+func setController(obj, owner client.Object, side pair.Side, kind pair.Kind) {
 	if metav1.IsControlledBy(obj, owner) {
 		return
 	}
 	groupVersion := clusterv1.GroupVersion
-	if side == MAPI {
+	if side == pair.MAPI {
 		groupVersion = mapiv1.GroupVersion
 	}
 	others := slices.DeleteFunc(obj.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
@@ -110,7 +107,7 @@ func setController(obj, owner client.Object, side Side, kind Kind) {
 // Release drops a Machine's reference to its set, so that the garbage collector spares it when the set goes.
 func Release(machine client.Object) {
 	machine.SetOwnerReferences(slices.DeleteFunc(machine.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
-		return ref.Kind == string(MachineSet)
+		return ref.Kind == string(pair.MachineSet)
 	}))
 }
 

@@ -1,4 +1,4 @@
-package mapi
+package keys
 
 import (
 	"encoding/json"

@@ -1,25 +1,35 @@
-package pair
+package plan
 
 import (
 	"maps"
 	"slices"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/merge"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
+)
+
+var (
+	setNamePath = merge.NewPath("metadata.labels", clusterv1.MachineSetNameLabel)
+	// identity says which instance a Machine is. An edit to it that stood could launch or leak one.
+	identity = []merge.Path{merge.NewPath("spec", "providerID"), merge.NewPath("spec", "infrastructureRef"), pair.DataPath}
 )
 
 // carry is one merge of a source into the other side.
 type carry struct {
-	*Pair
-	into      Side
+	*pair.Pair
+	into      pair.Side
 	keepEdits bool
 }
 
 // Carry plans the next write that brings a mirror in step with the other side, creating it if need be. The step has
 // no writes when it is in step. With keepEdits the mirror's own edits stand; otherwise they are undone.
-func (p *Pair) Carry(into Side, keepEdits bool) (Step, error) {
+func Carry(p *pair.Pair, into pair.Side, keepEdits bool) (Step, error) {
 	if p.Rejection != nil {
 		return Step{}, p.Rejection
 	}
@@ -31,36 +41,36 @@ func (p *Pair) Carry(into Side, keepEdits bool) (Step, error) {
 	c := carry{p, into, keepEdits}
 	step := Step{Name: "Carry", Side: into}
 	switch {
-	case into == MAPI:
+	case into == pair.MAPI:
 		step.Writes, err = c.object(p.MAPI, desired.Object, nil)
-	case p.Kind == MachineSet:
+	case p.Kind == pair.MachineSet:
 		step.Writes, err = c.setAndTemplate(desired)
 	default:
 		step.Writes, err = c.machineAndInfra(desired)
 	}
 	for i, w := range step.Writes {
-		step.Writes[i].carries = true
+		step.Writes[i].Carries = true
 		// What looks like an edit or a wrong owner may only be a set that the cache has yet to catch up with.
 		if p.Set != nil && w.Before != nil && w.After != nil && (len(w.Losses) > 0 || ownersDiffer(w.Before, w.After)) {
-			step.Confirm |= OwningSet
+			step.Confirm |= pair.OwningSet
 		}
 	}
 	return step, err
 }
 
-func (c carry) machineAndInfra(desired Converted) ([]Write, error) {
-	machine, infra := c.selectable(desired.Object), desired.Infra
-	if c.CAPI != nil && InfraRef(c.CAPI).Name != infra.GetName() {
+func (c carry) machineAndInfra(desired pair.Converted) ([]Write, error) {
+	machine, infra := c.Selectable(desired.Object), desired.Infra
+	if c.CAPI != nil && pair.InfraRef(c.CAPI).Name != infra.GetName() {
 		// An AWSMachine that was made by hand keeps its name.
-		machine, infra = Copy(machine), Copy(infra)
-		InfraRef(machine).Name = InfraRef(c.CAPI).Name
-		infra.SetName(InfraRef(c.CAPI).Name)
+		machine, infra = pair.Copy(machine), pair.Copy(infra)
+		pair.InfraRef(machine).Name = pair.InfraRef(c.CAPI).Name
+		infra.SetName(pair.InfraRef(c.CAPI).Name)
 	}
 
 	var innocent merge.Fields
 	if forced := c.Forced(machine); forced != nil {
 		var err error
-		if innocent, err = c.fieldsOf(forced, nil); err != nil {
+		if innocent, err = c.Fields(forced, nil); err != nil {
 			return nil, err
 		}
 		if c.SetIsActive() {
@@ -71,10 +81,10 @@ func (c carry) machineAndInfra(desired Converted) ([]Write, error) {
 		return writes, err
 	}
 
-	if Deleting(c.Infra) {
+	if pair.Deleting(c.Infra) {
 		return []Write{{Verb: Remove, Before: c.Infra}}, nil
 	}
-	if c.Infra != nil && !c.HasBase(CAPI, c.Infra) {
+	if c.Infra != nil && !c.HasBase(pair.CAPI, c.Infra) {
 		c.keepEdits = false // Its spec is all but immutable, so without a base a difference is no edit.
 	}
 	writes, err := c.object(c.Infra, infra, nil)
@@ -86,19 +96,19 @@ func (c carry) machineAndInfra(desired Converted) ([]Write, error) {
 
 // object plans the write that creates or updates one object without a template.
 func (c carry) object(current, desired client.Object, innocent merge.Fields) ([]Write, error) {
-	source, err := c.fieldsOf(desired, nil)
+	source, err := c.Fields(desired, nil)
 	if err != nil {
 		return nil, err
 	}
 	if current == nil {
-		return c.create(Copy(desired), source)
+		return c.create(pair.Copy(desired), source)
 	}
-	target, err := c.fieldsOf(current, nil)
+	target, err := c.Fields(current, nil)
 	if err != nil {
 		return nil, err
 	}
 	changes, losses := c.merge(current, source, target, innocent)
-	after, _, err := withChanges(current, nil, changes)
+	after, _, err := pair.WithChanges(current, nil, changes)
 	if err != nil {
 		return nil, err
 	}
@@ -106,19 +116,19 @@ func (c carry) object(current, desired client.Object, innocent merge.Fields) ([]
 }
 
 func (c carry) create(obj client.Object, source merge.Fields) ([]Write, error) {
-	if c.into == MAPI {
-		mapi.Request(obj, CAPI)
+	if c.into == pair.MAPI {
+		mapi.Request(obj, pair.CAPI)
 	} else if err := c.Facts.MissingCluster(); err != nil {
 		return nil, err
 	}
-	c.setOwners(c.into, obj)
-	c.dress(c.into, obj, "", merge.BaseOf(source))
+	setOwners(c.Pair, c.into, obj)
+	dress(c.Pair, c.into, obj, "", merge.BaseOf(source))
 	return []Write{{Verb: Create, After: obj}}, nil
 }
 
 func (c carry) update(current, after client.Object, source merge.Fields, losses []merge.Loss) []Write {
-	c.setOwners(c.into, after)
-	writes := c.mark(c.into, current, after, merge.BaseOf(source))
+	setOwners(c.Pair, c.into, after)
+	writes := mark(c.Pair, c.into, current, after, merge.BaseOf(source))
 	if len(writes) > 0 {
 		writes[0].Losses = losses
 	}
@@ -126,9 +136,9 @@ func (c carry) update(current, after client.Object, source merge.Fields, losses 
 }
 
 func (c carry) merge(current client.Object, source, target, innocent merge.Fields) (merge.Fields, []merge.Loss) {
-	base := c.baseOf(c.into, current)
+	base := c.Base(c.into, current)
 	if base == nil && !c.keepEdits {
-		base = restoredBase(current) // The source wins all the same, and only real edits are reported.
+		base = safety.RestoredBase(current) // The source wins all the same, and only real edits are reported.
 	}
 	target = c.withoutImplied(target, source, base)
 	if base == nil && !c.keepEdits && c.leftByStock(current) {
@@ -136,30 +146,43 @@ func (c carry) merge(current client.Object, source, target, innocent merge.Field
 	}
 	changes, losses := merge.Merge{
 		Base: base, Source: source, Target: target, KeepEdits: c.keepEdits,
-		Pinned:   func(path merge.Path) bool { return within(path, identity) },
-		Innocent: innocent, Defaulted: c.defaulted,
+		Pinned: c.pinned, Innocent: innocent, Defaulted: c.Defaulted,
 	}.Run()
-	leaveLateDefaultsToTheServer(changes)
+	for _, d := range c.Facts.Provider().LateDefaults {
+		if path := c.InfraPath(d.Path); changes[path] == d.Value {
+			changes[path] = ""
+		}
+	}
 
 	// What a new object simply leaves out was never anyone's edit, and nor is conversion's own bookkeeping.
 	isNew := base == nil && !c.WasSynchronized()
-	return changes, slices.DeleteFunc(losses, func(l merge.Loss) bool { return l.Path == dataPath || l.Path == setNamePath || isNew && l.Lost == "" })
+	return changes, slices.DeleteFunc(losses, func(l merge.Loss) bool {
+		return l.Path == pair.DataPath || l.Path == setNamePath || isNew && l.Lost == ""
+	})
+}
+
+func (c carry) pinned(path merge.Path) bool {
+	return slices.ContainsFunc(identity, path.Within) || c.Kind == pair.Machine &&
+		slices.ContainsFunc(c.Facts.Provider().Identity, func(field merge.Path) bool { return path.Within(c.InfraPath(field)) })
 }
 
 // withoutImplied hides what the target only spells out, as OpenShift's converter does. Removing that would replace an
 // AWSMachine or a template to no effect. What the source has set, now or at the last merge, is merged as usual.
 func (c carry) withoutImplied(target, source merge.Fields, base merge.Base) merge.Fields {
-	if c.into == MAPI {
+	if c.into == pair.MAPI {
 		return target
 	}
-	for _, group := range impliedInfraFields(c.Kind, c.Facts.Name) {
+	for _, group := range c.Facts.ImpliedFields(c.Facts.Name) {
 		implied := true
-		for path, value := range group {
+		for field, value := range group {
+			path := c.InfraPath(field)
 			implied = implied && target[path] == value && source[path] == "" && !base.Has(path)
 		}
 		if implied {
 			target = maps.Clone(target)
-			maps.DeleteFunc(target, func(path merge.Path, _ string) bool { return group[path] != "" })
+			for field := range group {
+				delete(target, c.InfraPath(field))
+			}
 		}
 	}
 	return target
@@ -167,6 +190,6 @@ func (c carry) withoutImplied(target, source merge.Fields, base merge.Base) merg
 
 // leftByStock recognises a pair from OpenShift's own controllers: their finalizer on both sides, and no marker.
 func (c carry) leftByStock(mirror client.Object) bool {
-	_, hasMarker := mirror.GetAnnotations()[mapi.MarkerAnnotation]
-	return !hasMarker && HasSyncFinalizer(mirror) && HasSyncFinalizer(c.On(mapi.Other(c.into)))
+	_, hasMarker := mirror.GetAnnotations()[keys.MarkerAnnotation]
+	return !hasMarker && pair.HasSyncFinalizer(mirror) && pair.HasSyncFinalizer(c.On(mapi.Other(c.into)))
 }

@@ -1,0 +1,161 @@
+// Package driver performs the steps that others plan, in the read order, and records their Events.
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
+)
+
+// A whole handover takes about 20 decisions. A pair that needs many more is contended, and gives up its worker.
+const maxDecisions = 64
+
+// ErrContended is returned when a pair keeps changing under its Driver.
+var ErrContended = errors.New("the pair keeps changing; trying again later")
+
+// Driver is the only way by which sync and migrate write to a pair.
+type Driver struct {
+	// Client reads from the cache, and writes.
+	Client client.Client
+	// Live reads from the API server.
+	Live    client.Reader
+	Cluster cluster.Source
+	// Component is the source of Events.
+	Component string
+
+	recent recentWrites
+}
+
+// Decider chooses steps for a Driver.
+type Decider interface {
+	// Next is asked again after every read and every write.
+	Next(context.Context, *pair.Pair) (plan.Step, error)
+	// Done is told of each step whose writes have succeeded.
+	Done(*pair.Pair, plan.Step)
+}
+
+// Observe reads a pair from the cache, except for objects of which the cache has yet to see this Driver's last write.
+func (d *Driver) Observe(ctx context.Context, kind pair.Kind, name string) (*pair.Pair, error) {
+	facts, err := d.Cluster.Load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return pair.Observe(ctx, caughtUpReader{d.Client, d.Live, &d.recent}, facts, kind, name)
+}
+
+// Drive performs steps until the decider stops, and returns the step at which it did.
+func (d *Driver) Drive(ctx context.Context, p *pair.Pair, decider Decider) (plan.Step, error) {
+	var order safety.ReadOrder
+	for range maxDecisions {
+		step, err := decider.Next(ctx, p)
+		if err = cmp.Or(err, p.Facts.ReadFailure(), step.Validate()); err != nil {
+			return step, err
+		}
+		if len(step.Writes) == 0 {
+			d.record(ctx, p, slices.DeleteFunc(step.Events, func(e plan.Event) bool { return !e.Lasting }))
+			return step, nil
+		}
+		if step.AwaitsTrial(p) {
+			if err := d.runTrial(ctx, p, step); err != nil {
+				return step, fmt.Errorf("%s: %w", step.Name, err)
+			}
+			order = safety.ReadOrder{}
+			continue
+		}
+		if step.Side != "" && !order.Allows(step.Side, step.Confirm) {
+			if err := p.Reread(ctx, d.Live, mapi.Other(step.Side), step.Confirm); err != nil {
+				return step, err
+			}
+			order = safety.SawLive(mapi.Other(step.Side), step.Confirm)
+			continue
+		}
+
+		err = d.perform(ctx, p, step)
+		if err == nil {
+			order, err = d.absorb(ctx, p, step)
+			decider.Done(p, step)
+		} else {
+			order, err = d.recover(ctx, p, step, err)
+		}
+		if err != nil {
+			return step, fmt.Errorf("%s: %w", step.Name, err)
+		}
+	}
+	return plan.Step{}, ErrContended
+}
+
+func (d *Driver) runTrial(ctx context.Context, p *pair.Pair, step plan.Step) error {
+	switch err := d.try(ctx, p, step.Trial); {
+	case err == nil:
+		p.Tried = true
+	case plan.Unanswered(err):
+		p.Rejection = err
+	default:
+		_, err = d.recover(ctx, p, step, err)
+		return err
+	}
+	return nil
+}
+
+// absorb puts the server's replies into the pair.
+func (d *Driver) absorb(ctx context.Context, p *pair.Pair, step plan.Step) (safety.ReadOrder, error) {
+	ctrl.LoggerFrom(ctx).V(verbosity(step)).Info("Performed step", "step", step.Name, "side", step.Side)
+	d.record(ctx, p, step.Events)
+	if slices.ContainsFunc(step.Writes, func(w plan.Write) bool { return w.After == nil }) {
+		return safety.ReadOrder{}, p.ReadSide(ctx, d.Live, step.Side)
+	}
+	var order safety.ReadOrder
+	for _, w := range step.Writes {
+		switch reflect.TypeOf(w.After) {
+		case reflect.TypeOf(p.Kind.New(pair.MAPI)):
+			p.MAPI = w.After
+			order = safety.SawLive(pair.MAPI, 0) // The reply is a live read of the whole side.
+		case reflect.TypeOf(p.Kind.New(pair.CAPI)):
+			p.CAPI = w.After
+		case reflect.TypeOf(p.InfraKind().New()):
+			p.Infra = w.After
+		}
+	}
+	return order, nil
+}
+
+func verbosity(step plan.Step) int {
+	if step.Side == "" {
+		return 1
+	}
+	return 0
+}
+
+// recover turns the failures that are news about the pair into a fresh observation.
+func (d *Driver) recover(ctx context.Context, p *pair.Pair, step plan.Step, failure error) (safety.ReadOrder, error) {
+	rejected, isRejection := errors.AsType[*plan.RejectedError](failure)
+	switch {
+	case isRejection:
+		p.Rejection = rejected
+		return safety.ReadOrder{}, nil
+	case errors.Is(failure, errDecideAgain):
+	case apierrors.IsConflict(failure), apierrors.IsAlreadyExists(failure), apierrors.IsNotFound(failure):
+		ctrl.LoggerFrom(ctx).V(1).Info("Starting again", "step", step.Name, "cause", failure.Error())
+	default:
+		return safety.ReadOrder{}, failure
+	}
+	for _, side := range pair.Sides {
+		if err := p.ReadSide(ctx, d.Live, side); err != nil {
+			return safety.ReadOrder{}, err
+		}
+	}
+	return safety.SawLive(pair.CAPI, 0), nil
+}

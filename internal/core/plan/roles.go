@@ -1,0 +1,133 @@
+package plan
+
+import (
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/merge"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
+)
+
+// dress gives an object all that a mirror wears: the marker, the finalizers and, in Cluster API, the pause.
+func dress(p *pair.Pair, side pair.Side, obj client.Object, uid types.UID, base merge.Base) {
+	safety.Mark(obj, uid, p.On(mapi.Other(side)).GetUID(), base)
+	if side == pair.CAPI {
+		safety.SetPause(obj, safety.MirrorPause)
+		shieldIfExposed(p, obj)
+	}
+	if !pair.Deleting(obj) {
+		for _, finalizer := range mirrorFinalizers(p, obj) {
+			controllerutil.AddFinalizer(obj, finalizer)
+		}
+	}
+}
+
+// mark dresses after and plans the patch from current. The marker gains the object's UID only with some other change,
+// except in an active set: restored without it, the mirror would be removed, and the set would launch another.
+func mark(p *pair.Pair, side pair.Side, current, after client.Object, base merge.Base) []Write {
+	bound := safety.MarkedUID(current)
+	dress(p, side, after, bound, base)
+	writes := Diff(Patch, current, after)
+	if len(writes) > 0 || bound == "" && current == p.On(side) && p.Set != nil && p.Set.Leader() == side {
+		dress(p, side, after, current.GetUID(), base)
+		return Diff(Patch, current, after)
+	}
+	return nil
+}
+
+// Seal plans the next write that makes a side a mirror without changing its fields.
+//
+// If the side was carried to the other, its base is what it now holds. If not, its base is what the other side says
+// it should hold, so that whatever differs is later undone and reported as an edit.
+func Seal(p *pair.Pair, side pair.Side, carried bool) (Step, error) {
+	for _, part := range p.Parts(side) {
+		if p.HasBase(side, part) {
+			continue
+		}
+		object, infra := p.On(side), p.Infra
+		if !carried {
+			if desired, err := p.Convert(side); err == nil {
+				object, infra = desired.Object, desired.Infra
+			}
+		}
+		switch {
+		case part == p.Infra:
+			object, infra = infra, nil
+		case side == pair.MAPI || p.Kind == pair.Machine:
+			infra = nil
+		}
+		fields, err := p.Fields(object, infra)
+		if err != nil {
+			return Step{}, err
+		}
+		return Step{Name: "Seal", Side: side, Writes: mark(p, side, part, pair.Copy(part), merge.BaseOf(fields))}, nil
+	}
+	return Step{}, nil
+}
+
+// Activate plans the next write that takes off a side whatever only a mirror or a paused source should wear.
+func Activate(p *pair.Pair, side pair.Side) Step {
+	for _, part := range p.Parts(side) {
+		if _, hasMarker := part.GetAnnotations()[keys.MarkerAnnotation]; !hasMarker && !safety.PausedByUs(part) && !pair.HasSyncFinalizer(part) {
+			continue
+		}
+		return Step{Name: "Activate", Side: side, Writes: Edit(Patch, part, func(obj client.Object) {
+			if safety.Marked(obj) || safety.PausedByUs(obj) {
+				delete(obj.GetAnnotations(), clusterv1.PausedAnnotation)
+			}
+			delete(obj.GetAnnotations(), keys.MarkerAnnotation)
+			controllerutil.RemoveFinalizer(obj, keys.SyncFinalizer)
+			unshield(obj)
+		})}
+	}
+	return Step{}
+}
+
+// Seed plans the next write that gives a Machine API object born under Cluster API its authority.
+func Seed(p *pair.Pair) (Step, error) {
+	if p.Rejection != nil {
+		return Step{}, p.Rejection
+	}
+	if err := p.Facts.MissingCluster(); err != nil {
+		return Step{}, err
+	}
+	desired, err := p.Convert(pair.CAPI)
+	if err != nil {
+		return Step{}, err
+	}
+
+	var writes []Write
+	obj := pair.Copy(desired.Object)
+	if p.Kind == pair.MachineSet {
+		writes = append(writes, generateTemplate(p, obj, desired.Infra, desired.Infra))
+	} else if p.CAPI != nil {
+		obj = pair.Copy(desired.Infra)
+	}
+	setOwners(p, pair.CAPI, obj)
+	writes = append(writes, Write{Verb: Create, After: obj})
+	for i := range writes {
+		writes[i].Carries = true
+	}
+	return Step{Name: "Seed", Side: pair.CAPI, Confirm: pair.OwningSet | p.Kind.Members(), Writes: writes}, nil
+}
+
+// mirrorFinalizers includes the object's native finalizer, so that a deletion just after a commit is not missed.
+func mirrorFinalizers(p *pair.Pair, obj client.Object) []string {
+	switch obj.(type) {
+	case *mapiv1.MachineSet:
+		return []string{keys.SyncFinalizer}
+	case *mapiv1.Machine:
+		return []string{keys.SyncFinalizer, mapiv1.MachineFinalizer}
+	case *clusterv1.MachineSet:
+		return []string{keys.SyncFinalizer, clusterv1.MachineSetFinalizer}
+	case *clusterv1.Machine:
+		return []string{keys.SyncFinalizer, clusterv1.MachineFinalizer}
+	}
+	return []string{keys.SyncFinalizer, p.Facts.Provider().Finalizer}
+}

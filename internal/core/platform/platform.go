@@ -1,0 +1,66 @@
+// Package platform is what sync, migrate and the plugin need to know of a cloud. Only cmd/ chooses one.
+package platform
+
+import (
+	configv1 "github.com/openshift/api/config/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/core/merge"
+	"github.com/machine-handover/machine-handover/pkg/convert"
+)
+
+// Platform is a cloud with its Cluster API provider.
+type Platform interface {
+	// Provider must not be modified.
+	Provider() *Provider
+	// Conversion returns the platform's part of pkg/convert, for one cluster.
+	Conversion(Cluster) convert.Platform
+	// ImpliedFields returns groups of fields that say only what the provider does when the whole group is unset.
+	ImpliedFields(cluster string) []merge.Fields
+	// InstanceIDs returns the ids and provider ids by which an infrastructure machine names its instance.
+	InstanceIDs(infra client.Object) []string
+	// ForgetInstance clears those, if the object is an infrastructure machine.
+	ForgetInstance(obj client.Object)
+}
+
+// Provider describes a provider's API. Here and in ImpliedFields, paths start in an infrastructure machine's spec.
+type Provider struct {
+	Type configv1.PlatformType
+	// Name is what its users call it.
+	Name                       string
+	GroupVersion               schema.GroupVersion
+	AddToScheme                func(*runtime.Scheme) error
+	Machine, Template, Cluster Kind
+	// Finalizer is the provider's own on its machines.
+	Finalizer string
+	// Identity are the fields that describe a machine's instance as it is.
+	Identity     []merge.Path
+	LateDefaults []LateDefault
+}
+
+// Kind is one of a provider's kinds.
+type Kind struct {
+	Name    string
+	New     func() client.Object
+	NewList func() client.ObjectList
+}
+
+// LateDefault is what a newer provider gives a field that an older one lacks, wherever Sibling is set. An upgrade adds
+// it to every stored object, with no write and no event, so merges read an absent one as present and never write one.
+type LateDefault struct {
+	Path, Sibling merge.Path
+	Value         string
+}
+
+// Cluster is what conversion can be told of a cluster. Any of it may be unknown.
+type Cluster struct {
+	Status *configv1.PlatformStatus
+	// Region replaces the one in Status.
+	Region string
+	// Infra is the provider's cluster object.
+	Infra client.Object
+	// SameCredentials says whether a Secret holds what convert.DefaultCredentialsSecret does.
+	SameCredentials func(secret string) (bool, error)
+}
