@@ -84,3 +84,13 @@ func (o *Options) validate(flags *flag.FlagSet) error {
 	}
 	return nil
 }
+
+// Flag adds a flag that takes only multiples of a unit from least on, and otherwise says what to give.
+func Flag[T ~int | ~int64](flags *flag.FlagSet, target *T, name, usage string, parse func(string) (T, error), least, unit T, give string) {
+	flags.Func(name, fmt.Sprintf("%s (default %v)", usage, *target), func(text string) (err error) {
+		if *target, err = parse(text); err != nil || *target < least || *target%unit != 0 {
+			return errors.New("give " + give)
+		}
+		return nil
+	})
+}

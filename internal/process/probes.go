@@ -40,13 +40,6 @@ func serveNotReady(ctx context.Context, address string, reason func() string) (s
 		http.Error(w, reason(), http.StatusServiceUnavailable)
 	})
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: probeTimeout}
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		_ = server.Serve(listener) // It always ends in an error, and closes the listener.
-	}()
-	return func() {
-		_ = server.Close()
-		<-done
-	}, nil
+	go func() { _ = server.Serve(listener) }() // It always ends in an error.
+	return func() { _, _ = server.Close(), listener.Close() }, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
@@ -54,7 +55,7 @@ func (a AWS) readInfra(s *scope, infra Object, into *capiForm) bool {
 	case *awsv1.AWSMachine:
 		machine := copied.(*awsv1.AWSMachine)
 		infra.Spec.DeepCopyInto(&machine.Spec)
-		machine.Status.InstanceState = unlessZero(ptr.Deref(infra.Status.InstanceState, ""))
+		machine.Status.InstanceState = lo.EmptyableToPtr(ptr.Deref(infra.Status.InstanceState, ""))
 		// The AWSMachine has the IDs a moment before its Machine does. That moment is nothing to remember.
 		into.Spec.ProviderID = cmp.Or(ptr.Deref(infra.Spec.ProviderID, ""), into.Spec.ProviderID)
 		setInstanceIDs(&machine.Spec, into.Spec.ProviderID)
@@ -99,7 +100,7 @@ func awsSpecOf(infra Object) *awsv1.AWSMachineSpec {
 
 func setInstanceIDs(spec *awsv1.AWSMachineSpec, providerID string) {
 	_, instance := splitProviderID(providerID)
-	spec.ProviderID, spec.InstanceID = unlessZero(providerID), unlessZero(instance)
+	spec.ProviderID, spec.InstanceID = lo.EmptyableToPtr(providerID), lo.EmptyableToPtr(instance)
 }
 
 // splitProviderID reads "aws:///<zone>/<instance>". It returns nothing for an ID that names no instance.
@@ -113,10 +114,7 @@ func splitProviderID(providerID string) (zone, instance string) {
 
 // region returns the cluster's region, or "" if that is not known.
 func (a AWS) region() string {
-	if a.Status != nil && a.Status.Region != "" {
-		return a.Status.Region
-	}
-	return a.clusterSpec().Region
+	return cmp.Or(lo.FromPtr(a.Status).Region, a.clusterSpec().Region)
 }
 
 var regionOfZone = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+`)

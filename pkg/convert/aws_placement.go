@@ -6,6 +6,7 @@ import (
 	"regexp"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 )
@@ -101,7 +102,7 @@ func (s awsScope) allocationToCAPI(prefix string, from *mapiv1.DynamicHostAlloca
 
 func (s awsScope) placementToMAPI(spec *awsv1.AWSMachineSpec, zone string, config *mapiv1.AWSMachineProviderConfig) {
 	config.PlacementGroupName = spec.PlacementGroupName
-	config.PlacementGroupPartition = unlessZero(int32(s.partition(spec.PlacementGroupName, spec.PlacementGroupPartition)))
+	config.PlacementGroupPartition = lo.EmptyableToPtr(int32(s.partition(spec.PlacementGroupName, spec.PlacementGroupPartition)))
 	config.Placement = mapiv1.Placement{
 		Region:           cmp.Or(s.region(), regionOfZone.FindString(zone)),
 		AvailabilityZone: zone,

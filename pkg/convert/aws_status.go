@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
-	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1" //nolint:staticcheck // CAPA's status has its types.
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 )
 
 // providerStatusOf returns an empty status for one that cannot be read: it is only ever a copy of what EC2 knows.
@@ -32,7 +33,7 @@ func (AWS) statusToCAPI(from *mapiv1.Machine, infra Object) {
 	}
 	provider, status := providerStatusOf(from), &machine.Status
 	state := awsv1.InstanceState(cmp.Or(ptr.Deref(provider.InstanceState, ""), from.Annotations[instanceStateAnnotation]))
-	status.InstanceState = unlessZero(state)
+	status.InstanceState = lo.EmptyableToPtr(state)
 	status.Ready = state == awsv1.InstanceStateRunning
 	status.Interruptible = machine.Spec.SpotMarketOptions != nil
 	// Without the host's ID, CAPA would never release a host that Machine API allocated.
@@ -72,7 +73,7 @@ func (AWS) statusToMAPI(infra Object, into *mapiv1.Machine) {
 	status := before.DeepCopy()
 	_, instance := splitProviderID(ptr.Deref(machine.Spec.ProviderID, ""))
 	// Machine API finds its instance by this ID, and launches another without it. So it is never taken away.
-	status.InstanceID = cmp.Or(unlessZero(instance), machine.Spec.InstanceID, status.InstanceID)
+	status.InstanceID = cmp.Or(lo.EmptyableToPtr(instance), machine.Spec.InstanceID, status.InstanceID)
 	status.InstanceState = cmp.Or(textAs[string](machine.Status.InstanceState), status.InstanceState)
 	if host := machine.Status.DedicatedHost; host != nil && ptr.Deref(host.ID, "") != "" {
 		status.DedicatedHost = &mapiv1.DedicatedHostStatus{ID: *host.ID}

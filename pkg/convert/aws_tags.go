@@ -9,6 +9,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 )
 
@@ -27,12 +28,7 @@ func (s awsScope) isOwnershipTag(key, value string) bool {
 	return key == awsv1.ClusterAWSCloudProviderTagKey(s.cluster.Name) && value == string(awsv1.ResourceLifecycleOwned)
 }
 
-func (a AWS) clusterTags() []configv1.AWSResourceTag {
-	if a.Status == nil {
-		return nil
-	}
-	return a.Status.ResourceTags
-}
+func (a AWS) clusterTags() []configv1.AWSResourceTag { return lo.FromPtr(a.Status).ResourceTags }
 
 // tagsToCAPI returns the tags that Machine API applies: the spec's, then the cluster's; the first of each key.
 func (s awsScope) tagsToCAPI(from []mapiv1.TagSpecification) awsv1.Tags {

@@ -7,7 +7,7 @@ import (
 	"regexp"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	corev1 "k8s.io/api/core/v1"
+	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 )
@@ -28,14 +28,14 @@ func (a AWS) toCAPI(generic *scope, from *mapiForm, into *capiForm) {
 		return
 	}
 	s.reportIgnored(config)
-	s.checkCredentials(secretName(config.CredentialsSecret))
+	s.checkCredentials(lo.FromPtr(config.CredentialsSecret).Name)
 	s.checkLoadBalancers(config.LoadBalancers)
 
 	spec := awsSpecOf(into.Infra)
 	*spec = awsv1.AWSMachineSpec{
 		AMI:                     s.amiToCAPI(config.AMI),
 		InstanceType:            s.instanceTypeToCAPI(config.InstanceType),
-		IAMInstanceProfile:      s.profileToCAPI(config.IAMInstanceProfile),
+		IAMInstanceProfile:      s.idOf(s.root+"iamInstanceProfile", lo.FromPtr(config.IAMInstanceProfile)),
 		SSHKeyName:              s.keyNameToCAPI(ptr.Deref(config.KeyName, "")),
 		AdditionalTags:          s.tagsToCAPI(config.Tags),
 		InstanceMetadataOptions: s.metadataOptionsToCAPI(config.MetadataServiceOptions, into.Annotations),
@@ -52,14 +52,10 @@ func (a AWS) toCAPI(generic *scope, from *mapiForm, into *capiForm) {
 	s.marketToCAPI(config, spec)
 
 	into.Spec.FailureDomain = config.Placement.AvailabilityZone
-	into.Spec.Bootstrap.DataSecretName = ptr.To(s.userDataToCAPI(secretName(config.UserDataSecret)))
+	into.Spec.Bootstrap.DataSecretName = ptr.To(s.userDataToCAPI(lo.FromPtr(config.UserDataSecret).Name))
 	if machine, isMachine := into.Infra.(*awsv1.AWSMachine); isMachine {
 		s.instanceToCAPI(into, machine)
 	}
-}
-
-func secretName(ref *corev1.LocalObjectReference) string {
-	return ptr.Deref(ref, corev1.LocalObjectReference{}).Name
 }
 
 func (s awsScope) reportIgnored(config *mapiv1.AWSMachineProviderConfig) {
@@ -75,7 +71,7 @@ func (s awsScope) instanceToCAPI(into *capiForm, machine *awsv1.AWSMachine) {
 	if s.launched && machine.Spec.InstanceID == nil {
 		s.block(CodeInvalidValue, "spec.providerID", fmt.Sprintf("%q names no EC2 instance", into.Spec.ProviderID), "write aws:///<zone>/<instance ID>")
 	}
-	machine.Status.InstanceState = unlessZero(awsv1.InstanceState(into.Annotations[instanceStateAnnotation]))
+	machine.Status.InstanceState = lo.EmptyableToPtr(awsv1.InstanceState(into.Annotations[instanceStateAnnotation]))
 	delete(into.Annotations, instanceStateAnnotation)
 }
 
@@ -98,13 +94,6 @@ func (s awsScope) instanceTypeToCAPI(instanceType string) string {
 		s.reject(CodeMissingField, s.root+"instanceType", "Cluster API has no default instance type", "name one, such as m6i.xlarge")
 	}
 	return instanceType
-}
-
-func (s awsScope) profileToCAPI(profile *mapiv1.AWSResourceReference) string {
-	if profile == nil {
-		return ""
-	}
-	return s.idOf(s.root+"iamInstanceProfile", *profile)
 }
 
 func (s awsScope) keyNameToCAPI(name string) *string {
@@ -136,9 +125,9 @@ func (s awsScope) marketToCAPI(config *mapiv1.AWSMachineProviderConfig, spec *aw
 	case market == awsv1.MarketTypeCapacityBlock && !reserved:
 		s.block(CodeMissingField, s.root+"capacityReservationId", "the market type CapacityBlock needs a reservation", "give the reservation's ID")
 	default:
-		spec.MarketType, spec.CapacityReservationID = market, unlessZero(config.CapacityReservationID)
+		spec.MarketType, spec.CapacityReservationID = market, lo.EmptyableToPtr(config.CapacityReservationID)
 		if options := config.SpotMarketOptions; options != nil {
-			spec.SpotMarketOptions = &awsv1.SpotMarketOptions{MaxPrice: unlessZero(ptr.Deref(options.MaxPrice, ""))}
+			spec.SpotMarketOptions = &awsv1.SpotMarketOptions{MaxPrice: lo.EmptyableToPtr(ptr.Deref(options.MaxPrice, ""))}
 		}
 	}
 }

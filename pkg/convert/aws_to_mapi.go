@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -28,7 +29,7 @@ func (a AWS) toMAPI(generic *scope, from *capiForm, into *mapiForm) {
 		TypeMeta:               metav1.TypeMeta{APIVersion: mapiv1.GroupVersion.String(), Kind: awsConfigKind},
 		AMI:                    s.amiToMAPI(spec.AMI),
 		InstanceType:           spec.InstanceType,
-		KeyName:                unlessZero(ptr.Deref(cmp.Or(spec.SSHKeyName, s.clusterSpec().SSHKeyName), "")),
+		KeyName:                lo.EmptyableToPtr(ptr.Deref(cmp.Or(spec.SSHKeyName, s.clusterSpec().SSHKeyName), "")),
 		Tags:                   s.tagsToMAPI(spec.AdditionalTags),
 		UserDataSecret:         s.userDataToMAPI(ptr.Deref(from.Spec.Bootstrap.DataSecretName, "")),
 		CredentialsSecret:      &corev1.LocalObjectReference{Name: DefaultCredentialsSecret},
@@ -44,7 +45,7 @@ func (a AWS) toMAPI(generic *scope, from *capiForm, into *mapiForm) {
 		config.CPUOptions = &mapiv1.CPUOptions{ConfidentialCompute: ptr.To(mapiv1.AWSConfidentialComputePolicy(policy))}
 	}
 	if options := spec.SpotMarketOptions; options != nil {
-		config.SpotMarketOptions = &mapiv1.SpotMarketOptions{MaxPrice: unlessZero(ptr.Deref(options.MaxPrice, ""))}
+		config.SpotMarketOptions = &mapiv1.SpotMarketOptions{MaxPrice: lo.EmptyableToPtr(ptr.Deref(options.MaxPrice, ""))}
 	}
 	if s.controlPlane {
 		config.LoadBalancers = s.clusterLoadBalancers()

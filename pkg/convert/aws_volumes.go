@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 )
@@ -48,7 +49,7 @@ func (s awsScope) volumeToCAPI(prefix, name string, ebs *mapiv1.EBSBlockDeviceSp
 		EncryptionKey: s.keyToCAPI(prefix, ebs),
 	}
 	volume.IOPS = s.iops(prefix+"iops", volume.Type, ptr.Deref(ebs.Iops, 0))
-	volume.Throughput = unlessZero(s.throughput(prefix+"throughputMib", volume.Type, int64(ptr.Deref(ebs.ThroughputMib, 0))))
+	volume.Throughput = lo.EmptyableToPtr(s.throughput(prefix+"throughputMib", volume.Type, int64(ptr.Deref(ebs.ThroughputMib, 0))))
 
 	if !ptr.Deref(ebs.DeprecatedDeleteOnTermination, true) { //nolint:staticcheck // Manifests still have it.
 		if path := prefix + "deleteOnTermination"; name == "" {
@@ -134,10 +135,10 @@ func (s awsScope) volumesToMAPI(spec *awsv1.AWSMachineSpec) (devices []mapiv1.Bl
 func (s awsScope) volumeToMAPI(prefix string, volume awsv1.Volume) *mapiv1.EBSBlockDeviceSpec {
 	ebs := &mapiv1.EBSBlockDeviceSpec{
 		VolumeSize:    &volume.Size,
-		VolumeType:    unlessZero(string(volume.Type)),
+		VolumeType:    lo.EmptyableToPtr(string(volume.Type)),
 		Encrypted:     volume.Encrypted,
-		Iops:          unlessZero(s.iops(prefix+"iops", volume.Type, volume.IOPS)),
-		ThroughputMib: unlessZero(int32(s.throughput(prefix+"throughput", volume.Type, ptr.Deref(volume.Throughput, 0)))),
+		Iops:          lo.EmptyableToPtr(s.iops(prefix+"iops", volume.Type, volume.IOPS)),
+		ThroughputMib: lo.EmptyableToPtr(int32(s.throughput(prefix+"throughput", volume.Type, ptr.Deref(volume.Throughput, 0)))),
 	}
 	if key := volume.EncryptionKey; strings.HasPrefix(key, "arn:") {
 		ebs.KMSKey.ARN, ebs.Encrypted = &key, ptr.To(true)

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -19,10 +20,7 @@ type metadata struct {
 }
 
 func copyMetadata(labels, annotations map[string]string) metadata {
-	m := metadata{make(map[string]string, len(labels)), make(map[string]string, len(annotations))}
-	maps.Copy(m.Labels, labels)
-	maps.Copy(m.Annotations, annotations)
-	return m
+	return metadata{lo.Assign(labels), lo.Assign(annotations)}
 }
 
 // readMetadata copies an object's labels and those of its annotations that are converted.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
@@ -53,7 +54,7 @@ func (s *scope) plainMAPI(from *capiForm) *mapiForm {
 	}
 
 	into := &mapiForm{Spec: mapiv1.MachineSpec{
-		ProviderID:     unlessZero(from.Spec.ProviderID),
+		ProviderID:     lo.EmptyableToPtr(from.Spec.ProviderID),
 		Taints:         s.taintsToMAPI(from.Spec.Taints),
 		LifecycleHooks: s.hooksToMAPI(from.Annotations),
 	}}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -53,7 +54,7 @@ func (s *scope) setToCAPI(from *mapiForm, into *capiForm) {
 	}
 
 	into.Set.Spec.Deletion.Order = clusterv1.MachineSetDeletionOrder(deletePolicies.toCAPI(s, "spec.deletePolicy", spec.DeletePolicy))
-	into.Spec.MinReadySeconds = unlessZero(max(spec.MinReadySeconds, 0))
+	into.Spec.MinReadySeconds = lo.EmptyableToPtr(max(spec.MinReadySeconds, 0))
 	s.reportIgnoredMetadata("spec.template.metadata.", spec.Template.ObjectMeta)
 
 	s.checkSelector(&spec.Selector, from.Labels, into.Labels)

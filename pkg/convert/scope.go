@@ -164,12 +164,3 @@ func sortedKeys[M ~map[string]string](m M) []string { return slices.Sorted(maps.
 func item(path string, i int) string { return fmt.Sprintf("%s[%d]", path, i) }
 
 func entry(path, key string) string { return path + "[" + key + "]" }
-
-// unlessZero returns a pointer to value, or nil for the zero value.
-func unlessZero[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}

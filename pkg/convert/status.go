@@ -3,9 +3,11 @@ package convert
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
 
@@ -18,10 +20,7 @@ const longestFailureMessage = 10240
 func now() metav1.Time { return metav1.Now().Rfc3339Copy() }
 
 func statusOf(holds bool) metav1.ConditionStatus {
-	if holds {
-		return metav1.ConditionTrue
-	}
-	return metav1.ConditionFalse
+	return lo.Ternary(holds, metav1.ConditionTrue, metav1.ConditionFalse)
 }
 
 // conditions are a Cluster API object's.
@@ -69,26 +68,16 @@ func addressesAs[Address any](from []corev1.NodeAddress, convert func(corev1.Nod
 
 // setAddresses replaces a list unless it has the same members.
 func setAddresses[List ~[]Address, Address comparable](list *List, want []Address) {
-	lacks := func(list []Address) func(Address) bool {
-		return func(address Address) bool { return !slices.Contains(list, address) }
-	}
-	if slices.ContainsFunc(want, lacks(*list)) || slices.ContainsFunc(*list, lacks(want)) {
+	if !sets.New(want...).Equal(sets.New(*list...)) {
 		*list = want
 	}
 }
 
 // textAs copies an optional string into another string type. An empty one is absent.
 func textAs[Into, From ~string](from *From) *Into {
-	if from == nil {
-		return nil
-	}
-	return unlessZero(Into(*from))
+	return lo.EmptyableToPtr(Into(lo.FromPtr(from)))
 }
 
 func failureMessage(from *string) *string {
-	if from == nil {
-		return nil
-	}
-	text := []rune(*from)
-	return unlessZero(string(text[:min(len(text), longestFailureMessage)]))
+	return lo.EmptyableToPtr(lo.Substring(lo.FromPtr(from), 0, longestFailureMessage))
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // Stray is a key that names no field exactly.
@@ -90,30 +92,11 @@ func Likely(key string, names []string) string {
 		if len(short) > len(long) {
 			short, long = long, short
 		}
-		d := distance(key, lower)
+		d := levenshtein.ComputeDistance(key, lower)
 		near := d == 0 || len(short) >= shortest && (d <= typos || strings.HasPrefix(long, short) || strings.HasSuffix(long, short))
 		if near && (best == "" || d < bestDistance) {
 			best, bestDistance = name, d
 		}
 	}
 	return best
-}
-
-// distance is Levenshtein's.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +25,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/metrics"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
+	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/internal/process/secrets"
 )
 
@@ -34,18 +34,11 @@ type Controllers struct{ timings machine.Timings }
 
 // BindFlags adds the flags that only mapi-machine has.
 func (c *Controllers) BindFlags(flags *flag.FlagSet) {
-	period(flags, &c.timings.Resync, "instance-resync", time.Minute, "How often instances at rest are described, in batches.")
-	period(flags, &c.timings.LaunchTimeout, "launch-timeout", 5*time.Minute, "How long EC2 may take to list a launched instance before its Machine fails.")
-}
-
-func period(flags *flag.FlagSet, target *time.Duration, name string, value time.Duration, usage string) {
-	*target = value
-	flags.Func(name, fmt.Sprintf("%s A `duration`. (default %s)", usage, value), func(text string) (err error) {
-		if *target, err = time.ParseDuration(text); err != nil || *target < time.Second {
-			return errors.New("give a duration of 1s or more, such as 90s or 5m")
-		}
-		return nil
-	})
+	const period = "a duration of 1s or more, such as 90s or 5m"
+	c.timings = machine.Timings{Resync: time.Minute, LaunchTimeout: 5 * time.Minute}
+	process.Flag(flags, &c.timings.Resync, "instance-resync", "How often instances at rest are described, in batches.", time.ParseDuration, time.Second, 1, period)
+	process.Flag(flags, &c.timings.LaunchTimeout, "launch-timeout", "How long EC2 may take to list a launched instance before its Machine fails.",
+		time.ParseDuration, time.Second, 1, period)
 }
 
 // ConfigureCache keeps little of each Node, and one ConfigMap.

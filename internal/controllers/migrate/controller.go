@@ -14,6 +14,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/driver"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -38,7 +39,7 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 		if kind == pair.MachineSet {
 			for _, side := range pair.Sides {
 				b.Watches(pair.Machine.New(side), pairwatch.Enqueue(func(_ context.Context, member client.Object) []string {
-					return requests.standing(kind, pairwatch.SetOf(member))
+					return requests.standing(kind, keys.SetOf(member))
 				}))
 			}
 		} else {

@@ -13,22 +13,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
-
-// ControllerIndex is the index of Machines by ControllerOf, which ReadIndexedMembers needs.
-const ControllerIndex = "controller"
-
-// NoController is the key in ControllerIndex of a Machine that has none.
-const NoController = "none"
-
-// ControllerOf returns an object's key in ControllerIndex.
-func ControllerOf(obj client.Object) string {
-	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
-		return string(ref.UID)
-	}
-	return NoController
-}
 
 // Selector returns the labels that the set on that side selects: nothing if it is absent or its selector invalid.
 func (p *Pair) Selector(side Side) labels.Selector {
@@ -66,7 +53,7 @@ func (p *Pair) ReadMembers(ctx context.Context, reader client.Reader) error {
 	})
 }
 
-// ReadIndexedMembers is ReadMembers for a cache with ControllerIndex. It does not pass over the whole fleet.
+// ReadIndexedMembers is ReadMembers for a cache with keys.ControllerIndex. It does not pass over the whole fleet.
 func (p *Pair) ReadIndexedMembers(ctx context.Context, cache client.Reader) error {
 	return p.readCounted(ctx, cache, func(side Side) ([]client.Object, error) {
 		if p.On(side) == nil {
@@ -74,10 +61,10 @@ func (p *Pair) ReadIndexedMembers(ctx context.Context, cache client.Reader) erro
 		}
 		under := func(controller string) ([]client.Object, error) {
 			return List(ctx, cache, Machine.NewList(side), p.namespace(side), p.Selector(side),
-				client.MatchingFields{ControllerIndex: controller}, client.UnsafeDisableDeepCopy)
+				client.MatchingFields{keys.ControllerIndex: controller}, client.UnsafeDisableDeepCopy)
 		}
 		owned, ownedErr := under(string(p.On(side).GetUID()))
-		orphans, orphansErr := under(NoController)
+		orphans, orphansErr := under(keys.NoController)
 		return append(owned, orphans...), errors.Join(ownedErr, orphansErr)
 	})
 }

@@ -2,9 +2,9 @@ package pair
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels/format"
@@ -25,9 +25,9 @@ func (p *Pair) Forced(obj client.Object) *clusterv1.Machine {
 	}
 	template := &p.Set.CAPI.(*clusterv1.MachineSet).Spec.Template
 	machine := obj.(*clusterv1.Machine).DeepCopy()
-	machine.Labels = overlay(machine.Labels, template.Labels)
+	machine.Labels = labels.Merge(machine.Labels, template.Labels)
 	machine.Labels[clusterv1.MachineSetNameLabel] = format.MustFormatValue(p.Set.Name)
-	machine.Annotations = overlay(machine.Annotations, template.Annotations)
+	machine.Annotations = labels.Merge(machine.Annotations, template.Annotations)
 
 	spec, from := &machine.Spec, template.Spec.DeepCopy()
 	spec.Bootstrap.DataSecretName = cmp.Or(from.Bootstrap.DataSecretName, spec.Bootstrap.DataSecretName)
@@ -42,7 +42,7 @@ func (p *Pair) Forced(obj client.Object) *clusterv1.Machine {
 		spec.Taints = upsert(spec.Taints, taint, func(t clusterv1.MachineTaint) bool { return t.Key == taint.Key && t.Effect == taint.Effect })
 	}
 	// Server-side apply chooses the order of the list.
-	if stored, exists := p.CAPI.(*clusterv1.Machine); exists && sameElements(stored.Spec.Taints, spec.Taints) {
+	if stored, exists := p.CAPI.(*clusterv1.Machine); exists && lo.ElementsMatch(stored.Spec.Taints, spec.Taints) {
 		spec.Taints = slices.Clone(stored.Spec.Taints)
 	}
 	return machine
@@ -55,16 +55,9 @@ func (p *Pair) Selectable(machine client.Object) client.Object {
 	}
 	if name, selects := p.Set.Selector(CAPI).RequiresExactMatch(clusterv1.MachineSetNameLabel); selects {
 		machine = Copy(machine)
-		machine.SetLabels(overlay(machine.GetLabels(), map[string]string{clusterv1.MachineSetNameLabel: name}))
+		machine.SetLabels(labels.Merge(machine.GetLabels(), map[string]string{clusterv1.MachineSetNameLabel: name}))
 	}
 	return machine
-}
-
-func overlay(under, over map[string]string) map[string]string {
-	merged := make(map[string]string, len(under)+len(over))
-	maps.Copy(merged, under)
-	maps.Copy(merged, over)
-	return merged
 }
 
 func upsert[T any](list []T, item T, sameKey func(T) bool) []T {
@@ -73,8 +66,4 @@ func upsert[T any](list []T, item T, sameKey func(T) bool) []T {
 		return list
 	}
 	return append(list, item)
-}
-
-func sameElements[T comparable](a, b []T) bool {
-	return len(a) == len(b) && !slices.ContainsFunc(a, func(item T) bool { return !slices.Contains(b, item) })
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -100,12 +102,7 @@ func (r *Result) conclude() {
 	}
 }
 
-func rank(f Finding) int {
-	if f.Severity == convert.Blocker {
-		return 0
-	}
-	return 1
-}
+func rank(f Finding) int { return lo.Ternary(f.Severity == convert.Blocker, 0, 1) }
 
 // Moving returns the pairs that are to end up under the target, the set first.
 func (s Subject) Moving() []*pair.Pair {

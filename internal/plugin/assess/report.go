@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
@@ -33,13 +35,8 @@ func NewReport(subjects []Subject) *Report {
 }
 
 // Count returns how many results have that verdict.
-func (r *Report) Count(verdict Verdict) (n int) {
-	for _, result := range r.Results {
-		if result.Verdict == verdict {
-			n++
-		}
-	}
-	return n
+func (r *Report) Count(verdict Verdict) int {
+	return lo.CountBy(r.Results, func(result Result) bool { return result.Verdict == verdict })
 }
 
 var verdictTexts = map[Verdict]console.Text{
@@ -54,7 +51,7 @@ func (v Verdict) Text() console.Text { return verdictTexts[v] }
 
 // Print writes the table of verdicts, the findings and a summary. Problems are left to the caller.
 func (r *Report) Print(out *console.Printer) {
-	r.Release.Print(out)
+	PrintRelease(out, r.Release)
 	if len(r.Results) > 0 {
 		out.Table(r.table())
 		for _, result := range r.Results {
@@ -144,4 +141,34 @@ func Abridge(names []string) string {
 		return strings.Join(names, ", ")
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+// PrintRelease writes what must come before any verdict, if anything.
+func PrintRelease(out *console.Printer, r fleet.Release) {
+	if r.Unsupported != "" {
+		out.Printf("%s.", console.Bad.Of(r.Unsupported))
+	}
+	if r.Caveat != "" {
+		out.Printf("%s", r.Caveat)
+	}
+	if r.Unsupported+r.Caveat != "" {
+		out.Blank()
+	}
+}
+
+// PrintInstances says how a comparison of instances came out.
+func PrintInstances(out *console.Printer, i *fleet.Instances) {
+	for _, changed := range i.Changed {
+		now := "has " + changed.After
+		if changed.After == "" {
+			now = "is gone or being deleted"
+		}
+		out.Printf("%s Machine %s had %s, and now %s.", console.Bad.Of("Instance changed:"), changed.Machine, changed.Before, now)
+	}
+	if i.ScaledAway > 0 {
+		out.Printf("Scaling down removed %s meanwhile.", console.Count(i.ScaledAway, "Machine"))
+	}
+	if len(i.Changed) == 0 && i.Unchanged > 0 {
+		out.Printf("%s (%s checked).", console.Good.Of("Every instance id is unchanged"), console.Count(i.Unchanged, "Machine"))
+	}
 }

@@ -33,7 +33,7 @@ To move a set that is running, use migrate: do not apply its converted form besi
 			if err != nil {
 				return err
 			}
-			in.release.Print(env.Err)
+			assess.PrintRelease(env.Err, in.release)
 			var all []client.Object
 			blocked := false
 			for _, subject := range in.subjects {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/rollout"
 )
@@ -75,7 +76,7 @@ func (m *migrateFlags) plan(ctx context.Context, env *environment, names []strin
 	if err != nil {
 		return nil, err
 	}
-	judged.Print(env.narration())
+	assess.PrintRelease(env.narration(), judged)
 	plan, err := rollout.Plan(ctx, f, m.Options)
 	if err == nil && len(plan.Groups)+len(plan.Notes) == 0 {
 		return nil, m.errNothing(f)

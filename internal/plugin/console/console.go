@@ -9,11 +9,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
-	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -129,26 +128,12 @@ func (p *Printer) replaceLive(text string, live int) {
 	}
 }
 
-// Escape spells out control characters, characters that reorder or hide text, and bytes that are not UTF-8.
-func Escape(text string) string {
-	var escaped strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if isUnsafe(r) || r == utf8.RuneError && size == 1 {
-			escaped.WriteString(strings.Trim(strconv.QuoteToASCII(text[:size]), `"`))
-		} else {
-			escaped.WriteString(text[:size])
-		}
-		text = text[size:]
-	}
-	return escaped.String()
-}
+// unsafe matches control characters, characters that reorder or hide text, and bytes that are not UTF-8.
+var unsafe = regexp.MustCompile(`[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\x{FFFD}-\x{FFFF}]`)
 
-func isUnsafe(r rune) bool {
-	if r < utf8.RuneSelf {
-		return unicode.IsControl(r)
-	}
-	return unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
+// Escape spells out what a terminal would act on, or would not show.
+func Escape(text string) string {
+	return unsafe.ReplaceAllStringFunc(text, func(character string) string { return strings.Trim(strconv.QuoteToASCII(character), `"`) })
 }
 
 // Count returns "1 set" or "2 sets".

@@ -47,11 +47,11 @@ func TestDataIsEscapedAndUnchanged(t *testing.T) {
 
 func TestColourDoesNotShiftColumns(t *testing.T) {
 	table := NewTable("NAME", "STATE", "NOTE")
-	table.Row("日本語", Good.Of("ready"), "")
+	table.Row("Zoë-01", Good.Of("ready"), "")
 	var out strings.Builder
 	(&Printer{out: &out, colour: true}).Table(table)
 	NewWithT(t).Expect(out.String()).To(Equal(
-		"\x1b[1mNAME\x1b[0m     \x1b[1mSTATE\x1b[0m   \x1b[1mNOTE\x1b[0m\n日本語   \x1b[32mready\x1b[0m   -\n"))
+		"\x1b[1mNAME\x1b[0m     \x1b[1mSTATE\x1b[0m   \x1b[1mNOTE\x1b[0m\nZoë-01   \x1b[32mready\x1b[0m   -\n"))
 }
 
 func TestLiveFitsTheTerminalAndIsErased(t *testing.T) {

@@ -69,15 +69,12 @@ func toYAML(jsonText string) (string, error) {
 }
 
 func replaceUnsafe(text string, escape func(rune) string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if r != '\n' && r != '\t' && isUnsafe(r) || r == 0xFFFE || r == 0xFFFF {
-			safe.WriteString(escape(r))
-		} else {
-			safe.WriteRune(r)
+	return unsafe.ReplaceAllStringFunc(text, func(character string) string {
+		if character == "\n" || character == "\t" {
+			return character
 		}
-	}
-	return safe.String()
+		return escape([]rune(character)[0])
+	})
 }
 
 func jsonEscape(r rune) (escape string) {

@@ -5,17 +5,14 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"text/tabwriter"
 
 	"golang.org/x/text/width"
 )
 
-const (
-	columnGap = 3
-	// A cell wider than this pushes its row out instead of widening every row.
-	maxColumnWidth = 80
-)
+const columnGap = 3
 
-// Table is text in columns. It does its own padding because text/tabwriter counts colour codes as width.
+// Table is text in columns.
 type Table struct{ rows [][]Text }
 
 // NewTable returns a table with the given headings, if any.
@@ -97,49 +94,39 @@ func (p *Printer) Live(tables ...*Table) {
 	p.replaceLive(strings.Join(append(lines, ""), "\n"), len(lines))
 }
 
+// lines adds colour last, because tabwriter would count its codes as width.
 func (p *Printer) lines(t *Table, limit int) []string {
-	widths := map[int]int{}
+	var plain strings.Builder
+	columns := tabwriter.NewWriter(&plain, 0, 0, columnGap, ' ', 0)
 	for _, row := range t.rows {
-		for i, cell := range row[:max(len(row)-1, 0)] {
-			widths[i] = max(widths[i], min(displayWidth(cell.Value), maxColumnWidth))
+		for _, cell := range row {
+			fmt.Fprint(columns, cell.Value, "\t")
 		}
+		fmt.Fprintln(columns)
 	}
-	lines := make([]string, len(t.rows))
+	columns.Flush()
+	lines := strings.Split(plain.String(), "\n")[:len(t.rows)]
 	for n, row := range t.rows {
-		room := limit
-		for i, cell := range row {
-			value := cut(cell.Value, room)
-			lines[n] += p.paint(value, cell.Style)
-			used := displayWidth(value)
-			padded := max(widths[i], used) + columnGap
-			if room -= padded; room <= 0 || i == len(row)-1 {
-				break
+		rest := cut(strings.TrimRight(lines[n], " "), limit)
+		lines[n] = ""
+		for _, cell := range row {
+			if gap, after, whole := strings.Cut(rest, cell.Value); whole {
+				lines[n], rest = lines[n]+gap+p.paint(cell.Value, cell.Style), after
 			}
-			lines[n] += strings.Repeat(" ", padded-used)
 		}
+		lines[n] += rest
 	}
 	return lines
 }
 
 func cut(text string, columns int) string {
 	for i, r := range text {
-		if columns -= runeWidth(r); columns < 0 {
+		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
+			columns--
+		}
+		if columns--; columns < 0 {
 			return text[:i]
 		}
 	}
 	return text
-}
-
-func displayWidth(text string) (columns int) {
-	for _, r := range text {
-		columns += runeWidth(r)
-	}
-	return columns
-}
-
-func runeWidth(r rune) int {
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
 }

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -62,14 +64,8 @@ func neglected(ctx context.Context, f *fleet.Fleet, controllers []string) (map[s
 		now, err = waiting(ctx, f, controllers)
 		still, err = still.Intersection(now), cmp.Or(err, ctx.Err())
 	}
-	objects := map[string][]string{}
-	for d := range still {
-		objects[d.controller] = append(objects[d.controller], d.object)
-	}
-	for _, names := range objects {
-		slices.Sort(names)
-	}
-	return objects, err
+	sorted := slices.SortedFunc(maps.Keys(still), func(a, b debt) int { return cmp.Compare(a.object, b.object) })
+	return lo.GroupByMap(sorted, func(d debt) (string, string) { return d.controller, d.object }), err
 }
 
 // debt is an answer that a controller owes to an object.

@@ -3,6 +3,8 @@ package doctor
 import (
 	"fmt"
 
+	"github.com/samber/lo"
+
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/takeover"
@@ -44,13 +46,8 @@ func (r *Report) add(subject string, result Result, message, wayOut string, step
 }
 
 // Problems counts them.
-func (r *Report) Problems() (n int) {
-	for _, check := range r.Checks {
-		if check.Result == Problem {
-			n++
-		}
-	}
-	return n
+func (r *Report) Problems() int {
+	return lo.CountBy(r.Checks, func(check Check) bool { return check.Result == Problem })
 }
 
 var resultTexts = map[Result]console.Text{OK: console.Good.Of("ok     "), ToDo: console.Note.Of("to do  "), Problem: console.Bad.Of("problem")}

@@ -2,7 +2,6 @@
 package export
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -113,17 +112,10 @@ func toDocument(scheme *runtime.Scheme, obj client.Object) (*unstructured.Unstru
 		return nil, err
 	}
 	obj.GetObjectKind().SetGroupVersionKind(kind)
-	data, err := json.Marshal(obj)
-	if err != nil {
-		return nil, err
-	}
-	document := &unstructured.Unstructured{}
-	if err := document.UnmarshalJSON(data); err != nil {
-		return nil, err
-	}
-	delete(document.Object, "status")
-	dropEmpty(document.Object)
-	return document, nil
+	document, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+	delete(document, "status")
+	dropEmpty(document)
+	return &unstructured.Unstructured{Object: document}, err
 }
 
 // dropEmpty removes what Go's encoder writes for structs that are not set. Other empty objects stay: an empty

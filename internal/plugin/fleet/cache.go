@@ -11,10 +11,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/pager"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,10 +34,10 @@ type cache struct {
 	watching bool
 	lifetime <-chan struct{}
 	changed  chan struct{}
+	secrets  sync.Map
 
-	mu      sync.Mutex
-	stores  map[storeKey]*store
-	secrets map[client.ObjectKey]func() (*corev1.Secret, error)
+	mu     sync.Mutex
+	stores map[storeKey]*store
 }
 
 type storeKey struct {
@@ -43,10 +46,7 @@ type storeKey struct {
 }
 
 func newCache(c client.WithWatch, watching bool) *cache {
-	return &cache{
-		client: c, watching: watching, changed: make(chan struct{}, 1),
-		stores: map[storeKey]*store{}, secrets: map[client.ObjectKey]func() (*corev1.Secret, error){},
-	}
+	return &cache{client: c, watching: watching, changed: make(chan struct{}, 1), stores: map[storeKey]*store{}}
 }
 
 func (c *cache) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
@@ -54,9 +54,9 @@ func (c *cache) Get(ctx context.Context, key client.ObjectKey, into client.Objec
 	if err != nil {
 		return err
 	}
-	found := s.get(key.Name)
-	if found == nil {
-		return apierrors.NewNotFound(schema.GroupResource{Group: s.kind.Group, Resource: s.kind.Kind}, key.Name)
+	found, exists, _ := s.GetByKey(toolscache.NewObjectName(key.Namespace, key.Name).String())
+	if !exists {
+		return apierrors.NewNotFound(schema.GroupResource{Resource: reflect.TypeOf(into).Elem().Name()}, key.Name)
 	}
 	reflect.ValueOf(into).Elem().Set(reflect.ValueOf(found).Elem())
 	return nil
@@ -79,7 +79,7 @@ func (c *cache) storeFor(ctx context.Context, example runtime.Object, namespace 
 	if err != nil {
 		return nil, err
 	}
-	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+	kind.Kind = strings.TrimSuffix(kind.Kind, "List") + "List"
 	key := storeKey{kind, namespace}
 
 	c.mu.Lock()
@@ -87,15 +87,18 @@ func (c *cache) storeFor(ctx context.Context, example runtime.Object, namespace 
 	if s, known := c.stores[key]; known {
 		return s, s.unavailable
 	}
-	s := &store{storeKey: key, client: c.client, notify: c.notify}
-	version, err := s.list(ctx)
-	switch {
+	empty, err := c.client.Scheme().New(kind)
+	if err != nil {
+		return nil, err
+	}
+	s := &store{Indexer: toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, bySet), owner: c, empty: empty.(client.ObjectList), namespace: namespace}
+	switch err := pager.New(s.list).EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error { return s.Add(obj) }); {
 	case meta.IsNoMatchError(err), apierrors.IsForbidden(err):
 		s.unavailable = err
 	case err != nil:
 		return nil, err
 	case c.watching:
-		go s.follow(wait.ContextForChannel(c.lifetime), version)
+		go s.follow(wait.ContextForChannel(c.lifetime))
 	}
 	c.stores[key] = s
 	return s, s.unavailable
@@ -113,7 +116,7 @@ func (c *cache) trouble() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, s := range c.stores {
-		if err := s.trouble.Load(); err != nil {
+		if err := s.trouble.Load(); s.unavailable == nil && err != nil && *err != nil {
 			return *err
 		}
 	}
@@ -122,20 +125,13 @@ func (c *cache) trouble() error {
 
 // secret reads each Secret once, and by name: the plugin has no business with the others.
 func (c *cache) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secret, error) {
-	c.mu.Lock()
-	if c.secrets[key] == nil {
-		c.secrets[key] = sync.OnceValues(func() (*corev1.Secret, error) {
-			secret := &corev1.Secret{}
-			return secret, retry.OnError(retry.DefaultBackoff, cluster.IsPassing, func() error { return c.client.Get(ctx, key, secret) })
-		})
-	}
-	read := c.secrets[key]
-	c.mu.Unlock()
-	secret, err := read()
+	known, _ := c.secrets.LoadOrStore(key, sync.OnceValues(func() (*corev1.Secret, error) {
+		secret := &corev1.Secret{}
+		return secret, retry.OnError(retry.DefaultBackoff, cluster.IsPassing, func() error { return c.client.Get(ctx, key, secret) })
+	}))
+	secret, err := known.(func() (*corev1.Secret, error))()
 	if cluster.IsPassing(err) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.secrets, key)
+		c.secrets.Delete(key)
 	}
 	return secret, err
 }

@@ -11,7 +11,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
-	"github.com/machine-handover/machine-handover/internal/plugin/console"
 )
 
 // InstanceID returns the id of a Machine's instance, or "". If its objects disagree it returns all their ids.
@@ -87,22 +86,5 @@ func (i *Instances) Compare(before, after Census) {
 		default:
 			i.Changed = append(i.Changed, ChangedInstance{name, before.ids[name], now})
 		}
-	}
-}
-
-// Print says how the comparison came out.
-func (i *Instances) Print(out *console.Printer) {
-	for _, changed := range i.Changed {
-		now := "has " + changed.After
-		if changed.After == "" {
-			now = "is gone or being deleted"
-		}
-		out.Printf("%s Machine %s had %s, and now %s.", console.Bad.Of("Instance changed:"), changed.Machine, changed.Before, now)
-	}
-	if i.ScaledAway > 0 {
-		out.Printf("Scaling down removed %s meanwhile.", console.Count(i.ScaledAway, "Machine"))
-	}
-	if len(i.Changed) == 0 && i.Unchanged > 0 {
-		out.Printf("%s (%s checked).", console.Good.Of("Every instance id is unchanged"), console.Count(i.Unchanged, "Machine"))
 	}
 }

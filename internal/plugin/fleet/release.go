@@ -13,7 +13,6 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
-	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -40,8 +39,8 @@ type Release struct {
 	Limits release.Limits `json:"-"`
 	// Gated is set for a cluster whose feature gate is on.
 	Gated bool `json:"-"`
-	// caveat is what a reader must know of the basis.
-	caveat string
+	// Caveat is what a reader must know of the basis.
+	Caveat string `json:"-"`
 }
 
 // ReleaseOf returns the Release of an OpenShift version.
@@ -64,19 +63,6 @@ func (r Release) Name() string {
 		return "OpenShift " + r.Version
 	}
 	return "this cluster"
-}
-
-// Print writes what must come before any verdict, if anything.
-func (r Release) Print(out *console.Printer) {
-	if r.Unsupported != "" {
-		out.Printf("%s.", console.Bad.Of(r.Unsupported))
-	}
-	if r.caveat != "" {
-		out.Printf("%s", r.caveat)
-	}
-	if r.Unsupported+r.caveat != "" {
-		out.Blank()
-	}
 }
 
 // Release asks the cluster's schemas what it can store, or before it has them its version. It only reads.
@@ -107,10 +93,10 @@ func (c *Connection) releaseByVersion(ctx context.Context, gated, servesCAPI boo
 	if gated {
 		why = "The cluster does not serve all of Cluster API " + schemas.CAPIMachines.Version
 	}
-	r.caveat = fmt.Sprintf("%s, so this goes by the cluster's version, %s.", why, r.Version)
+	r.Caveat = fmt.Sprintf("%s, so this goes by the cluster's version, %s.", why, r.Version)
 	if unreadable != nil {
 		r = Release{Basis: Assumed, Version: release.Newest}
-		r.caveat = fmt.Sprintf("%s, and its version cannot be read (%v), so this assumes OpenShift %s. Pass --release to name another.", why, cmp.Or(err, unreadable), r.Version)
+		r.Caveat = fmt.Sprintf("%s, and its version cannot be read (%v), so this assumes OpenShift %s. Pass --release to name another.", why, cmp.Or(err, unreadable), r.Version)
 	}
 	r.Gated = gated
 	if _, err := c.Client.RESTMapper().RESTMapping(schema.GroupKind{Group: schemas.CAPIMachines.Group, Kind: "Machine"}); err == nil && !servesCAPI {

@@ -43,7 +43,7 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-func (p Problem) String() string { return p.Location.String() + ": " + p.Message }
+func (p Problem) Error() string { return p.Location.String() + ": " + p.Message }
 
 // Object is one object of a kind that concerns a handover.
 type Object struct {
@@ -140,7 +140,7 @@ func (r *reader) firstVisit(path string) bool {
 }
 
 func (r *reader) stream(name string, in io.Reader) {
-	for doc, err := range documents(decodeText(in)) {
+	for doc, err := range documents(in) {
 		if err != nil {
 			r.report(name, err)
 			return
@@ -150,23 +150,17 @@ func (r *reader) stream(name string, in io.Reader) {
 }
 
 func (r *reader) report(file string, err error) {
-	problem := Problem{Location: Location{File: file}, Message: err.Error()}
-	if located, ok := errors.AsType[*lineError](err); ok {
-		problem.Line = located.line
-	} else if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	problem, located := errors.AsType[Problem](err)
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		problem.Message = pathErr.Err.Error()
+	} else if !located {
+		problem.Message = err.Error()
 	}
+	problem.File = file
 	r.Problems = append(r.Problems, problem)
 }
 
-// lineError is an error at a line of the file being read.
-type lineError struct {
-	line    int
-	message string
-}
-
-func (e *lineError) Error() string { return e.message }
-
+// errorAt returns a Problem in the file being read.
 func errorAt(line int, format string, args ...any) error {
-	return &lineError{line, fmt.Sprintf(format, args...)}
+	return Problem{Location{Line: line}, fmt.Sprintf(format, args...)}
 }

@@ -49,6 +49,9 @@ const setJSON = `{
 }
 `
 
+// plainJSON has none of the escapes that YAML lacks.
+var plainJSON = strings.NewReplacer(`\/`, "/", `\ud83d\ude80`, "🚀").Replace(setJSON)
+
 const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n"
 
 func read(text string) *Contents {
@@ -77,8 +80,6 @@ var savedForms = map[string]string{
 	"joined files with marks":    "\uFEFF" + configMap + "\uFEFF---\n" + set,
 	"UTF-16 from PowerShell":     encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), strings.ReplaceAll(set, "\n", "\r\n")),
 	"UTF-16, big-endian":         encode(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), set),
-	"UTF-16 without a mark":      encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), set),
-	"UTF-32":                     encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), set),
 	"Windows-1252 in a comment":  "# caf\xe9\n" + replace("replicas: 3", "replicas: 3 # \x96 caf\xe9"),
 	"Ctrl-Z at the end":          set + "\x1a",
 	"markers all around":         "---\n---  # first\n" + set + "---\n\n# nothing\n--- \n",
@@ -92,10 +93,10 @@ var savedForms = map[string]string{
 	"JSON":                       setJSON,
 	"JSON on one line":           strings.ReplaceAll(setJSON, "\n", ""),
 	"JSON in UTF-16":             encode(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), setJSON),
-	"JSON array":                 "[\n" + `{"kind": "Secret"},` + "\n" + setJSON + "]",
+	"JSON array":                 "[\n" + `{"kind": "Secret"},` + "\n" + plainJSON + "]",
 	"JSON stream":                `{"kind": "Secret"}{"kind": "Secret"}` + "\n" + setJSON,
 	"JSON between markers":       "# exported\n---\n" + setJSON + "---\n" + configMap,
-	"JSON with a trailing comma": strings.NewReplacer("}}}}", "}}}},", `\/`, "/", `\ud83d\ude80`, "🚀").Replace(setJSON),
+	"JSON with a trailing comma": strings.Replace(plainJSON, "}}}}", "}}}},", 1),
 }
 
 func TestEveryWayOfSavingAFileGivesTheSameObject(t *testing.T) {
@@ -124,7 +125,7 @@ func TestABrokenDocumentIsLocatedAndHidesNoOther(t *testing.T) {
 	}{
 		"bad indentation":        {replace("          publicIp", "         publicIp"), 14, "not valid YAML"},
 		"tab":                    {replace("  template", "\ttemplate"), 9, "indent with spaces"},
-		"no-break spaces":        {replace("  name", "\u00A0\u00A0name"), 5, "no-break spaces"},
+		"no-break spaces":        {replace("  name", "\u00A0\u00A0name"), 4, "no-break spaces"},
 		"missing colon":          {replace("kind: MachineSet", "kind MachineSet"), 2, "could not find expected ':'"},
 		"open quote":             {replace("m6i.large", `"m6i.large`), 13, "not valid YAML"},
 		"open brace":             {replace("name: web", "name: {web"), 4, "not valid YAML"},
@@ -141,14 +142,14 @@ func TestABrokenDocumentIsLocatedAndHidesNoOther(t *testing.T) {
 		"kind in the wrong case": {replace("MachineSet", "Machineset"), 1, `no kind "Machineset"`},
 		"kind with a typo":       {replace("MachineSet", "MachinSet"), 1, `no kind "MachinSet"`},
 		"Markdown fence":         {"```yaml\n" + set + "```\n", 1, "Markdown fence"},
-		"JSON with a comment":    {"// web\n" + setJSON, 3, "// comments"},
+		"JSON with a comment":    {"// web\n" + setJSON, 1, "// comments"},
 		"no apiVersion":          {replace("apiVersion", "apiversion"), 1, `has apiVersion ""`},
 		"misspelt group":         {replace("machine.openshift", "machines.openshift"), 1, "Machine API's is"},
 		"OpenShift Template":     {"kind: Template\nobjects:\n" + item(set), 1, "oc process"},
 		"prose":                  {"Error from server\n", 1, "plain text"},
 		"JSON without a comma":   {strings.Replace(setJSON, `"MachineSet",`, `"MachineSet"`, 1), 4, "not valid JSON"},
 		"JSON cut short":         {setJSON[:strings.Index(setJSON, "\t\"spec")], 4, "ends too early"},
-		"JSON of the wrong type": {strings.Replace(setJSON, "3,", "[],", 1), 5, "spec.replicas holds a list"},
+		"JSON of the wrong type": {strings.Replace(plainJSON, "3,", "[],", 1), 5, "spec.replicas holds a list"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
@@ -159,6 +160,29 @@ func TestABrokenDocumentIsLocatedAndHidesNoOther(t *testing.T) {
 			g.Expect(contents.Objects).To(HaveLen(1))
 		})
 	}
+}
+
+func TestWhatCannotBeReadWholeIsRefused(t *testing.T) {
+	for name, test := range map[string]struct{ text, message string }{
+		"UTF-16 without a mark":        {encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), set), "save the file as UTF-8"},
+		"UTF-32":                       {encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), set), "save the file as UTF-8"},
+		"documents with CR alone":      {strings.ReplaceAll(set+"---\n"+set, "\n", "\r"), "end the lines with LF or CRLF"},
+		"text after a marker":          {configMap + "--- {kind: Machine}\n", "on a line of its own"},
+		"an end marker alone":          {set + "...\n" + set, "not valid YAML"},
+		"less indented than the start": {" kind: ConfigMap\n" + set, "not valid YAML"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			contents := read(test.text)
+			g.Expect(contents.Problems).To(ConsistOf(HaveField("Message", ContainSubstring(test.message))))
+			g.Expect(contents.Objects).To(BeEmpty())
+		})
+	}
+}
+
+func TestValuesOfAJSONStreamHaveTheirOwnLines(t *testing.T) {
+	NewWithT(t).Expect(read(setJSON + "\n" + plainJSON + setJSON).Objects).To(HaveExactElements(
+		HaveField("Location.Line", 1), HaveField("Location.Line", 10), HaveField("Location.Line", 18)))
 }
 
 func TestItemsOfAListHaveTheirOwnLinesAndFaults(t *testing.T) {
@@ -282,11 +306,10 @@ func TestYAMLMeansWhatItDoesToKubectl(t *testing.T) {
 		"a: |\n  one\n  two\n1: >-\n  b\non: 123456789012345678\n",
 	} {
 		g := NewWithT(t)
-		doc := document{text: []byte(text), line: 1}
-		want, err := yaml.YAMLToJSON(doc.text)
+		want, err := yaml.YAMLToJSON([]byte(text))
 		g.Expect(err).NotTo(HaveOccurred())
-		values, err := doc.parse()
+		got, _, err := document{text: []byte(text), line: 1}.next()
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(newExpander(doc, false).appendJSON(nil, values[0], 0)).To(MatchJSON(want))
+		g.Expect([]byte(got.json)).To(MatchJSON(want))
 	}
 }

@@ -8,13 +8,10 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	"go.yaml.in/yaml/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -31,7 +28,11 @@ const RetiredGroup = "cluster.k8s.io"
 
 const noKind = "without a kind"
 
-var nearMachineKind = regexp.MustCompile(`(?i)^\W*machine\W*(set)?s?\W*$`)
+var (
+	nearMachineKind = regexp.MustCompile(`(?i)^\W*machine\W*(set)?s?\W*$`)
+	providerSpecKey = regexp.MustCompile(`"providerSpec"\s*:\s*\{`)
+	metadataKey     = regexp.MustCompile(`"metadata"\s*:\s*\{`)
+)
 
 // kindsOf returns the kinds that are read in full.
 func kindsOf(provider *platform.Provider) map[schema.GroupVersionKind]client.Object {
@@ -45,90 +46,54 @@ func kindsOf(provider *platform.Provider) map[schema.GroupVersionKind]client.Obj
 	return kinds
 }
 
-// documentReader finds the objects in one document.
-type documentReader struct {
-	*reader
-	*expander
-	file string
-}
-
-func (r *reader) document(file string, doc document) {
-	damaged := !utf8.Valid(doc.text)
-	if damaged {
-		doc.text = bytes.ToValidUTF8(doc.text, []byte(string(utf8.RuneError)))
+func (r *reader) document(file string, d document) {
+	var err error
+	if bytes.Count(d.text, []byte(","))+bytes.Count(d.text, []byte("\n")) > maxValues {
+		err = errorAt(d.line, "the document has over %d million lines and values: split it into several with ---", maxValues/1_000_000)
 	}
-	values, err := doc.parse()
+	for err == nil && len(d.text) > 0 {
+		var v value
+		if v, d, err = d.next(); err == nil && !r.collection(file, v, metav1.TypeMeta{}) {
+			err = errorAt(v.outline.line(), "this is plain text, not a manifest: expected an object with apiVersion and kind")
+		}
+	}
 	if err != nil {
 		r.report(file, err)
-		return
-	}
-	documentReader{r, newExpander(doc, damaged), file}.each(values, metav1.TypeMeta{}, 0)
-}
-
-// each reads the values one by one, so that a broken item hides no other.
-func (r documentReader) each(values []*yaml.Node, implied metav1.TypeMeta, depth int) {
-	for _, value := range values {
-		if r.exhausted() {
-			return
-		}
-		if err := r.value(value, implied, depth); err != nil {
-			r.report(r.file, err)
-		}
 	}
 }
 
-func (r documentReader) value(node *yaml.Node, implied metav1.TypeMeta, depth int) error {
-	node, err := r.enter(node, depth)
+// collection reads an object, a List or an array, and reports whether v is one. A broken item hides no other.
+func (r *reader) collection(file string, v value, implied metav1.TypeMeta) bool {
+	var top struct {
+		metav1.TypeMeta
+		Items []json.RawMessage `json:"items"`
+	}
+	top.TypeMeta = implied
+	_ = strictjson.UnmarshalCaseSensitivePreserveInts(v.json, &top) // Other kinds may use these keys otherwise.
+	itemKind, isList := strings.CutSuffix(top.Kind, "List")
 	switch {
-	case err != nil:
-		return err
-	case node.Kind == yaml.SequenceNode:
-		r.each(node.Content, implied, depth+1)
-		return nil
-	case node.Kind == yaml.MappingNode:
-		return r.mapping(node, implied, depth)
-	case depth > 0 || node.ShortTag() == "!!null":
-		return nil
-	}
-	return errorAt(r.line(node), "this is plain text, not a manifest: expected an object with apiVersion and kind")
-}
-
-func (r documentReader) mapping(node *yaml.Node, implied metav1.TypeMeta, depth int) error {
-	fields, err := r.fields(node, depth)
-	if err != nil {
-		return err
-	}
-	header := metav1.TypeMeta{
-		APIVersion: cmp.Or(lookup(fields, "apiVersion").Value, implied.APIVersion),
-		Kind:       cmp.Or(lookup(fields, "kind").Value, implied.Kind),
-	}
-	if itemKind, isList := strings.CutSuffix(header.Kind, "List"); isList && lookup(fields, "items").Kind == yaml.SequenceNode {
-		implied = metav1.TypeMeta{}
-		if itemKind != "" { // The API server leaves the header out of a typed list's items.
-			implied = metav1.TypeMeta{APIVersion: header.APIVersion, Kind: itemKind}
+	case isList && top.Items != nil:
+		// The API server leaves the header out of a typed list's items.
+		if v.outline, implied = v.outline.find("items"), (metav1.TypeMeta{}); itemKind != "" {
+			implied = metav1.TypeMeta{APIVersion: top.APIVersion, Kind: itemKind}
 		}
-		r.each(lookup(fields, "items").Content, implied, depth+1)
-		return nil
+	case bytes.HasPrefix(v.json, []byte("{")):
+		if err := r.object(file, v, top.TypeMeta); err != nil {
+			r.report(file, err)
+		}
+		return true
+	case len(v.json) > 0 && json.Unmarshal(v.json, &top.Items) != nil:
+		return false
 	}
-	data, err := r.appendJSON(nil, node, depth)
-	if err != nil {
-		return err
+	for i, item := range top.Items {
+		r.collection(file, value{item, v.outline.child(i)}, implied)
 	}
-	return r.object(node, header, data)
+	return true
 }
 
-// lookup returns the value of a key, or an empty node.
-func lookup(fields []field, key string) *yaml.Node {
-	i := slices.IndexFunc(fields, func(f field) bool { return f.key == key })
-	if i < 0 {
-		return &yaml.Node{}
-	}
-	return cmp.Or(fields[i].value.Alias, fields[i].value)
-}
-
-func (r documentReader) object(node *yaml.Node, header metav1.TypeMeta, data []byte) error {
+func (r *reader) object(file string, v value, header metav1.TypeMeta) error {
 	gvk := header.GroupVersionKind()
-	object := Object{Location: Location{r.file, r.line(node)}}
+	object := Object{Location: Location{file, v.outline.line()}}
 	prototype, known := r.kinds[gvk]
 	switch {
 	case known:
@@ -136,15 +101,15 @@ func (r documentReader) object(node *yaml.Node, header metav1.TypeMeta, data []b
 	case isMachineKind(gvk.Kind) && (isMachineGroup(gvk.Group) || gvk.Group == RetiredGroup):
 		object.Object = &metav1.PartialObjectMetadata{}
 	default:
-		return r.skip(node, header, data)
+		return r.skip(v, header)
 	}
 
-	unknown, err := strictjson.UnmarshalStrict(data, object.Object, strictjson.DisallowUnknownFields)
+	unknown, err := strictjson.UnmarshalStrict(v.json, object.Object, strictjson.DisallowUnknownFields)
 	if err != nil {
-		return r.explainDecoding(node, err)
+		return explainDecoding(v.outline, err)
 	}
 	if known && len(unknown) > 0 {
-		object.Unknown = strays(data, object.Object)
+		object.Unknown = strays(v.json, object.Object)
 	}
 	object.GetObjectKind().SetGroupVersionKind(gvk)
 	object.SetManagedFields(nil)
@@ -167,36 +132,36 @@ func isMachineGroup(group string) bool {
 }
 
 // skip counts a document of another kind, unless it is one of ours with a slip in its header.
-func (r documentReader) skip(node *yaml.Node, header metav1.TypeMeta, data []byte) error {
+func (r *reader) skip(v value, header metav1.TypeMeta) error {
 	group, _, _ := strings.Cut(header.APIVersion, "/")
-	hasProviderSpec := bytes.Contains(data, []byte(`"providerSpec":{`))
+	hasProviderSpec := providerSpecKey.Match(v.json)
 	misspelt := !isMachineKind(header.Kind) &&
 		(nearMachineKind.MatchString(header.Kind) || hasProviderSpec && header.Kind != "" && header.Kind != "ControlPlaneMachineSet")
 	switch {
 	case isMachineGroup(group) && misspelt:
-		return errorAt(r.line(node), "there is no kind %q: write Machine or MachineSet", header.Kind)
-	case header.Kind == "" && (isMachineGroup(group) || hasProviderSpec && bytes.Contains(data, []byte(`"metadata":{`))):
-		return errorAt(r.line(node), "the object has no kind: add kind: MachineSet or kind: Machine")
+		return errorAt(v.outline.line(), "there is no kind %q: write Machine or MachineSet", header.Kind)
+	case header.Kind == "" && (isMachineGroup(group) || hasProviderSpec && metadataKey.Match(v.json)):
+		return errorAt(v.outline.line(), "the object has no kind: add kind: MachineSet or kind: Machine")
 	case isMachineKind(header.Kind) && (header.APIVersion == "" || hasProviderSpec):
-		return errorAt(r.line(node), "the %s has apiVersion %q: Machine API's is %s", header.Kind, header.APIVersion, mapiv1.GroupVersion)
+		return errorAt(v.outline.line(), "the %s has apiVersion %q: Machine API's is %s", header.Kind, header.APIVersion, mapiv1.GroupVersion)
 	case header.Kind == "Template" && hasProviderSpec:
-		return errorAt(r.line(node), "this Template holds Machines: pipe the output of oc process to -f -")
+		return errorAt(v.outline.line(), "this Template holds Machines: pipe the output of oc process to -f -")
 	}
 	r.Skipped[cmp.Or(header.Kind, noKind)]++
 	return nil
 }
 
-func (r documentReader) explainDecoding(root *yaml.Node, err error) error {
+func explainDecoding(root outline, err error) error {
 	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
-		return errorAt(r.line(root), "the object cannot be read: %v", err)
+		return errorAt(root.line(), "the object cannot be read: %v", err)
 	}
 	got, _, _ := strings.Cut(mismatch.Value, " ")
-	node := r.find(root, strings.Split(mismatch.Field, "."), mismatch.Type.Kind() == reflect.String)
+	at := root.find(strings.Split(mismatch.Field, ".")...)
 	wanted := "an object"
 	switch kind := mismatch.Type.Kind(); {
 	case kind == reflect.String && (got == "number" || got == "bool"):
-		wanted = "text: put the value in quotes"
+		at, wanted = at.firstNotText(), "text: put the value in quotes"
 	case kind == reflect.String:
 		wanted = "text"
 	case kind == reflect.Bool:
@@ -209,30 +174,7 @@ func (r documentReader) explainDecoding(root *yaml.Node, err error) error {
 			wanted = fmt.Sprintf("a whole one that fits in %d bits", mismatch.Type.Bits())
 		}
 	}
-	return errorAt(r.line(node), "%s holds %s, but needs %s", mismatch.Field, withArticle[got], wanted)
+	return errorAt(at.line(), "%s holds %s, but needs %s", mismatch.Field, withArticle[got], wanted)
 }
 
 var withArticle = map[string]string{"string": "text", "number": "a number", "bool": "a boolean", "array": "a list", "object": "an object"}
-
-// find follows a path as far as it leads. The decoder's paths leave out list indexes and the keys of string maps.
-func (r documentReader) find(node *yaml.Node, path []string, wantsText bool) *yaml.Node {
-	if node.Kind != yaml.MappingNode {
-		return node
-	}
-	fields, _ := r.fields(node, 0) // They have been read once already.
-	if len(path) > 0 {
-		if next := lookup(fields, path[0]); next.Kind != 0 {
-			return r.find(next, path[1:], wantsText)
-		}
-		return r.find(node, path[1:], wantsText) // The name of an embedded struct.
-	}
-	for _, f := range fields {
-		if !wantsText || f.value.Kind != yaml.ScalarNode {
-			continue
-		}
-		if value, _ := r.scalar(f.value); value != nil && reflect.TypeOf(value).Kind() != reflect.String {
-			return f.value
-		}
-	}
-	return node
-}

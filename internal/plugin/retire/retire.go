@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
@@ -137,13 +139,8 @@ func warnings(ctx context.Context, f *fleet.Fleet, group *fleet.Group) ([]string
 }
 
 // Count returns how many sets have that outcome.
-func (r *Retirement) Count(outcome Outcome) (n int) {
-	for _, set := range r.Sets {
-		if set.Outcome == outcome {
-			n++
-		}
-	}
-	return n
+func (r *Retirement) Count(outcome Outcome) int {
+	return lo.CountBy(r.Sets, func(set *Set) bool { return set.Outcome == outcome })
 }
 
 // Succeeded reports whether every set is retired, with the instances it had.

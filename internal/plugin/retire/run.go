@@ -33,7 +33,7 @@ func (r *Retirement) Run(ctx context.Context, out *console.Printer) {
 	if left := r.Count(Planned); left > 0 {
 		out.Printf("%s not started.", console.Count(left, "set"))
 	}
-	r.Instances.Print(out)
+	assess.PrintInstances(out, r.Instances)
 }
 
 func (r *Retirement) retire(ctx context.Context, name string) error {

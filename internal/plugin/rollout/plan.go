@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
@@ -92,13 +94,8 @@ func Plan(ctx context.Context, f *fleet.Fleet, options Options) (*Rollout, error
 func (r *Rollout) Impossible() error { return r.fleet.Facts.MissingCluster() }
 
 // Count returns how many groups have one of the outcomes.
-func (r *Rollout) Count(outcomes ...Outcome) (n int) {
-	for _, task := range r.Groups {
-		if slices.Contains(outcomes, task.Outcome) {
-			n++
-		}
-	}
-	return n
+func (r *Rollout) Count(outcomes ...Outcome) int {
+	return lo.CountBy(r.Groups, func(task *Task) bool { return slices.Contains(outcomes, task.Outcome) })
 }
 
 // Succeeded reports whether every group is under the target with the instances it had.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/pkg/lease"
@@ -135,6 +136,6 @@ func (r *Rollout) PrintOutcome(out *console.Printer) {
 	}
 	out.Printf("To %s: %s", r.To, r.summary())
 	if r.Instances != nil {
-		r.Instances.Print(out)
+		assess.PrintInstances(out, r.Instances)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
@@ -117,9 +118,8 @@ func Watch(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, c *console.Co
 
 // redraw puts the rows that wait for something first, since a large fleet does not fit on the screen.
 func (s Status) redraw(out *console.Printer) {
-	isIdle := func(r Row) bool { return r.WaitingFor == "" }
-	isBusy := func(r Row) bool { return !isIdle(r) }
-	s.Rows = slices.Concat(slices.DeleteFunc(slices.Clone(s.Rows), isIdle), slices.DeleteFunc(slices.Clone(s.Rows), isBusy))
+	busy, idle := lo.FilterReject(s.Rows, func(r Row, _ int) bool { return r.WaitingFor != "" })
+	s.Rows = append(busy, idle...)
 	warnings := console.NewTable()
 	for _, warning := range s.warnings() {
 		warnings.Row(console.Note.Of("Warning: " + warning + "."))

@@ -7,7 +7,6 @@ package takeover
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -83,15 +81,10 @@ type reader struct {
 }
 
 func get[T client.Object](r *reader, namespace, name string, into T) (found T) {
-	if r.err != nil {
-		return found
-	}
-	err := r.client.Get(r.ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)
-	if err == nil {
-		return into
-	}
-	if client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
-		r.err = fmt.Errorf("reading %s: %w", nameOf(into), err)
+	if r.err == nil {
+		var obj client.Object
+		obj, r.err = pair.Get(r.ctx, r.client, namespace, name, into)
+		found, _ = obj.(T)
 	}
 	return found
 }

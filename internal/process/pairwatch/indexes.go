@@ -40,22 +40,14 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer, p platform.Pla
 	return errors.Join(
 		add(pair.MachineSet.New(pair.MAPI), leaseIndex, leaseName),
 		add(pair.Machine.New(pair.MAPI), leaseIndex, leaseName),
-		add(pair.Machine.New(pair.MAPI), setIndex, SetOf),
-		add(pair.Machine.New(pair.CAPI), setIndex, SetOf),
-		add(pair.Machine.New(pair.MAPI), pair.ControllerIndex, pair.ControllerOf),
-		add(pair.Machine.New(pair.CAPI), pair.ControllerIndex, pair.ControllerOf),
+		add(pair.Machine.New(pair.MAPI), setIndex, keys.SetOf),
+		add(pair.Machine.New(pair.CAPI), setIndex, keys.SetOf),
+		add(pair.Machine.New(pair.MAPI), keys.ControllerIndex, keys.ControllerOf),
+		add(pair.Machine.New(pair.CAPI), keys.ControllerIndex, keys.ControllerOf),
 		add(pair.MachineSet.New(pair.CAPI), templateIndex, func(set client.Object) string { return pair.InfraRef(set).Name }),
 		add(pair.Machine.New(pair.CAPI), ControlPlaneIndex, func(machine client.Object) string {
 			return strconv.FormatBool(labels.Set(machine.GetLabels()).Has(clusterv1.MachineControlPlaneLabel))
 		}),
 		add(p.Provider().Template.New(), GeneratedForIndex, plan.GeneratedFor),
 	)
-}
-
-// SetOf returns the name of the set that controls a Machine, or "".
-func SetOf(machine client.Object) string {
-	if ref := keys.OwningSet(machine); ref != nil {
-		return ref.Name
-	}
-	return ""
 }

@@ -7,9 +7,8 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -19,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
@@ -59,7 +59,7 @@ func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 			b.Watches(pair.MachineSet.New(side), Enqueue(func(ctx context.Context, set client.Object) []string {
 				// Any Machine without an owner may be one that this set selects.
 				return append(w.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{setIndex: set.GetName()}),
-					w.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{pair.ControllerIndex: pair.NoController})...)
+					w.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{keys.ControllerIndex: keys.NoController})...)
 			}), builder.WithPredicates(mattersToMembers))
 		}
 	}
@@ -95,13 +95,9 @@ func (w *Watches) Under(ctx context.Context, kind pair.Kind, lease client.Object
 func (w *Watches) names(ctx context.Context, kind pair.Kind, sides []pair.Side, options ...client.ListOption) []string {
 	var names []string
 	for _, side := range sides {
-		list := kind.NewList(side)
-		err := w.Driver.Client.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
-		if err == nil {
-			err = meta.EachListItem(list, func(item runtime.Object) error {
-				names = append(names, item.(client.Object).GetName())
-				return nil
-			})
+		objects, err := pair.List(ctx, w.Driver.Client, kind.NewList(side), "", labels.Everything(), append(options, client.UnsafeDisableDeepCopy)...)
+		for _, obj := range objects {
+			names = append(names, obj.GetName())
 		}
 		if err != nil && ctx.Err() == nil {
 			w.manager.GetLogger().Error(err, "Cannot list the cache", "kind", kind, "side", side)

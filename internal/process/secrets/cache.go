@@ -14,14 +14,12 @@ import (
 // Cache holds the content of only those Secrets that were asked for. A watch on metadata tells it when one changes.
 type Cache struct {
 	watched, live client.Reader
-
-	mu      sync.Mutex
-	secrets map[client.ObjectKey]*corev1.Secret
+	secrets       sync.Map
 }
 
 // NewCache takes a manager's cache and its API reader.
 func NewCache(watched, live client.Reader) *Cache {
-	return &Cache{watched: watched, live: live, secrets: map[client.ObjectKey]*corev1.Secret{}}
+	return &Cache{watched: watched, live: live}
 }
 
 // Metadata returns the empty object with which to watch Secrets.
@@ -34,31 +32,20 @@ func (c *Cache) Get(ctx context.Context, key client.ObjectKey) (*corev1.Secret, 
 	current := Metadata()
 	if err := c.watched.Get(ctx, key, current); err != nil {
 		if apierrors.IsNotFound(err) {
-			c.keep(key, nil)
+			c.secrets.Delete(key)
 			return nil, apierrors.NewNotFound(corev1.Resource("secrets"), key.Name)
 		}
 		return nil, err
 	}
 
-	c.mu.Lock()
-	secret := c.secrets[key]
-	c.mu.Unlock()
+	kept, _ := c.secrets.Load(key)
+	secret, _ := kept.(*corev1.Secret)
 	if secret == nil || secret.ResourceVersion != current.ResourceVersion {
 		secret = &corev1.Secret{}
 		if err := c.live.Get(ctx, key, secret); err != nil {
 			return nil, err
 		}
-		c.keep(key, secret)
+		c.secrets.Store(key, secret)
 	}
 	return secret.DeepCopy(), nil
-}
-
-func (c *Cache) keep(key client.ObjectKey, secret *corev1.Secret) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if secret == nil {
-		delete(c.secrets, key)
-	} else {
-		c.secrets[key] = secret
-	}
 }

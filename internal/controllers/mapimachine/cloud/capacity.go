@@ -7,6 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
 )
 
 // Capacity is what an instance type offers.
@@ -39,10 +40,8 @@ func capacityOf(info ec2types.InstanceTypeInfo) Capacity {
 		MemoryMiB:    aws.ToInt64(info.MemoryInfo.SizeInMiB),
 		Architecture: "amd64",
 	}
-	if info.GpuInfo != nil {
-		for _, gpu := range info.GpuInfo.Gpus {
-			capacity.GPUs += int64(aws.ToInt32(gpu.Count))
-		}
+	for _, gpu := range lo.FromPtr(info.GpuInfo).Gpus {
+		capacity.GPUs += int64(aws.ToInt32(gpu.Count))
 	}
 	if info.ProcessorInfo != nil && slices.Contains(info.ProcessorInfo.SupportedArchitectures, ec2types.ArchitectureTypeArm64) {
 		capacity.Architecture = "arm64"

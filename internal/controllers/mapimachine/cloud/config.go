@@ -53,10 +53,3 @@ func applyDefaults(config *mapiv1.AWSMachineProviderConfig, region string) {
 	config.InstanceType = cmp.Or(config.InstanceType, instanceType)
 	config.Placement.Region = cmp.Or(config.Placement.Region, region)
 }
-
-func nameOf(ref *corev1.LocalObjectReference) string {
-	if ref == nil {
-		return ""
-	}
-	return ref.Name
-}

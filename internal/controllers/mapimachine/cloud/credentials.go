@@ -11,6 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/samber/lo"
+	"gopkg.in/ini.v1"
 	corev1 "k8s.io/api/core/v1"
 )
 
@@ -24,8 +26,12 @@ func readProfile(secret *corev1.Secret) (profile, error) {
 	value := func(key string) string { return strings.TrimSpace(string(secret.Data[key])) }
 	wayOut := `give it the key "credentials", or both "aws_access_key_id" and "aws_secret_access_key"`
 	if file := value("credentials"); file != "" {
-		section := defaultSection(file)
-		value = func(key string) string { return section[key] }
+		// The SDK's parser reads from disk only, where no credential should go. This one's errors would quote the file.
+		parsed := ini.Empty(ini.LoadOptions{InsensitiveKeys: true, SpaceBeforeInlineComment: true, SkipUnrecognizableLines: true})
+		_ = parsed.Append([]byte(file))
+		value = func(key string) string {
+			return cmp.Or(parsed.Section("default").Key(key).Value(), parsed.Section("profile default").Key(key).Value())
+		}
 		wayOut = `the [default] profile in its key "credentials" needs aws_access_key_id and aws_secret_access_key, ` +
 			"or role_arn and web_identity_token_file"
 	}
@@ -38,24 +44,6 @@ func readProfile(secret *corev1.Secret) (profile, error) {
 		return profile{}, fmt.Errorf("the Secret %s/%s holds no AWS credentials: %s", secret.Namespace, secret.Name, wayOut)
 	}
 	return p, nil
-}
-
-// defaultSection parses a shared-config file. The SDK's parser reads from disk only, where no credential should go.
-func defaultSection(file string) map[string]string {
-	values, inDefault := map[string]string{}, false
-	for line := range strings.Lines(strings.TrimPrefix(file, "\ufeff")) {
-		for _, comment := range []string{" #", "\t#", " ;", "\t;"} {
-			line, _, _ = strings.Cut(line, comment)
-		}
-		line = strings.TrimSpace(line)
-		if name, isHeader := strings.CutPrefix(line, "["); isHeader {
-			name = strings.TrimSpace(strings.TrimSuffix(name, "]"))
-			inDefault = name == "default" || name == "profile default"
-		} else if key, value, ok := strings.Cut(line, "="); ok && inDefault {
-			values[strings.ToLower(strings.TrimSpace(key))] = strings.Trim(strings.TrimSpace(value), `"'`)
-		}
-	}
-	return values
 }
 
 func (p profile) hasKeys() bool { return p.keyID != "" && p.secretKey != "" }
@@ -74,7 +62,7 @@ func (p profile) role(client *sts.Client) aws.CredentialsProvider {
 			func(o *stscreds.WebIdentityRoleOptions) { o.RoleSessionName = p.sessionName }), renewEarly)
 	}
 	return aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(client, p.roleARN, func(o *stscreds.AssumeRoleOptions) {
-		o.RoleSessionName, o.ExternalID = p.sessionName, optional(p.externalID)
+		o.RoleSessionName, o.ExternalID = p.sessionName, lo.EmptyableToPtr(p.externalID)
 	}), renewEarly)
 }
 

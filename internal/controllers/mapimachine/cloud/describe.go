@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
@@ -97,11 +98,8 @@ func (s source) askOutright(ctx context.Context, ids []string, answers map[strin
 }
 
 func (s source) send(ctx context.Context, input *ec2.DescribeInstancesInput) (map[string][]Instance, error) {
-	described, err := allPages(ctx, ec2.NewDescribeInstancesPaginator(s.session.ec2, input), func(page *ec2.DescribeInstancesOutput) (all []ec2types.Instance) {
-		for _, reservation := range page.Reservations {
-			all = append(all, reservation.Instances...)
-		}
-		return all
+	described, err := allPages(ctx, ec2.NewDescribeInstancesPaginator(s.session.ec2, input), func(page *ec2.DescribeInstancesOutput) []ec2types.Instance {
+		return lo.FlatMap(page.Reservations, func(r ec2types.Reservation, _ int) []ec2types.Instance { return r.Instances })
 	})
 	if err != nil {
 		return nil, err
@@ -141,20 +139,10 @@ func (s *session) withAddresses(ctx context.Context, described []ec2types.Instan
 // belongsToCAPA tells the instance of a Cluster API Machine that merely has the same name. One that was handed over is
 // known by its id.
 func (i Instance) belongsToCAPA() bool {
-	for key := range i.tags {
-		if strings.HasPrefix(key, capaTagPrefix) {
-			return true
-		}
-	}
-	return false
+	return lo.SomeBy(lo.Keys(i.tags), func(key string) bool { return strings.HasPrefix(key, capaTagPrefix) })
 }
 
 func runningThenNewest(a, b Instance) int {
-	rank := func(i Instance) int {
-		if i.State == StateRunning {
-			return 0
-		}
-		return 1
-	}
+	rank := func(i Instance) int { return lo.Ternary(i.State == StateRunning, 0, 1) }
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), b.launched.Compare(a.launched), cmp.Compare(a.ID, b.ID))
 }

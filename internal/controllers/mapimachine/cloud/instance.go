@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
@@ -53,24 +54,17 @@ func (i Instance) settled() bool {
 
 func instanceOf(described ec2types.Instance) Instance {
 	instance := Instance{
-		ID:        aws.ToString(described.InstanceId),
-		Type:      string(described.InstanceType),
-		State:     StatePending,
-		Spot:      described.InstanceLifecycle == ec2types.InstanceLifecycleTypeSpot,
-		launched:  aws.ToTime(described.LaunchTime),
-		token:     aws.ToString(described.ClientToken),
-		privateIP: aws.ToString(described.PrivateIpAddress),
-		ipv6:      aws.ToString(described.Ipv6Address),
-		tags:      make(map[string]string, len(described.Tags)),
-	}
-	if described.Placement != nil {
-		instance.Zone = aws.ToString(described.Placement.AvailabilityZone)
-	}
-	if described.State != nil {
-		instance.State = string(described.State.Name)
-	}
-	if described.StateReason != nil {
-		instance.StateReason = aws.ToString(described.StateReason.Message)
+		ID:          aws.ToString(described.InstanceId),
+		Type:        string(described.InstanceType),
+		Zone:        aws.ToString(lo.FromPtr(described.Placement).AvailabilityZone),
+		State:       cmp.Or(string(lo.FromPtr(described.State).Name), StatePending),
+		StateReason: aws.ToString(lo.FromPtr(described.StateReason).Message),
+		Spot:        described.InstanceLifecycle == ec2types.InstanceLifecycleTypeSpot,
+		launched:    aws.ToTime(described.LaunchTime),
+		token:       aws.ToString(described.ClientToken),
+		privateIP:   aws.ToString(described.PrivateIpAddress),
+		ipv6:        aws.ToString(described.Ipv6Address),
+		tags:        lo.Associate(described.Tags, func(tag ec2types.Tag) (string, string) { return aws.ToString(tag.Key), aws.ToString(tag.Value) }),
 	}
 	if options := described.MetadataOptions; options != nil {
 		instance.MetadataOptions = keys.MetadataOptions{
@@ -80,9 +74,6 @@ func instanceOf(described ec2types.Instance) Instance {
 			HTTPProtocolIPv6:        string(options.HttpProtocolIpv6),
 			InstanceMetadataTags:    string(options.InstanceMetadataTags),
 		}
-	}
-	for _, tag := range described.Tags {
-		instance.tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
 	}
 	return instance
 }
@@ -100,7 +91,7 @@ func addressesOf(described ec2types.Instance, domains []string) []corev1.NodeAdd
 	}
 
 	nics := slices.SortedStableFunc(slices.Values(described.NetworkInterfaces), func(a, b ec2types.InstanceNetworkInterface) int {
-		return cmp.Compare(deviceIndex(a), deviceIndex(b))
+		return cmp.Compare(aws.ToInt32(lo.FromPtr(a.Attachment).DeviceIndex), aws.ToInt32(lo.FromPtr(b.Attachment).DeviceIndex))
 	})
 	for _, nic := range nics {
 		if nic.Status != ec2types.NetworkInterfaceStatusInUse {
@@ -124,11 +115,4 @@ func addressesOf(described ec2types.Instance, domains []string) []corev1.NodeAdd
 	}
 	add(corev1.NodeExternalDNS, aws.ToString(described.PublicDnsName))
 	return addresses
-}
-
-func deviceIndex(nic ec2types.InstanceNetworkInterface) int32 {
-	if nic.Attachment == nil {
-		return 0
-	}
-	return aws.ToInt32(nic.Attachment.DeviceIndex)
 }

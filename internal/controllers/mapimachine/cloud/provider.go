@@ -11,6 +11,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -98,7 +99,7 @@ func (p *Provider) Connect(ctx context.Context, owner metav1.Object, spec mapiv1
 }
 
 func (p *Provider) sessionFor(ctx context.Context, c *Client) (*session, error) {
-	named := nameOf(c.config.CredentialsSecret)
+	named := lo.FromPtr(c.config.CredentialsSecret).Name
 	key := sessionKey{client.ObjectKey{Namespace: c.machine.Namespace, Name: cmp.Or(named, DefaultCredentialsSecret)}, c.Region()}
 	wanted, err := p.endpointSettings(ctx, c)
 	if err != nil {
@@ -149,7 +150,7 @@ func (c *Client) Region() string { return c.config.Placement.Region }
 
 // UserData returns what the instance is to boot with.
 func (c *Client) UserData(ctx context.Context) ([]byte, error) {
-	key := client.ObjectKey{Namespace: c.machine.Namespace, Name: cmp.Or(nameOf(c.config.UserDataSecret), DefaultUserDataSecret)}
+	key := client.ObjectKey{Namespace: c.machine.Namespace, Name: cmp.Or(lo.FromPtr(c.config.UserDataSecret).Name, DefaultUserDataSecret)}
 	secret, err := c.secrets.Get(ctx, key)
 	if err != nil {
 		return nil, unreadableSecret("userDataSecret", key, err)

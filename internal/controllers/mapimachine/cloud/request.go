@@ -9,6 +9,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
 )
 
@@ -51,8 +52,8 @@ func (c *Client) request(r resources, userData []byte, allocatedHost string) *ec
 		MaxCount:              aws.Int32(1),
 		ImageId:               r.image.ImageId,
 		InstanceType:          ec2types.InstanceType(config.InstanceType),
-		KeyName:               optional(aws.ToString(config.KeyName)),
-		UserData:              optional(base64.StdEncoding.EncodeToString(userData)),
+		KeyName:               lo.EmptyableToPtr(aws.ToString(config.KeyName)),
+		UserData:              lo.EmptyableToPtr(base64.StdEncoding.EncodeToString(userData)),
 		NetworkInterfaces:     []ec2types.InstanceNetworkInterfaceSpecification{networkInterface(config, r)},
 		Placement:             placement(config, allocatedHost),
 		BlockDeviceMappings:   blockDevices(config.BlockDevices, aws.ToString(r.image.RootDeviceName)),
@@ -79,10 +80,7 @@ func (c *Client) request(r resources, userData []byte, allocatedHost string) *ec
 }
 
 func confidentialCompute(config *mapiv1.AWSMachineProviderConfig) mapiv1.AWSConfidentialComputePolicy {
-	if config.CPUOptions == nil {
-		return ""
-	}
-	return ptr.Deref(config.CPUOptions.ConfidentialCompute, "")
+	return lo.FromPtr(lo.FromPtr(config.CPUOptions).ConfidentialCompute)
 }
 
 func networkInterface(config *mapiv1.AWSMachineProviderConfig, r resources) ec2types.InstanceNetworkInterfaceSpecification {
@@ -90,7 +88,7 @@ func networkInterface(config *mapiv1.AWSMachineProviderConfig, r resources) ec2t
 		DeviceIndex:   aws.Int32(int32(config.DeviceIndex)),
 		SubnetId:      &r.subnetID,
 		Groups:        r.groupIDs,
-		InterfaceType: optional(interfaceTypes[config.NetworkInterfaceType]),
+		InterfaceType: lo.EmptyableToPtr(interfaceTypes[config.NetworkInterfaceType]),
 	}
 	if r.wavelength {
 		nic.AssociateCarrierIpAddress = config.PublicIP
@@ -120,17 +118,17 @@ func placement(config *mapiv1.AWSMachineProviderConfig, allocatedHost string) *e
 	p := &ec2types.Placement{Tenancy: tenancies[config.Placement.Tenancy]}
 	if host := config.Placement.Host; host != nil {
 		// A host fixes the zone and cannot be in a placement group.
-		p.Affinity = optional(affinities[ptr.Deref(host.Affinity, "")])
+		p.Affinity = lo.EmptyableToPtr(affinities[ptr.Deref(host.Affinity, "")])
 		if host.DedicatedHost != nil {
-			p.HostId = optional(cmp.Or(host.DedicatedHost.ID, allocatedHost))
+			p.HostId = lo.EmptyableToPtr(cmp.Or(host.DedicatedHost.ID, allocatedHost))
 		}
 		return p
 	}
 	if aws.ToString(config.Subnet.ID) == "" {
-		p.AvailabilityZone = optional(config.Placement.AvailabilityZone)
+		p.AvailabilityZone = lo.EmptyableToPtr(config.Placement.AvailabilityZone)
 	}
-	p.GroupName = optional(config.PlacementGroupName)
-	p.PartitionNumber = optional(aws.ToInt32(config.PlacementGroupPartition))
+	p.GroupName = lo.EmptyableToPtr(config.PlacementGroupName)
+	p.PartitionNumber = lo.EmptyableToPtr(aws.ToInt32(config.PlacementGroupPartition))
 	return p
 }
 
@@ -144,14 +142,14 @@ func blockDevices(devices []mapiv1.BlockDeviceMappingSpec, rootName string) []ec
 		ebs := &ec2types.EbsBlockDevice{
 			DeleteOnTermination: aws.Bool(true),
 			Encrypted:           spec.Encrypted,
-			KmsKeyId:            optional(cmp.Or(aws.ToString(spec.KMSKey.ID), aws.ToString(spec.KMSKey.ARN))),
+			KmsKeyId:            lo.EmptyableToPtr(cmp.Or(aws.ToString(spec.KMSKey.ID), aws.ToString(spec.KMSKey.ARN))),
 			Throughput:          throughput(spec),
-			VolumeSize:          optional(int32(aws.ToInt64(spec.VolumeSize))),
+			VolumeSize:          lo.EmptyableToPtr(int32(aws.ToInt64(spec.VolumeSize))),
 			VolumeType:          ec2types.VolumeType(aws.ToString(spec.VolumeType)),
 		}
 		switch ebs.VolumeType {
 		case ec2types.VolumeTypeIo1, ec2types.VolumeTypeIo2, ec2types.VolumeTypeGp3:
-			ebs.Iops = optional(int32(aws.ToInt64(spec.Iops)))
+			ebs.Iops = lo.EmptyableToPtr(int32(aws.ToInt64(spec.Iops)))
 		}
 		mappings = append(mappings, ec2types.BlockDeviceMapping{DeviceName: aws.String(cmp.Or(aws.ToString(device.DeviceName), rootName)), Ebs: ebs})
 	}
@@ -162,7 +160,7 @@ func throughput(spec *mapiv1.EBSBlockDeviceSpec) *int32 {
 	if aws.ToString(spec.VolumeType) != string(ec2types.VolumeTypeGp3) {
 		return nil
 	}
-	return optional(aws.ToInt32(spec.ThroughputMib))
+	return lo.EmptyableToPtr(aws.ToInt32(spec.ThroughputMib))
 }
 
 func marketOf(config *mapiv1.AWSMachineProviderConfig) mapiv1.MarketType {
@@ -185,7 +183,7 @@ func marketOptions(config *mapiv1.AWSMachineProviderConfig) *ec2types.InstanceMa
 			InstanceInterruptionBehavior: ec2types.InstanceInterruptionBehaviorTerminate,
 		}
 		if config.SpotMarketOptions != nil {
-			options.SpotOptions.MaxPrice = optional(aws.ToString(config.SpotMarketOptions.MaxPrice))
+			options.SpotOptions.MaxPrice = lo.EmptyableToPtr(aws.ToString(config.SpotMarketOptions.MaxPrice))
 		}
 	}
 	return options

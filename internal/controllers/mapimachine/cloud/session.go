@@ -154,12 +154,3 @@ func allPages[Page, Options, Item any](ctx context.Context, pages pager[Page, Op
 	}
 	return all, nil
 }
-
-// optional leaves an empty value out of a request.
-func optional[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}

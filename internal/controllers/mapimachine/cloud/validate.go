@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/utils/ptr"
@@ -64,7 +65,7 @@ func validateMarket(path *field.Path, config *mapiv1.AWSMachineProviderConfig) f
 
 func validatePlacement(path *field.Path, config *mapiv1.AWSMachineProviderConfig) field.ErrorList {
 	errs := oneOf(path.Child("placement", "tenancy"), config.Placement.Tenancy, tenancies)
-	if partition := optional(aws.ToInt32(config.PlacementGroupPartition)); partition != nil {
+	if partition := lo.EmptyableToPtr(aws.ToInt32(config.PlacementGroupPartition)); partition != nil {
 		errs = append(errs, within(path.Child("placementGroupPartition"), partition, 1, 7)...)
 		if config.PlacementGroupName == "" {
 			errs = append(errs, field.Required(path.Child("placementGroupName"), "placementGroupPartition needs one"))

@@ -5,15 +5,13 @@ import (
 	"fmt"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 )
 
 func (p *pass) allocatedHost() string {
-	if host := p.providerStatus().DedicatedHost; host != nil {
-		return host.ID
-	}
-	return ""
+	return lo.FromPtr(p.providerStatus().DedicatedHost).ID
 }
 
 // releaseHost reports whether the Machine is rid of its allocated host, or had none.

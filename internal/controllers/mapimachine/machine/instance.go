@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
@@ -154,7 +155,7 @@ func describeInstance(m *mapiv1.Machine, instance cloud.Instance, region string)
 	if instance.Spot {
 		// On the Node, this label brings the termination handler.
 		metav1.SetMetaDataLabel(&m.ObjectMeta, interruptibleLabel, "")
-		m.Spec.Labels = overlay(m.Spec.Labels, map[string]string{interruptibleLabel: ""})
+		m.Spec.Labels = labels.Merge(m.Spec.Labels, map[string]string{interruptibleLabel: ""})
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
@@ -83,8 +83,8 @@ func (p *pass) cannotLink(cause error) {
 
 func (p *pass) decorated(node *corev1.Node) *corev1.Node {
 	node, spec := node.DeepCopy(), p.machine.Spec
-	node.Labels = overlay(node.Labels, spec.Labels)
-	node.Annotations = overlay(node.Annotations, spec.Annotations)
+	node.Labels = labels.Merge(node.Labels, spec.Labels)
+	node.Annotations = labels.Merge(node.Annotations, spec.Annotations)
 	metav1.SetMetaDataAnnotation(&node.ObjectMeta, machineAnnotation, p.key.String())
 	for _, taint := range spec.Taints {
 		if !slices.ContainsFunc(node.Spec.Taints, func(present corev1.Taint) bool { return present.MatchTaint(&taint) }) {
@@ -92,12 +92,4 @@ func (p *pass) decorated(node *corev1.Node) *corev1.Node {
 		}
 	}
 	return node
-}
-
-func overlay(base, top map[string]string) map[string]string {
-	if base == nil {
-		return maps.Clone(top)
-	}
-	maps.Copy(base, top)
-	return base
 }

@@ -11,7 +11,7 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/util/flowcontrol"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -34,21 +34,13 @@ const (
 type Annotator struct {
 	store    *store.Store
 	provider *cloud.Provider
-	// failures holds the latest failure of each generation of a set.
-	failures *cache.Expiring
+	// failures spaces the look-ups for each generation of a set. Any event would cut the queue's own backoff short.
+	failures *flowcontrol.Backoff
 }
-
-type failure struct {
-	message string
-	delay   time.Duration
-	until   time.Time
-}
-
-const longestLookupDelay = 10 * time.Minute
 
 // NewAnnotator returns an Annotator.
 func NewAnnotator(s *store.Store, provider *cloud.Provider) *Annotator {
-	return &Annotator{store: s, provider: provider, failures: cache.NewExpiring()}
+	return &Annotator{store: s, provider: provider, failures: flowcontrol.NewBackOff(time.Second, 10*time.Minute)}
 }
 
 // Register adds the controller to the manager.
@@ -67,21 +59,16 @@ func (a *Annotator) Reconcile(ctx context.Context, request reconcile.Request) (r
 		return again.Result(store.ErrOutdated)
 	}
 	key := fmt.Sprint(set.UID, "/", set.Generation)
-	value, _ := a.failures.Get(key)
-	last, _ := value.(failure)
-	if remaining := time.Until(last.until); remaining > 0 {
-		return reconcile.Result{RequeueAfter: remaining}, nil
+	if a.failures.IsInBackOffSinceUpdate(key, time.Now()) {
+		return reconcile.Result{RequeueAfter: a.failures.Get(key)}, nil
 	}
-
 	capacity, err := a.capacityOf(ctx, set)
 	if err != nil {
-		message := "Cannot set the annotations for scaling from zero: " + err.Error()
-		if message != last.message {
-			a.store.Event(set, corev1.EventTypeWarning, "FailedUpdate", message)
+		if a.failures.GC(); a.failures.Get(key) == 0 {
+			a.store.Event(set, corev1.EventTypeWarning, "FailedUpdate", "Cannot set the annotations for scaling from zero: "+err.Error())
 		}
-		delay := min(max(time.Second, 2*last.delay), longestLookupDelay)
-		a.failures.Set(key, failure{message, delay, time.Now().Add(delay)}, 2*longestLookupDelay)
-		return reconcile.Result{RequeueAfter: delay}, nil
+		a.failures.Next(key, time.Now())
+		return reconcile.Result{RequeueAfter: a.failures.Get(key)}, nil
 	}
 	annotated := set.DeepCopy()
 	annotate(&annotated.ObjectMeta, capacity)

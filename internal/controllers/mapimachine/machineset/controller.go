@@ -52,7 +52,7 @@ func New(s *store.Store, clock clock.PassiveClock) *Reconciler {
 // Register adds the controller to the manager.
 func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager, crds *schemas.Cache) error {
 	b, err := authority.NewController(ctx, mgr, &mapiv1.MachineSet{}, &mapiv1.MachineSetList{})
-	if err := errors.Join(err, mgr.GetFieldIndexer().IndexField(ctx, &mapiv1.Machine{}, byController, controllerOf)); err != nil {
+	if err := errors.Join(err, mgr.GetFieldIndexer().IndexField(ctx, &mapiv1.Machine{}, keys.ControllerIndex, controllerOf)); err != nil {
 		return err
 	}
 	// An upgrade can bring status fields to fill.

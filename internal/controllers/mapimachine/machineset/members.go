@@ -12,22 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 )
 
-const (
-	byController = "controller"
-	noController = "none"
-)
-
-func controllerOf(machine client.Object) []string {
-	if ref := metav1.GetControllerOfNoCopy(machine); ref != nil {
-		return []string{string(ref.UID)}
-	}
-	return []string{noController}
-}
+func controllerOf(machine client.Object) []string { return []string{keys.ControllerOf(machine)} }
 
 func selectorOf(set *mapiv1.MachineSet) (labels.Selector, error) {
 	selector, err := metav1.LabelSelectorAsSelector(&set.Spec.Selector)
@@ -52,9 +43,9 @@ func (p *pass) membersAmong(machines []mapiv1.Machine) []mapiv1.Machine {
 // cachedMembers returns Machines that must not be changed.
 func (p *pass) cachedMembers(ctx context.Context) ([]mapiv1.Machine, error) {
 	var candidates []mapiv1.Machine
-	for _, controller := range []string{string(p.set.UID), noController} {
+	for _, controller := range []string{string(p.set.UID), keys.NoController} {
 		list := &mapiv1.MachineList{}
-		if err := p.store.List(ctx, list, client.MatchingFields{byController: controller},
+		if err := p.store.List(ctx, list, client.MatchingFields{keys.ControllerIndex: controller},
 			client.MatchingLabelsSelector{Selector: p.selector}, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, err
 		}

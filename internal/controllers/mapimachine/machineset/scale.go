@@ -9,6 +9,7 @@ import (
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,13 +39,7 @@ func (p *pass) offTarget(members []mapiv1.Machine) bool {
 
 // surplus leaves out unowned mirrors. They hold back a launch, but nothing is deleted until sync says whose they are.
 func (p *pass) surplus(members []mapiv1.Machine) int {
-	surplus := -p.replicas()
-	for i := range members {
-		if !mapi.IsUnownedMirror(&members[i]) {
-			surplus++
-		}
-	}
-	return surplus
+	return lo.CountBy(members, func(m mapiv1.Machine) bool { return !mapi.IsUnownedMirror(&m) }) - p.replicas()
 }
 
 // scale trusts no cache, so it needs no memory of its own creations and deletions.
@@ -136,12 +131,4 @@ func hasError(m mapiv1.Machine) bool {
 	return m.Status.ErrorReason != nil || m.Status.ErrorMessage != nil
 }
 
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
-}
+func trueFirst(a, b bool) int { return lo.Ternary(a, 0, 1) - lo.Ternary(b, 0, 1) }

@@ -6,6 +6,7 @@ import (
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -58,10 +59,7 @@ func (f Fleet) Collect(out chan<- prometheus.Metric) {
 	if machines := (&mapiv1.MachineList{}); list("mapi_machine_items", machines) {
 		gauge(machineItems, int64(len(machines.Items)))
 		for _, m := range machines.Items {
-			node := ""
-			if m.Status.NodeRef != nil {
-				node = m.Status.NodeRef.Name
-			}
+			node := lo.FromPtr(m.Status.NodeRef).Name
 			gauge(machineCreated, m.CreationTimestamp.Unix(), m.Name, m.Namespace, ptr.Deref(m.Spec.ProviderID, ""), node, version, ptr.Deref(m.Status.Phase, ""))
 		}
 	}

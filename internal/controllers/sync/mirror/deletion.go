@@ -157,5 +157,5 @@ func letGo(set, member *pair.Pair, side pair.Side) []plan.Write {
 }
 
 func ownedBy(machine client.Object, set string) bool {
-	return machine != nil && keys.OwningSet(machine) != nil && keys.OwningSet(machine).Name == set
+	return machine != nil && keys.SetOf(machine) == set
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -15,10 +16,7 @@ func Apply(base []byte, edits []Edit, accept func(document []byte) bool) []byte 
 	if unmarshal(base, &s.base) != nil {
 		return nil
 	}
-	pending := make([]int, len(edits))
-	for i := range pending {
-		pending[i] = i
-	}
+	pending := lo.Range(len(edits))
 	// A second pass serves edits that are acceptable only after a later one.
 	if rejected := s.try(pending); len(rejected) < len(pending) {
 		s.try(rejected)
