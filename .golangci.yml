@@ -6,6 +6,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - ginkgolinter
     - misspell
@@ -13,6 +14,102 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
+    # The layers of docs/code.md. Each rule names all that its folders may import from this module.
+    depguard:
+      rules:
+        pkg:
+          files: ["**/pkg/convert/**", "**/pkg/lease/**", "**/pkg/release/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/machine-handover/machine-handover/pkg/
+            - github.com/machine-handover/machine-handover/internal/api/keys
+            - github.com/machine-handover/machine-handover/internal/api/unknownkeys
+          deny:
+            - {pkg: github.com/machine-handover/machine-handover, desc: "the public API stands alone"}
+        api:
+          files: ["**/internal/api/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/machine-handover/machine-handover/pkg/lease
+            - github.com/machine-handover/machine-handover/pkg/release
+            - github.com/machine-handover/machine-handover/internal/api/
+          deny:
+            - {pkg: github.com/machine-handover/machine-handover, desc: "the vocabulary is the lowest layer"}
+            - {pkg: sigs.k8s.io/cluster-api, desc: "mapi-machine is built on this, and must work without Cluster API"}
+        core:
+          files: ["**/internal/core/**", "**/internal/platform/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/machine-handover/machine-handover/pkg/
+            - github.com/machine-handover/machine-handover/internal/api/
+            - github.com/machine-handover/machine-handover/internal/core/
+          deny:
+            - {pkg: github.com/machine-handover/machine-handover, desc: "the core knows no program"}
+        decisions:
+          files: ["**/internal/core/handover/**", "**/internal/core/merge/**", "**/internal/core/pair/**", "**/internal/core/plan/**", "**/internal/core/safety/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/machine-handover/machine-handover/pkg/
+            - github.com/machine-handover/machine-handover/internal/api/
+            - github.com/machine-handover/machine-handover/internal/core/cluster
+            - github.com/machine-handover/machine-handover/internal/core/merge
+            - github.com/machine-handover/machine-handover/internal/core/pair
+            - github.com/machine-handover/machine-handover/internal/core/plan
+            - github.com/machine-handover/machine-handover/internal/core/platform
+            - github.com/machine-handover/machine-handover/internal/core/safety
+          deny:
+            - {pkg: github.com/machine-handover/machine-handover, desc: "what observes and decides does not write"}
+        process:
+          files: ["**/internal/process/**", "!$test", "!**/pairwatch/**"]
+          list-mode: lax
+          allow:
+            - github.com/machine-handover/machine-handover/pkg/lease
+            - github.com/machine-handover/machine-handover/pkg/release
+            - github.com/machine-handover/machine-handover/internal/api/
+            - github.com/machine-handover/machine-handover/internal/process
+            - github.com/machine-handover/machine-handover/internal/version
+          deny:
+            - {pkg: github.com/machine-handover/machine-handover, desc: "only pairwatch knows pairs"}
+            - {pkg: sigs.k8s.io/cluster-api, desc: "mapi-machine is built on this, and must work without Cluster API"}
+        mapi-machine:
+          files: ["**/internal/controllers/mapimachine/**", "**/cmd/mapi-machine/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/machine-handover/machine-handover/pkg/release
+            - github.com/machine-handover/machine-handover/internal/api/
+            - github.com/machine-handover/machine-handover/internal/process$
+            - github.com/machine-handover/machine-handover/internal/process/secrets
+            - github.com/machine-handover/machine-handover/internal/controllers/mapimachine
+          deny:
+            - {pkg: github.com/machine-handover/machine-handover, desc: "mapi-machine works whatever conversion does"}
+            - {pkg: sigs.k8s.io/cluster-api, desc: "mapi-machine works without Cluster API"}
+        pair-controllers:
+          files: ["**/internal/controllers/migrate/**", "**/internal/controllers/sync/**", "**/internal/process/pairwatch/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/machine-handover/machine-handover/pkg/
+            - github.com/machine-handover/machine-handover/internal/api/
+            - github.com/machine-handover/machine-handover/internal/core/
+            - github.com/machine-handover/machine-handover/internal/process
+          deny:
+            - {pkg: github.com/machine-handover/machine-handover, desc: "controllers meet only in the cluster"}
+        plugin:
+          files: ["**/internal/plugin/**", "!$test", "!**/fleettest/**"]
+          list-mode: lax
+          allow:
+            - github.com/machine-handover/machine-handover/deploy
+            - github.com/machine-handover/machine-handover/pkg/
+            - github.com/machine-handover/machine-handover/internal/api/
+            - github.com/machine-handover/machine-handover/internal/core/
+            - github.com/machine-handover/machine-handover/internal/plugin/
+            - github.com/machine-handover/machine-handover/internal/version
+          deny:
+            - {pkg: github.com/machine-handover/machine-handover, desc: "the plugin links no controller, and only cmd/ chooses a platform"}
+        aws:
+          files: ["**/internal/**", "**/cmd/**", "!$test", "!**/internal/platform/aws/**", "!**/mapimachine/cloud/**", "!**/internal/testing/**"]
+          deny:
+            - {pkg: github.com/aws/, desc: "go through internal/core/platform"}
+            - {pkg: sigs.k8s.io/cluster-api-provider-aws, desc: "go through internal/core/platform"}
     staticcheck:
       dot-import-whitelist:
         - github.com/onsi/ginkgo/v2

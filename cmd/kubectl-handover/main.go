@@ -1,4 +1,4 @@
-// kubectl-handover is the oc and kubectl plugin that assesses, migrates and watches a fleet.
+// Command kubectl-handover is the oc and kubectl plugin that assesses, migrates and watches a fleet.
 package main
 
 import (

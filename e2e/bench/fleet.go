@@ -7,6 +7,7 @@ import (
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -137,12 +138,7 @@ func (f *fleet) await(ctx context.Context, kind pair.Kind, side pair.Side, done 
 	interval := time.Duration(len(f.names)) * 5 * time.Millisecond
 	err := wait.PollUntilContextTimeout(ctx, interval, patience, true, func(ctx context.Context) (bool, error) {
 		objects, err := f.list(ctx, kind, side)
-		have = 0
-		for _, obj := range objects {
-			if done(obj) {
-				have++
-			}
-		}
+		have = lo.CountBy(objects, done)
 		return have == want, err
 	})
 	if err != nil {

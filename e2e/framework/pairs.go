@@ -7,6 +7,7 @@ import (
 
 	"github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -84,11 +85,8 @@ func (s Set) Replicas() []int32 {
 
 // Members returns the Machines that either side has named after the set.
 func (s Set) Members() []Machine {
-	var members []Machine
-	for _, name := range Names(s.t.list(s.Name+"-", &mapiv1.MachineList{}, &clusterv1.MachineList{})) {
-		members = append(members, s.t.Machine(name))
-	}
-	return members
+	names := Names(s.t.list(s.Name+"-", &mapiv1.MachineList{}, &clusterv1.MachineList{}))
+	return lo.Map(names, func(name string, _ int) Machine { return s.t.Machine(name) })
 }
 
 func (m Machine) MAPI() *mapiv1.Machine {

@@ -33,7 +33,12 @@ func (s *Sandbox) Lose(ctx context.Context, prefix string) error {
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.EtcdURL()+"/v3/kv/txn", bytes.NewReader(body))
+	return AskEtcd(ctx, s.EtcdURL()+"/v3/kv/txn", body, func(*json.Decoder) error { return nil })
+}
+
+// AskEtcd goes through the server's JSON gateway, which spares the product's module a dependency on etcd and gRPC.
+func AskEtcd(ctx context.Context, url string, body []byte, read func(*json.Decoder) error) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
@@ -43,7 +48,7 @@ func (s *Sandbox) Lose(ctx context.Context, prefix string) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("etcd answers %s", response.Status)
+		return fmt.Errorf("etcd answered %s with %s", url, response.Status)
 	}
-	return nil
+	return read(json.NewDecoder(response.Body))
 }

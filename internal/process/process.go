@@ -3,6 +3,7 @@ package process
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -140,12 +141,5 @@ func (p Process) newManager(restConfig *rest.Config, scheme *runtime.Scheme, loc
 	if err != nil {
 		return nil, err
 	}
-	return mgr, addProbes(mgr)
-}
-
-func addProbes(mgr ctrl.Manager) error {
-	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
-		return err
-	}
-	return mgr.AddReadyzCheck("caches", cachesSynced(mgr.GetCache()))
+	return mgr, errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesSynced(mgr.GetCache())))
 }

@@ -4,11 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
-	"strings"
+
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
 )
 
-// etcd reads through the server's JSON gateway, which spares the product's module a dependency on etcd and gRPC.
 type etcd struct{ url string }
 
 type change struct {
@@ -29,14 +28,14 @@ func (e etcd) revision(ctx context.Context) (int64, error) {
 			Revision int64 `json:"revision,string"`
 		} `json:"header"`
 	}
-	err := e.post(ctx, "/v3/kv/range", `{"key":"AA=="}`, func(d *json.Decoder) error { return d.Decode(&reply) })
+	err := sandbox.AskEtcd(ctx, e.url+"/v3/kv/range", []byte(`{"key":"AA=="}`), func(d *json.Decoder) error { return d.Decode(&reply) })
 	return reply.Header.Revision, err
 }
 
 // watch passes on every change to every key, in order. It returns only with an error.
 func (e etcd) watch(ctx context.Context, from int64, each func(change) error) error {
-	request := fmt.Sprintf(`{"create_request":{"key":"AA==","range_end":"AA==","prev_kv":true,"start_revision":%d}}`, from)
-	return e.post(ctx, "/v3/watch", request, func(d *json.Decoder) error {
+	request := fmt.Appendf(nil, `{"create_request":{"key":"AA==","range_end":"AA==","prev_kv":true,"start_revision":%d}}`, from)
+	return sandbox.AskEtcd(ctx, e.url+"/v3/watch", request, func(d *json.Decoder) error {
 		for {
 			var reply struct {
 				Result struct {
@@ -57,20 +56,4 @@ func (e etcd) watch(ctx context.Context, from int64, each func(change) error) er
 			}
 		}
 	})
-}
-
-func (e etcd) post(ctx context.Context, path, body string, read func(*json.Decoder) error) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url+path, strings.NewReader(body))
-	if err != nil {
-		return err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("etcd answered %s with %s", path, response.Status)
-	}
-	return read(json.NewDecoder(response.Body))
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/samber/lo"
 )
 
 // Proxy is an http.Handler for the AWS query protocol: EC2, load balancing, IAM and STS.
@@ -38,13 +40,7 @@ func New(upstream string) *Proxy {
 func (p *Proxy) Calls(selector Selector) []Call {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var calls []Call
-	for _, call := range p.calls {
-		if selector.matches(call) {
-			calls = append(calls, call)
-		}
-	}
-	return calls
+	return lo.Filter(p.calls, func(call Call, _ int) bool { return selector.matches(call) })
 }
 
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {

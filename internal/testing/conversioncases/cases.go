@@ -10,6 +10,7 @@ import (
 	jsonpatch "github.com/evanphx/json-patch/v5"
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
@@ -137,24 +138,17 @@ func reference(kind, name string) clusterv1.ContractVersionedObjectReference {
 // The files are part of the program, so a fault in them is a bug, and panics.
 
 func load[T any](name string) T {
-	return *decode[T](must(yaml.YAMLToJSONStrict(must(files.ReadFile(name)))))
+	return *decode[T](lo.Must(yaml.YAMLToJSONStrict(lo.Must(files.ReadFile(name)))))
 }
 
 func decode[T any](data []byte) *T {
 	value := new(T)
-	return must(value, yaml.UnmarshalStrict(data, value))
+	return lo.Must(value, yaml.UnmarshalStrict(data, value))
 }
 
 func patched(document, patch []byte) []byte {
 	if patch == nil {
 		return document
 	}
-	return must(jsonpatch.MergePatch(document, patch))
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+	return lo.Must(jsonpatch.MergePatch(document, patch))
 }
