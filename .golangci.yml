@@ -14,7 +14,7 @@ linters:
     - unconvert
     - usestdlibvars
   settings:
-    # The layers of docs/code.md. Each rule names all that its folders may import from this module.
+    # The layers of docs/architecture.md. Each rule names all that its folders may import from this module.
     depguard:
       rules:
         pkg:
