@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -155,8 +156,9 @@ var _ = Describe("takeover.sh", Ordered, func() {
 
 		var bindings admissionv1.ValidatingAdmissionPolicyBindingList
 		Expect(sb.Client.List(ctx, &bindings)).To(Succeed())
+		secondBindings := map[string]string{"machine-handover-member-name-in-use": "machine-handover-machine-name-in-use"}
 		for _, binding := range bindings.Items {
-			redirected := binding.Spec.PolicyName != binding.Name
+			redirected := binding.Spec.PolicyName != cmp.Or(secondBindings[binding.Name], binding.Name)
 			Expect(redirected).To(Equal(binding.Name == "stock-with-exemption"), binding.Name)
 		}
 	})
