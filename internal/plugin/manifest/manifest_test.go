@@ -167,6 +167,7 @@ func TestWhatCannotBeReadWholeIsRefused(t *testing.T) {
 		"UTF-16 without a mark":        {encode(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), set), "save the file as UTF-8"},
 		"UTF-32":                       {encode(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), set), "save the file as UTF-8"},
 		"documents with CR alone":      {strings.ReplaceAll(set+"---\n"+set, "\n", "\r"), "end the lines with LF or CRLF"},
+		"a marker, then CR alone":      {strings.ReplaceAll("---\n"+set, "\n", "\r"), "end the lines with LF or CRLF"},
 		"text after a marker":          {configMap + "--- {kind: Machine}\n", "on a line of its own"},
 		"an end marker alone":          {set + "...\n" + set, "not valid YAML"},
 		"less indented than the start": {" kind: ConfigMap\n" + set, "not valid YAML"},

@@ -44,7 +44,7 @@ func documents(in io.Reader) iter.Seq2[document, error] {
 			text.N = maxDocumentSize + bufio.MaxScanTokenSize // Room for what the buffer reads ahead.
 			next, err := stream.Read()
 			if _, ok := errors.AsType[utilyaml.YAMLSyntaxError](err); ok {
-				err = errorAt(line, "a --- below this line has text after it: start the next document on a line of its own")
+				err = errorAt(line, "a --- from here on has text after it: start the next document on a line of its own, and end the lines with LF or CRLF")
 			} else if len(next) > maxDocumentSize || text.N == 0 {
 				err = errorAt(line, "the document is over %d MiB: split it into several with ---", maxDocumentSize>>20)
 			}
