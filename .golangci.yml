@@ -118,8 +118,8 @@ linters:
     presets:
       - std-error-handling
     rules:
-      # Cluster API still fills and reads its v1beta1 status, so a mirror must have it.
-      - path: pkg/convert/status
+      # Cluster API still fills and reads its v1beta1 status, and CAPA's conditions are of that version.
+      - path: pkg/convert/(aws_)?status|internal/core/safety/pause
         linters: [staticcheck]
         text: "SA1019: .*support for v1beta1 will be dropped"
 formatters:

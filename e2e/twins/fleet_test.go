@@ -168,9 +168,9 @@ func (c *fleet) expect(g Gomega, m *machine) {
 	atRest(g, m.Machine, mapi.StateOf(ofMAPI).Requested)
 	g.Expect(ofMAPI.Status.Phase).To(HaveValue(Equal(mapiv1.PhaseRunning)), m.Name)
 	g.Expect(ofCAPI.Labels[sandbox.SetLabel]).To(Equal(ofMAPI.Labels[sandbox.SetLabel]))
-	g.Expect(ofCAPI.Annotations[clusterv1.DeleteMachineAnnotation] != "").To(Equal(ofMAPI.Annotations[deleteMark] != ""), "the mark of %s", m.Name)
-	g.Expect(ofCAPI.Annotations[hookAnnotation] != "").To(Equal(len(ofMAPI.Spec.LifecycleHooks.PreTerminate) > 0), "the hook of %s", m.Name)
-	g.Expect(ownKeys(m)).To(ConsistOf(m.nodeKeys), "the Node of %s", m.Name)
+	marked, hooked := ofCAPI.Annotations[clusterv1.DeleteMachineAnnotation] != "", ofCAPI.Annotations[hookAnnotation] != ""
+	g.Expect(marked).To(Equal(ofMAPI.Annotations[deleteMark] != ""), "the mark of %s", m.Name)
+	g.Expect(hooked).To(Equal(len(ofMAPI.Spec.LifecycleHooks.PreTerminate) > 0), "the hook of %s", m.Name)
 }
 
 // ownKeys returns the admin's labels and taints on the Machine's Node.

@@ -43,7 +43,7 @@ type Problem struct {
 	Message string `json:"message"`
 }
 
-func (p Problem) Error() string { return p.Location.String() + ": " + p.Message }
+func (p Problem) Error() string { return p.String() + ": " + p.Message }
 
 // Object is one object of a kind that concerns a handover.
 type Object struct {
