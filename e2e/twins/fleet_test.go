@@ -171,6 +171,7 @@ func (c *fleet) expect(g Gomega, m *machine) {
 	marked, hooked := ofCAPI.Annotations[clusterv1.DeleteMachineAnnotation] != "", ofCAPI.Annotations[hookAnnotation] != ""
 	g.Expect(marked).To(Equal(ofMAPI.Annotations[deleteMark] != ""), "the mark of %s", m.Name)
 	g.Expect(hooked).To(Equal(len(ofMAPI.Spec.LifecycleHooks.PreTerminate) > 0), "the hook of %s", m.Name)
+	g.Expect(ownKeys(m)).To(ConsistOf(m.nodeKeys), "the Node of %s", m.Name)
 }
 
 // ownKeys returns the admin's labels and taints on the Machine's Node.
