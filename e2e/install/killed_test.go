@@ -1,6 +1,7 @@
 package install
 
 import (
+	"flag"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -77,7 +78,14 @@ func (w *wire) killAfterEach(args ...string) (writes []string) {
 	return writes
 }
 
+var kills = flag.Bool("kills", false, "Also kill the plugin after each of its writes, which takes five minutes.")
+
 var _ = Describe("Killed", func() {
+	BeforeEach(func() {
+		if !*kills {
+			Skip("make test-takeover runs this")
+		}
+	})
 	BeforeEach(giveBackAfterwards)
 	installArgs := []string{"install", "--image", image, "--yes"}
 
