@@ -17,7 +17,7 @@ import (
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
-// DefaultCredentialsSecret is the Secret that holds the credentials which Cluster API uses too.
+// DefaultCredentialsSecret is Machine API's usual Secret. Cluster API has an identity of its own in the same account.
 const DefaultCredentialsSecret = "aws-cloud-credentials"
 
 const (
@@ -31,7 +31,8 @@ const (
 type AWS struct {
 	// Status is the Infrastructure's. It gives the region, the IP family and the tags of all instances.
 	Status *configv1.AWSPlatformStatus
-	// AWSCluster gives the identity, load balancers, subnets and SSH key with which Cluster API launches.
+	// AWSCluster gives the identity, load balancers, subnets and SSH key with which Cluster API launches. With it, results
+	// leave out ClusterTags, which belong in its additionalTags.
 	AWSCluster *awsv1.AWSCluster
 	// SameCredentials says whether a Secret holds what DefaultCredentialsSecret does.
 	SameCredentials func(secret string) (bool, error)

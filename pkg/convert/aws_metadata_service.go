@@ -11,7 +11,7 @@ import (
 var authentications = enum{{mapiv1.MetadataServiceAuthenticationRequired, "required"}, {mapiv1.MetadataServiceAuthenticationOptional, "optional"}}
 
 // metadataOptionsToCAPI takes the record of the instance's real options out of annotations, and prefers it to the spec.
-// CAPA enforces the result on a running instance.
+// CAPA tries to enforce the result on a running instance, and without the right to, fails on every pass.
 func (s awsScope) metadataOptionsToCAPI(from mapiv1.MetadataServiceOptions, annotations map[string]string) *awsv1.InstanceMetadataOptions {
 	path := s.root + "metadataServiceOptions.authentication"
 	tokens := awsv1.HTTPTokensState(authentications.toCAPI(s.scope, path, string(from.Authentication)))
@@ -61,7 +61,7 @@ func (s awsScope) recordedMetadataOptions(value string) *awsv1.InstanceMetadataO
 	return options
 }
 
-// metadataOptionsToMAPI also adds to annotations the record of a launched instance's options, which CAPA has enforced.
+// metadataOptionsToMAPI also adds to annotations the record of a launched instance's options.
 func (s awsScope) metadataOptionsToMAPI(from *awsv1.InstanceMetadataOptions, annotations map[string]string) mapiv1.MetadataServiceOptions {
 	options := ptr.Deref(from, awsv1.InstanceMetadataOptions{})
 	options.SetDefaults()

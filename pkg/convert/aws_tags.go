@@ -30,7 +30,23 @@ func (s awsScope) isOwnershipTag(key, value string) bool {
 
 func (a AWS) clusterTags() []configv1.AWSResourceTag { return lo.FromPtr(a.Status).ResourceTags }
 
-// tagsToCAPI returns the tags that Machine API applies: the spec's, then the cluster's; the first of each key.
+// ClusterTags returns those of the Infrastructure's tags that Machine API applies and CAPA accepts.
+func (a AWS) ClusterTags() awsv1.Tags {
+	s, tags := awsScope{scope: &scope{}, AWS: a}, awsv1.Tags{}
+	s.addClusterTags(tags)
+	return tags
+}
+
+func (s awsScope) addClusterTags(tags awsv1.Tags) {
+	for i, tag := range s.clusterTags() {
+		if _, repeated := tags[tag.Key]; !repeated && !isReservedTag(tag.Key) {
+			s.addTag(tags, item("Infrastructure.status.platformStatus.aws.resourceTags", i), tag.Key, tag.Value)
+		}
+	}
+}
+
+// tagsToCAPI returns the tags that Machine API applies: the spec's, then the cluster's; the first of each key. Where
+// there is an AWSCluster to hold the cluster's, they are not frozen into the result.
 func (s awsScope) tagsToCAPI(from []mapiv1.TagSpecification) awsv1.Tags {
 	tags := awsv1.Tags{}
 	for i, tag := range from {
@@ -45,13 +61,13 @@ func (s awsScope) tagsToCAPI(from []mapiv1.TagSpecification) awsv1.Tags {
 			s.addTag(tags, path, tag.Name, tag.Value)
 		}
 	}
-	for i, tag := range s.clusterTags() {
-		if _, repeated := tags[tag.Key]; !repeated && !isReservedTag(tag.Key) {
-			s.addTag(tags, item("Infrastructure.status.platformStatus.aws.resourceTags", i), tag.Key, tag.Value)
-		}
+	if len(tags) > 0 && s.isSet {
+		s.warn(CodeVolumesTagged, s.root+"tags", "CAPA also puts them on each PersistentVolume that is attached to an instance, over any tag of the same key", "")
 	}
-	s.checkTagCount(tags)
-	return unlessEmpty(tags)
+	all := maps.Clone(tags)
+	s.addClusterTags(all)
+	s.checkTagCount(all)
+	return unlessEmpty(lo.Ternary(s.AWSCluster == nil, all, tags))
 }
 
 // checkTagCount holds a launch to EC2's limit, which counts the AWSCluster's tags and CAPA's own.

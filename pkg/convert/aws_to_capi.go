@@ -10,6 +10,8 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 var (
@@ -29,6 +31,7 @@ func (a AWS) toCAPI(generic *scope, from *mapiForm, into *capiForm) {
 	}
 	s.reportIgnored(config)
 	s.checkCredentials(lo.FromPtr(config.CredentialsSecret).Name)
+	s.checkEndpoints()
 	s.checkLoadBalancers(config.LoadBalancers)
 
 	spec := awsSpecOf(into.Infra)
@@ -50,6 +53,9 @@ func (a AWS) toCAPI(generic *scope, from *mapiForm, into *capiForm) {
 	s.volumesToCAPI(config.BlockDevices, spec)
 	s.placementToCAPI(config, spec)
 	s.marketToCAPI(config, spec)
+	if isSpot(spec) {
+		setIfAbsent(into.Labels, keys.SpotLabel, "")
+	}
 
 	into.Spec.FailureDomain = config.Placement.AvailabilityZone
 	into.Spec.Bootstrap.DataSecretName = ptr.To(s.userDataToCAPI(lo.FromPtr(config.UserDataSecret).Name))
@@ -132,7 +138,7 @@ func (s awsScope) marketToCAPI(config *mapiv1.AWSMachineProviderConfig, spec *aw
 	}
 }
 
-// checkCredentials makes sure that both APIs act as the same AWS identity. Cluster API has one for the whole cluster.
+// checkCredentials makes sure that both APIs act in the same AWS account. Cluster API has one identity for the cluster.
 func (s awsScope) checkCredentials(secret string) {
 	s.checkIdentity()
 	if secret == "" || secret == DefaultCredentialsSecret {
@@ -155,4 +161,18 @@ func (s awsScope) checkIdentity() {
 			fmt.Sprintf("Cluster API acts as %s %s, which may be another account than Machine API's", ref.Kind, ref.Name),
 			"point it at AWSClusterControllerIdentity default")
 	}
+}
+
+func (s awsScope) checkEndpoints() {
+	for i, endpoint := range lo.FromPtr(s.Status).ServiceEndpoints {
+		if endpoint.Name == "ec2" && !s.controlPlane {
+			s.warn(CodeEndpointIgnored, item("Infrastructure.status.platformStatus.aws.serviceEndpoints", i),
+				"CAPA calls the region's usual EC2 endpoint, not "+endpoint.URL,
+				"unless the cluster may reach that one, leave this object to Machine API")
+		}
+	}
+}
+
+func isSpot(spec *awsv1.AWSMachineSpec) bool {
+	return spec.SpotMarketOptions != nil || spec.MarketType == awsv1.MarketTypeSpot
 }

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
+
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 func (a AWS) toMAPI(generic *scope, from *capiForm, into *mapiForm) {
@@ -66,6 +68,9 @@ func (s awsScope) describeInstance(machine *awsv1.AWSMachine, config *mapiv1.AWS
 	}
 	if !s.launched {
 		return
+	}
+	if isSpot(&machine.Spec) {
+		setIfAbsent(into.Labels, keys.SpotLabel, "") // OpenShift's health check for interrupted instances selects by it.
 	}
 	zone, _ := splitProviderID(*into.Spec.ProviderID)
 	for key, value := range map[string]string{instanceTypeLabel: config.InstanceType, regionLabel: config.Placement.Region, zoneLabel: zone} {

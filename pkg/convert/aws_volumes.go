@@ -88,6 +88,10 @@ func (s awsScope) keyToCAPI(prefix string, ebs *mapiv1.EBSBlockDeviceSpec) strin
 	if key != "" && !ptr.Deref(ebs.Encrypted, false) {
 		s.warn(CodeLaunchDiffers, prefix+"encrypted", "CAPA turns encryption on when a key is given", "set it to true")
 	}
+	if key != "" && s.isSet {
+		s.warn(CodeRightsDiffer, prefix+"kmsKey", "CAPA launches as another IAM principal than Machine API, and OpenShift does not request kms:ReEncrypt* for it",
+			"make sure that the key's policy admits that principal, and grant it the right")
+	}
 	return key
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/samber/lo"
 
 	cases "github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 	"github.com/machine-handover/machine-handover/pkg/convert"
@@ -40,7 +42,14 @@ func runCase[From, Into any](t *testing.T, kind string, c cases.Case, input From
 	there func(From) (Into, convert.Findings), back func(Into) (From, convert.Findings)) {
 	t.Run(kind+"/"+c.Name, func(t *testing.T) {
 		got, findings := there(input)
-		if diff := cmp.Diff(c.Findings, summarize(findings)); diff != "" {
+		lines := summarize(findings)
+		if kind == "MachineSet" && len(c.SetFindings) > 0 {
+			if !lo.Every(lines, c.SetFindings) {
+				t.Fatalf("the findings %v lack one of %v", lines, c.SetFindings)
+			}
+			lines = lo.Without(lines, c.SetFindings...)
+		}
+		if diff := cmp.Diff(c.Findings, lines, cmpopts.EquateEmpty()); diff != "" {
 			t.Fatalf("findings (-want +got):\n%s", diff)
 		}
 		for _, blocker := range findings.Blockers() {

@@ -42,19 +42,26 @@ func installerSet() *mapiv1.MachineSet {
 
 // Clusters hold this text. If the test fails, the annotation needs a new version, and the old one must still be read.
 func TestDataFormatIsStable(t *testing.T) {
-	const want = `{"version":1,"edits":[` +
-		`{"op":"remove","path":["labels","node-role.kubernetes.io/worker"]},` +
-		`{"op":"remove","path":["node","labels","node-role.kubernetes.io/worker"]},` +
-		`{"op":"set","path":["providerSpec","blockDevices","","ebs","kmsKey","arn"],"value":""},` +
+	const start = `{"version":1,"edits":[`
+	const rest = `{"op":"set","path":["providerSpec","blockDevices","","ebs","kmsKey","arn"],"value":""},` +
 		`{"op":"set","path":["providerSpec","blockDevices","","ebs","iops"],"value":0},` +
 		`{"op":"set","path":["providerSpec","metadata","creationTimestamp"]},` +
 		`{"op":"set","path":["providerSpec","publicIp"]},` +
 		`{"op":"insert","path":["providerSpec","tags"],"value":{"name":"kubernetes.io/cluster/demo","value":"owned"}}]}`
+	const want = start + rest
 	capi := converts(t, plain.MachineSetToCAPI)(installerSet())
 	if got := dataOf(capi); got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
 	}
 	expectSame(t, "the way back", installerSet(), converts(t, plain.MachineSetToMAPI)(withData(capi, want)))
+
+	// Release 7c8b5cc added a Node role, and noted that it had. The Nodes have it now, so the way back must keep it.
+	const role = "node-role.kubernetes.io/worker"
+	const earlier = start + `{"op":"remove","path":["labels","` + role + `"]},{"op":"remove","path":["node","labels","` + role + `"]},` + rest
+	capi.MachineSet.Spec.Template.Labels[role] = ""
+	withRole := installerSet()
+	withRole.Spec.Template.Spec.Labels = map[string]string{role: ""}
+	expectSame(t, "the way back from 7c8b5cc", withRole, withData(converts(t, plain.MachineSetToMAPI)(withData(capi, earlier)), ""))
 }
 
 func TestNoDataWhenNothingIsLeftOver(t *testing.T) {

@@ -34,6 +34,16 @@ const (
 	CodeMetadataOptionsUnset Code = "MetadataOptionsUnset"
 	// CodeLossAccepted is a CodeNoCounterpart that AcceptLossAnnotation names.
 	CodeLossAccepted Code = "LossAccepted"
+	// CodeRightsDiffer is a setting that needs a right in the cloud which Cluster API's identity may lack.
+	CodeRightsDiffer Code = "RightsDiffer"
+	// CodeVolumesTagged says that Cluster API puts the Machine's tags on PersistentVolumes too.
+	CodeVolumesTagged Code = "VolumesTagged"
+	// CodeEndpointIgnored is a service endpoint of the cluster that Cluster API does not use.
+	CodeEndpointIgnored Code = "EndpointIgnored"
+	// CodeOperatorNeedsMachineAPI is a set that relies on an operator which knows only Machine API.
+	CodeOperatorNeedsMachineAPI Code = "OperatorNeedsMachineAPI"
+	// CodeRepairDiffers is a health check with which the target repairs other Machines, or at another time.
+	CodeRepairDiffers Code = "RepairDiffers"
 	// CodeDataUnreadable is a damaged DataAnnotation.
 	CodeDataUnreadable Code = "DataUnreadable"
 )

@@ -11,6 +11,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -107,7 +108,8 @@ var (
 	roleLabels        = []string{mo + "cluster-api-machine-role=worker", mo + "cluster-api-machine-role=infra", mo + "cluster-api-machine-type=worker", mo + "cluster-api-cluster=demo"}
 	sharedAnnotations = []string{"note=a <b>", "empty=", mo + "custom=1"}
 	setAnnotations    = []string{"note=a", mo + "vCPU=2", mo + "memoryMb=8192", mo + "GPU=none", "capacity.cluster-autoscaler.kubernetes.io/cpu=2",
-		"capacity.cluster-autoscaler.kubernetes.io/memory=1Gi", mo + "cluster-api-autoscaler-node-group-min-size=1", "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size=2"}
+		"capacity.cluster-autoscaler.kubernetes.io/memory=1Gi", mo + "cluster-api-autoscaler-node-group-min-size=1", "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size=2",
+		keys.MAPIMaxSize + "=5", keys.CAPIMaxSize + "=6", keys.CapacityPrefix + "labels=team=own,arch=arm64", mo + "autoscaling-options-a=1", "cluster.x-k8s.io/autoscaling-options-b=2"}
 	setLabels = []string{"team=web", "app.kubernetes.io/instance=fleet", "cluster.x-k8s.io/watch-filter=a"}
 )
 
@@ -143,7 +145,10 @@ func (g *generator) mapiSet() *mapiv1.MachineSet {
 	set.Spec.DeletePolicy = pick(g, "", "Random", "Newest", "Oldest")
 	set.Spec.Template = g.mapiTemplate()
 	set.Spec.Template.Labels["pool"] = "web"
-	set.Spec.Selector = g.selector(set.Spec.Template.Labels)
+	// A role that only the Machine has stays in Machine API, so no set that converts selects by it.
+	set.Spec.Selector = g.selector(lo.OmitBy(set.Spec.Template.Labels, func(key, _ string) bool {
+		return strings.HasPrefix(key, "node-role.") && !lo.HasKey(set.Spec.Template.Spec.Labels, key)
+	}))
 	return set
 }
 

@@ -19,6 +19,10 @@ const (
 	// AcceptLossAnnotation, on a Cluster API Machine, MachineSet or its Machine template, lists fields by name,
 	// separated by commas. They convert to Machine API although it will not honour them.
 	AcceptLossAnnotation = ownPrefix + "accept-loss"
+	// DerivedAnnotation, on an autoscaled Cluster API set, says which of the labels and taints that are listed for the
+	// autoscaler come from the Machine template.
+	DerivedAnnotation = ownPrefix + "derived"
+
 	// TemplateLabel marks a generated infrastructure template. Its value is TemplateLabelValue of the set's name.
 	TemplateLabel = setLabel
 )
@@ -27,18 +31,15 @@ const (
 	ownPrefix  = "machine-handover.io/"
 	mapiPrefix = "machine.openshift.io/"
 
-	setLabel           = mapiPrefix + "cluster-api-machineset"
-	roleLabel          = mapiPrefix + "cluster-api-machine-role"
-	typeLabel          = mapiPrefix + "cluster-api-machine-type"
-	instanceTypeLabel  = mapiPrefix + "instance-type"
-	regionLabel        = mapiPrefix + "region"
-	zoneLabel          = mapiPrefix + "zone"
-	interruptibleLabel = mapiPrefix + "interruptible-instance"
-	nodeRolePrefix     = clusterv1.NodeRoleLabelPrefix + "/"
+	setLabel          = mapiPrefix + "cluster-api-machineset"
+	roleLabel         = mapiPrefix + "cluster-api-machine-role"
+	typeLabel         = mapiPrefix + "cluster-api-machine-type"
+	instanceTypeLabel = mapiPrefix + "instance-type"
+	regionLabel       = mapiPrefix + "region"
+	zoneLabel         = mapiPrefix + "zone"
+	nodeRolePrefix    = clusterv1.NodeRoleLabelPrefix + "/"
 
 	instanceStateAnnotation = mapiPrefix + "instance-state"
-	deleteAnnotation        = mapiPrefix + "delete-machine"
-	legacyDeleteAnnotation  = mapiPrefix + "cluster-api-delete-machine"
 
 	masterRole = "master"
 )
@@ -49,6 +50,7 @@ var instanceLabels = []string{instanceTypeLabel, regionLabel, zoneLabel}
 var localAnnotations = []string{
 	keys.MarkerAnnotation,
 	keys.GeneratedAnnotation,
+	keys.ReceiptAnnotation,
 	clusterv1.PausedAnnotation,
 	clusterv1.TemplateClonedFromNameAnnotation,
 	clusterv1.TemplateClonedFromGroupKindAnnotation,

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -32,6 +33,10 @@ func (s *scope) plainCAPI(from *mapiForm) *capiForm {
 		into.Spec.Deletion.NodeDeletionTimeoutSeconds = ptr.To(nodeDeletionTimeout)
 	}
 	s.platform.toCAPI(s, from, into)
+	if s.isSet {
+		autoscalingToCAPI(into)
+		s.reportOperators(from)
+	}
 	return into
 }
 
@@ -46,12 +51,8 @@ func (s *scope) reportIgnoredMetadata(prefix string, m mapiv1.ObjectMeta) {
 // plainMAPI is the reverse of plainCAPI.
 func (s *scope) plainMAPI(from *capiForm) *mapiForm {
 	s.launched = from.Spec.ProviderID != ""
-	s.accepted = strings.FieldsFunc(from.Annotations[AcceptLossAnnotation]+","+from.Set.Annotations[AcceptLossAnnotation],
-		func(r rune) bool { return r == ',' || r == ' ' })
-	if from.Spec.ClusterName != s.cluster.Name {
-		s.reject(CodeClusterMismatch, s.path("spec.clusterName"),
-			fmt.Sprintf("it belongs to Cluster %q, and Machine API manages only %q", from.Spec.ClusterName, s.cluster.Name), "leave it to Cluster API")
-	}
+	s.accepted = slices.Concat(acceptedLosses(from.Annotations), acceptedLosses(from.Set.Annotations))
+	s.checkClusterName(s.path("spec.clusterName"), from.Spec.ClusterName)
 
 	into := &mapiForm{Spec: mapiv1.MachineSpec{
 		ProviderID:     lo.EmptyableToPtr(from.Spec.ProviderID),
@@ -80,4 +81,14 @@ func (s *scope) reportCAPIOnly(spec *clusterv1.MachineSpec) {
 	if !s.isSet && ptr.Deref(spec.MinReadySeconds, 0) != 0 {
 		s.noEffect("spec.minReadySeconds", "Machine API has it only on a set")
 	}
+}
+
+func (s *scope) checkClusterName(path, name string) {
+	if name != s.cluster.Name {
+		s.reject(CodeClusterMismatch, path, fmt.Sprintf("it belongs to Cluster %q, and Machine API manages only %q", name, s.cluster.Name), "leave it to Cluster API")
+	}
+}
+
+func acceptedLosses(annotations map[string]string) []string {
+	return strings.FieldsFunc(annotations[AcceptLossAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
 }

@@ -3,7 +3,6 @@ package convert
 import (
 	"maps"
 	"slices"
-	"strconv"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
@@ -15,32 +14,6 @@ import (
 
 var deletePolicies = same("Random", "Newest", "Oldest")
 
-var autoscalerLimits = []twin{
-	{mapiPrefix + "cluster-api-autoscaler-node-group-min-size", clusterv1.AutoscalerMinSizeAnnotation},
-	{mapiPrefix + "cluster-api-autoscaler-node-group-max-size", clusterv1.AutoscalerMaxSizeAnnotation},
-}
-
-const capacityPrefix = "capacity.cluster-autoscaler.kubernetes.io/"
-
-// capacities tell the autoscaler what a Node of an empty set would offer.
-var capacities = []struct{ mapi, capi, unit string }{
-	{mapiPrefix + "vCPU", capacityPrefix + "cpu", ""},
-	{mapiPrefix + "memoryMb", capacityPrefix + "memory", "Mi"},
-	{mapiPrefix + "GPU", capacityPrefix + "gpu-count", ""},
-	{mapiPrefix + "maxPods", capacityPrefix + "maxPods", ""},
-}
-
-// upstreamCapacities returns the upstream autoscaler's annotations for those that Machine API wrote.
-func upstreamCapacities(annotations map[string]string) map[string]string {
-	upstream := map[string]string{}
-	for _, c := range capacities {
-		if _, err := strconv.ParseUint(annotations[c.mapi], 10, 64); err == nil {
-			upstream[c.capi] = annotations[c.mapi] + c.unit
-		}
-	}
-	return upstream
-}
-
 func (s *scope) setToCAPI(from *mapiForm, into *capiForm) {
 	spec := &from.Set.Spec
 	into.Set = capiSet{
@@ -48,10 +21,6 @@ func (s *scope) setToCAPI(from *mapiForm, into *capiForm) {
 		clusterv1.MachineSetSpec{ClusterName: s.cluster.Name, Replicas: spec.Replicas, Selector: *spec.Selector.DeepCopy()},
 	}
 	into.Set.Labels[clusterv1.ClusterNameLabel] = s.cluster.Name
-	renameToCAPI(into.Set.Annotations, autoscalerLimits...)
-	for key, value := range upstreamCapacities(from.Set.Annotations) {
-		setIfAbsent(into.Set.Annotations, key, value)
-	}
 
 	into.Set.Spec.Deletion.Order = clusterv1.MachineSetDeletionOrder(deletePolicies.toCAPI(s, "spec.deletePolicy", spec.DeletePolicy))
 	into.Spec.MinReadySeconds = lo.EmptyableToPtr(max(spec.MinReadySeconds, 0))
@@ -65,9 +34,7 @@ func (s *scope) setToCAPI(from *mapiForm, into *capiForm) {
 func (s *scope) setToMAPI(from *capiForm, into *mapiForm) {
 	spec := &from.Set.Spec
 	annotations := copyMetadata(nil, from.Set.Annotations).Annotations
-	renameToMAPI(annotations, autoscalerLimits...)
-	implied := upstreamCapacities(annotations)
-	maps.DeleteFunc(annotations, func(key, value string) bool { return value != "" && implied[key] == value })
+	autoscalingToMAPI(annotations)
 
 	into.Set = mapiSet{
 		metadata{s.setLabels(from.Set.Labels), s.withoutCAPIKeys("metadata.annotations", annotations)},

@@ -7,7 +7,10 @@ import (
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 // twin is an annotation that has a name in each API.
@@ -78,18 +81,20 @@ func (s *scope) merge(name string, machine, node map[string]string) map[string]s
 func forNode(all map[string]string) map[string]string {
 	node := maps.Clone(all)
 	maps.DeleteFunc(node, func(key, _ string) bool {
-		return strings.HasPrefix(key, mapiPrefix) && key != interruptibleLabel || strings.HasPrefix(key, ownPrefix)
+		return strings.HasPrefix(key, mapiPrefix) && key != keys.SpotLabel || strings.HasPrefix(key, ownPrefix)
 	})
 	return node
 }
 
-// labelsToCAPI keeps the role labels beside the Node role that stands for them. A selector then needs no translation,
-// and a Machine that Cluster API makes from the template goes back to the role that the admin wrote.
+// labelsToCAPI leaves out a Node role that only the Machine has. Cluster API would give it to the Node, and a new role
+// can move a Node to another machine-config pool.
 func (s *scope) labelsToCAPI(from *mapiForm) map[string]string {
 	labels := s.merge("labels", from.Labels, from.Node.Labels)
-	for _, key := range []string{roleLabel, typeLabel} {
-		if role := labels[key]; role != "" {
-			setIfAbsent(labels, nodeRolePrefix+role, "")
+	for _, key := range sortedKeys(labels) {
+		if strings.HasPrefix(key, nodeRolePrefix) && !lo.HasKey(from.Node.Labels, key) && !s.controlPlane {
+			s.warn(CodeNoEffect, entry(s.path("metadata.labels"), key), "Machine API does not give it to the Node, so it stays on this side",
+				"remove it, or put it in "+s.path("spec.metadata.labels"))
+			delete(labels, key)
 		}
 	}
 	labels[clusterv1.ClusterNameLabel] = s.cluster.Name
@@ -144,11 +149,11 @@ func (s *scope) annotationsToCAPI(from *mapiForm) map[string]string {
 	renameToCAPI(annotations, drainExclusion)
 
 	// Machine API needs a value to see a delete mark; for Cluster API the key is enough.
-	if mark := cmp.Or(annotations[deleteAnnotation], annotations[legacyDeleteAnnotation]); mark != "" {
+	if mark := cmp.Or(annotations[keys.MAPIDeleteMark], annotations[keys.LegacyDeleteMark]); mark != "" {
 		annotations[clusterv1.DeleteMachineAnnotation] = mark
 	}
-	delete(annotations, deleteAnnotation)
-	delete(annotations, legacyDeleteAnnotation)
+	delete(annotations, keys.MAPIDeleteMark)
+	delete(annotations, keys.LegacyDeleteMark)
 	return annotations
 }
 
@@ -158,7 +163,7 @@ func (s *scope) annotationsToMAPI(from map[string]string) (machine, node map[str
 	renameToMAPI(machine, drainExclusion)
 	if mark, marked := machine[clusterv1.DeleteMachineAnnotation]; marked {
 		delete(machine, clusterv1.DeleteMachineAnnotation)
-		machine[deleteAnnotation] = cmp.Or(mark, "true")
+		machine[keys.MAPIDeleteMark] = cmp.Or(mark, "true")
 	}
 	machine = s.withoutCAPIKeys(s.path("metadata.annotations"), machine)
 	return machine, forNode(machine)

@@ -85,6 +85,7 @@ func TestAnEditChangesOnlyItsField(t *testing.T) {
 		original, e := g.mapiSet(), pick(g, edits...)
 		edited := converts(t, g.converter.MachineSetToCAPI)(original)
 		e.edit(edited.MachineSet, awsSpec(edited))
+		convert.RefreshAutoscalerKeys(edited.MachineSet) // As sync does.
 		edited.Template.SetName(g.converter.TemplateName(original.Name, edited.Template))
 		edited.MachineSet.Spec.Template.Spec.InfrastructureRef.Name = edited.Template.GetName()
 		back := converts(t, g.converter.MachineSetToMAPI)(edited)

@@ -87,6 +87,10 @@ func (c *Converter) MachineStatusToMAPI(from Machine, into *mapiv1.Machine) {
 		status.ErrorReason = textAs[mapiv1.MachineStatusError](source.Deprecated.V1Beta1.FailureReason)
 		status.ErrorMessage = textAs[string](source.Deprecated.V1Beta1.FailureMessage)
 	}
+	// Cluster API no longer has this phase, and it is what makes a health check replace a Machine whose instance is gone.
+	if (status.ErrorReason != nil || status.ErrorMessage != nil) && ptr.Deref(status.Phase, "") != mapiv1.PhaseDeleting {
+		status.Phase = ptr.To(mapiv1.PhaseFailed)
+	}
 
 	// Health checks time a Node's start from lastUpdated, so it never goes back.
 	moved := status.LastUpdated == nil || status.LastUpdated.Before(&source.LastUpdated) && !equality.Semantic.DeepEqual(before, status)

@@ -40,6 +40,8 @@ type Case struct {
 	CAPI Side `json:"capi"`
 	// Findings read "<severity> <code> <path>". The path is that in a Machine, or in the provider's spec.
 	Findings []string `json:"findings"`
+	// SetFindings are the further ones of a set.
+	SetFindings []string `json:"setFindings"`
 }
 
 // Side holds JSON merge patches for one API.

@@ -95,8 +95,15 @@
 - name: tags of the spec and of the cluster
   infrastructure: {resourceTags: [{key: team, value: platform}, {key: cost, value: shared}]}
   mapi: {provider: {tags: [{name: team, value: web}, {name: app, value: ""}, {name: team, value: late}]}}
-  capi: {provider: {additionalTags: {team: web, app: "", cost: shared}}}
+  capi: {provider: {additionalTags: {team: web, app: ""}}}
   findings: ["Warning NoEffect tags[2]"]
+  setFindings: [Warning VolumesTagged tags]
+- name: a tag of the cluster that CAPA rejects
+  infrastructure: {resourceTags: [{key: owner, value: "a,b"}]}
+  findings: ["Blocker InvalidValue Infrastructure.status.platformStatus.aws.resourceTags[0]"]
+- name: a service endpoint
+  infrastructure: {serviceEndpoints: [{name: s3, url: "https://s3.example.com"}, {name: ec2, url: "https://ec2.example.com"}]}
+  findings: ["Warning EndpointIgnored Infrastructure.status.platformStatus.aws.serviceEndpoints[1]"]
 - name: tags that Machine API drops
   mapi: {provider: {tags: [{name: Name, value: web}, {name: kubernetes.io/cluster/other, value: owned}, {name: kubernetes.io/cluster/demo, value: owned}]}}
   findings: ["Warning NoEffect tags[0]", "Warning NoEffect tags[1]"]
@@ -205,6 +212,7 @@
     provider:
       rootVolume: {size: 120, type: gp3, iops: 4000, throughput: 250, encrypted: false}
       nonRootVolumes: [{deviceName: /dev/sdf, size: 500, type: io2, iops: 9000, encrypted: true, encryptionKey: "arn:aws:kms:us-east-1:1:key/k"}]
+  setFindings: ["Warning RightsDiffer blockDevices[0].ebs.kmsKey"]
 - name: IOPS and throughput on gp2
   mapi: {provider: {blockDevices: [{ebs: {volumeSize: 120, volumeType: gp2, iops: 3000, throughputMib: 250}}]}}
   capi: {provider: {rootVolume: {size: 120, type: gp2}}}
@@ -213,6 +221,7 @@
   mapi: {provider: {blockDevices: [{ebs: {volumeSize: 120, kmsKey: {id: k, arn: "arn:other", filters: [{name: a, values: [b]}]}}}]}}
   capi: {provider: {rootVolume: {size: 120, encryptionKey: k}}}
   findings: ["Warning NoEffect blockDevices[0].ebs.kmsKey.arn", "Warning NoEffect blockDevices[0].ebs.kmsKey.filters", "Warning LaunchDiffers blockDevices[0].ebs.encrypted"]
+  setFindings: ["Warning RightsDiffer blockDevices[0].ebs.kmsKey"]
 - name: devices that are not EBS
   mapi: {provider: {blockDevices: [{deviceName: /dev/sdb, virtualName: ephemeral0}, {noDevice: "", virtualName: root, ebs: {volumeSize: 120}}]}}
   capi: {provider: {rootVolume: {size: 120}}}
@@ -286,10 +295,10 @@
 # Markets.
 - name: spot at any price
   mapi: {provider: {spotMarketOptions: {}}}
-  capi: {provider: {spotMarketOptions: {}}}
+  capi: {provider: {spotMarketOptions: {}}, machine: &spot {metadata: {labels: {machine.openshift.io/interruptible-instance: ""}}}}
 - name: a spot price as a number
   mapi: {provider: {marketType: Spot, spotMarketOptions: {maxPrice: 0.05}}}
-  capi: {provider: {marketType: Spot, spotMarketOptions: {maxPrice: "0.05"}}}
+  capi: {provider: {marketType: Spot, spotMarketOptions: {maxPrice: "0.05"}}, machine: *spot}
 - name: a capacity block
   mapi: {provider: {marketType: CapacityBlock, capacityReservationId: cr-0123456789abcdef0}}
   capi: {provider: {marketType: CapacityBlock, capacityReservationId: cr-0123456789abcdef0}}
@@ -336,6 +345,41 @@
   findings: [Blocker InvalidValue spec.providerID]
 
 # Labels, annotations, hooks and taints.
+- name: a Node role that only the Machine has
+  mapi:
+    machine:
+      metadata: {labels: {node-role.kubernetes.io/infra: "", node-role.kubernetes.io/gpu: ""}}
+      spec: {metadata: {labels: {node-role.kubernetes.io/gpu: ""}}}
+  capi: {machine: {metadata: {labels: {node-role.kubernetes.io/gpu: ""}}}}
+  findings: ["Warning NoEffect metadata.labels[node-role.kubernetes.io/infra]"]
+- name: a set of Windows Machines that Hive keeps
+  only: MachineSet
+  mapi:
+    machine: &windows {metadata: {labels: {machine.openshift.io/os-id: Windows}}}
+    set: &hive {metadata: {labels: {hive.openshift.io/machine-pool: windows}}}
+  capi: {machine: *windows, set: *hive}
+  findings:
+    - Warning OperatorNeedsMachineAPI metadata.labels[machine.openshift.io/os-id]
+    - Warning OperatorNeedsMachineAPI metadata.labels[hive.openshift.io/machine-pool]
+- name: an autoscaled set with Node labels and an option
+  only: MachineSet
+  mapi:
+    machine: {spec: {metadata: {labels: {pool: render}}}}
+    set:
+      metadata:
+        annotations:
+          machine.openshift.io/cluster-api-autoscaler-node-group-max-size: "8"
+          machine.openshift.io/autoscaling-options-scaledownunneededtime: 5m
+          capacity.cluster-autoscaler.kubernetes.io/labels: kubernetes.io/arch=arm64
+  capi:
+    machine: {metadata: {labels: {pool: render}}}
+    set:
+      metadata:
+        annotations:
+          cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: "8"
+          cluster.x-k8s.io/autoscaling-options-scaledownunneededtime: 5m
+          capacity.cluster-autoscaler.kubernetes.io/labels: kubernetes.io/arch=arm64,pool=render
+          machine-handover.io/derived: v1;pool=render;
 - name: roles and Node metadata
   mapi:
     machine:
@@ -349,8 +393,6 @@
         labels:
           machine.openshift.io/cluster-api-machine-role: infra
           machine.openshift.io/cluster-api-machine-type: worker
-          node-role.kubernetes.io/infra: ""
-          node-role.kubernetes.io/worker: ""
           role: plain
           gpu: "true"
         annotations: {note: machine, rack: "7"}
