@@ -5,6 +5,7 @@ resources:
   - migrate.yaml
   - mapi-machine.yaml
   - common-rbac.yaml
+  - autoscaler-rbac.yaml
   - network.yaml
 patches:
   - path: pod.patch.yaml

@@ -78,6 +78,10 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [awsmachinetemplates]
     verbs: [delete]
+  # The cluster's tags.
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [awsclusters]
+    verbs: [patch]
   # Copies of user data.
   - apiGroups: [""]
     resources: [secrets]

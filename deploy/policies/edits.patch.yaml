@@ -1,4 +1,5 @@
-# variables.edits lists the changed fields that sync would put back.
+# variables.edits lists the changed fields that sync would put back. It leaves out those that sync forwards, which
+# internal/core/plan/forwarded_fields.go lists too.
 - op: add
   path: /spec/variables
   value:
@@ -13,11 +14,38 @@
       expression: >-
         ['argocd.argoproj.io', 'kustomize.toolkit.fluxcd.io', 'helm.toolkit.fluxcd.io', 'meta.helm.sh',
          'config.kubernetes.io', 'config.k8s.io', 'applyset.kubernetes.io', 'apps.open-cluster-management.io']
+    - {name: ofMachineAPI, expression: "request.kind.group == 'machine.openshift.io'"}
+    - name: autoscaled
+      expression: >-
+        request.kind.kind == 'MachineSet' && [variables.oldAnnotations, variables.newAnnotations].exists(annotations,
+          annotations[?(request.kind.group + '/cluster-api-autoscaler-node-group-max-size')].orValue('') != '')
+    - name: forwardedAnnotations
+      expression: >-
+        request.kind.kind == 'Machine' ? (variables.ofMachineAPI ?
+          ['machine.openshift.io/delete-machine', 'machine.openshift.io/cluster-api-delete-machine'] : ['cluster.x-k8s.io/delete-machine']) :
+        variables.autoscaled && variables.ofMachineAPI ? [
+          'machine.openshift.io/cluster-api-autoscaler-node-group-min-size', 'machine.openshift.io/cluster-api-autoscaler-node-group-max-size',
+          'machine.openshift.io/vCPU', 'machine.openshift.io/memoryMb', 'machine.openshift.io/GPU', 'machine.openshift.io/maxPods',
+          'autoscaling.openshift.io/machineautoscaler', 'capacity.cluster-autoscaler.kubernetes.io'] : []
+    # The machine-config operator writes a whole providerSpec in its own spelling, so it may change all of that, and
+    # nothing else in the template. sync forwards the image and the Secret.
+    - name: newBootImage
+      expression: >-
+        request.userInfo.username == 'system:serviceaccount:openshift-machine-config-operator:machine-config-controller' &&
+        request.kind.kind == 'MachineSet' && variables.ofMachineAPI &&
+        variables.oldSpec.?template.?metadata.orValue({}) == variables.newSpec.?template.?metadata.orValue({}) &&
+        [variables.oldSpec.?template.?spec.orValue({})].all(before, [variables.newSpec.?template.?spec.orValue({})].all(after,
+          (before.map(k, k) + after.map(k, k)).all(k, k == 'providerSpec' || before[?k].orValue({}) == after[?k].orValue({}))))
+    - name: forwardedSpec
+      expression: >-
+        (request.kind.kind == 'Machine' && variables.ofMachineAPI ? ['lifecycleHooks'] : []) +
+        (variables.autoscaled ? ['replicas'] : []) + (variables.newBootImage ? ['template'] : [])
     # Clients differ on whether they send an empty struct.
     - name: specEdits
       expression: >-
         (variables.oldSpec.map(k, k) + variables.newSpec.map(k, k)).filter(k,
-          k != 'authoritativeAPI' && variables.oldSpec[?k].orValue({}) != variables.newSpec[?k].orValue({}))
+          k != 'authoritativeAPI' && !(k in variables.forwardedSpec) &&
+          variables.oldSpec[?k].orValue({}) != variables.newSpec[?k].orValue({}))
     - name: labelEdits
       expression: >-
         (variables.oldLabels.map(k, k) + variables.newLabels.map(k, k)).filter(k,
@@ -28,7 +56,8 @@
         (variables.oldAnnotations.map(k, k) + variables.newAnnotations.map(k, k)).filter(k,
           variables.oldAnnotations[?k] != variables.newAnnotations[?k] &&
           !(k in ['kubectl.kubernetes.io/last-applied-configuration', 'cluster.x-k8s.io/paused']) &&
-          !(k.split('/')[0] in variables.deliveryDomains))
+          !(k.split('/')[0] in variables.deliveryDomains) &&
+          !(k in variables.forwardedAnnotations) && !(k.split('/')[0] in variables.forwardedAnnotations))
     # sync leaves an AWSMachine's labels and annotations alone.
     - name: edits
       expression: >-

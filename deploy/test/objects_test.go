@@ -24,7 +24,7 @@ const capiMachineSpec = `{clusterName: c, bootstrap: {dataSecretName: s}, infras
 var (
 	mapiMachine = kind{"machine.openshift.io/v1beta1", "Machine", mapiNamespace,
 		`{authoritativeAPI: ClusterAPI, providerSpec: {value: {instanceType: small}}}`, `providerSpec: {value: {instanceType: big}}`}
-	mapiSet     = kind{"machine.openshift.io/v1beta1", "MachineSet", mapiNamespace, `{authoritativeAPI: ClusterAPI}`, `replicas: 5`}
+	mapiSet     = kind{"machine.openshift.io/v1beta1", "MachineSet", mapiNamespace, `{authoritativeAPI: ClusterAPI, template: {spec: {}}}`, `replicas: 5`}
 	capiMachine = kind{"cluster.x-k8s.io/v1beta2", "Machine", capiNamespace, capiMachineSpec, `failureDomain: b`}
 	capiSet     = kind{"cluster.x-k8s.io/v1beta2", "MachineSet", capiNamespace,
 		`{clusterName: c, selector: {}, template: {spec: ` + capiMachineSpec + `}}`, `replicas: 5`}

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
 )
 
 const (
@@ -140,6 +142,35 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 		Expect(person.patches(ctx, mirror, `spec: {%s}`, k.edit)).To(allowed())
 		Expect(person.patches(ctx, mirror, `spec: {authoritativeAPI: ClusterAPI}`)).To(allowed())
 		Expect(person.patches(ctx, mirror, `spec: {authoritativeAPI: ClusterAPI, %s}`, k.edit)).To(denied(k.field()))
+	})
+
+	It("lets through the edits that sync forwards, and no others", func(ctx context.Context) {
+		const (
+			limit = `machine.openshift.io/cluster-api-autoscaler-node-group-max-size`
+			image = `spec: {template: {spec: {providerSpec: {value: {ami: {id: ami-2}}}}}}`
+
+			machineConfig user = sandbox.MachineConfigUser
+		)
+		machine, set := mapiMachine.mirror(ctx), mapiSet.mirror(ctx)
+		Expect(person.patches(ctx, machine, `{spec: {lifecycleHooks: {preDrain: [{name: backup, owner: someone}]}},
+			metadata: {annotations: {machine.openshift.io/delete-machine: now, machine.openshift.io/cluster-api-delete-machine: now}}}`)).To(allowed())
+		Expect(person.patches(ctx, capiMachine.mirror(ctx), `metadata: {annotations: {cluster.x-k8s.io/delete-machine: now}}`)).To(allowed())
+		Expect(person.patches(ctx, machine, `metadata: {annotations: {%s: "3"}}`, limit)).To(denied(limit))
+
+		Expect(person.patches(ctx, set, `spec: {replicas: 7}`)).To(denied("spec.replicas"))
+		Expect(person.patches(ctx, set, `metadata: {annotations: {machine.openshift.io/vCPU: "4"}}`)).To(denied("vCPU"))
+		Expect(person.patches(ctx, set, image)).To(denied("spec.template"))
+		Expect(machineConfig.patches(ctx, set, image)).To(allowed())
+		Expect(machineConfig.patches(ctx, set, `spec: {replicas: 7}`)).To(denied("spec.replicas"))
+		Expect(machineConfig.patches(ctx, set, `spec: {template: {metadata: {labels: {team: b}}}}`)).To(denied("spec.template"))
+
+		const autoscale = `metadata: {annotations: {%s: "3", capacity.cluster-autoscaler.kubernetes.io/cpu: "4"}}`
+		Expect(person.patches(ctx, set, autoscale, limit)).To(allowed())
+		exempt, err := client.New(sandbox.Exempt(sb.Config), client.Options{})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(exempt.Patch(ctx, set, mergePatch(autoscale, limit))).To(Succeed())
+		Expect(person.patches(ctx, set, `spec: {replicas: 7}`)).To(allowed())
+		Expect(person.patches(ctx, set, `metadata: {annotations: {%s: null}}`, limit)).To(allowed())
 	})
 
 	It("does not take an empty struct for an edit", func(ctx context.Context) {

@@ -13,6 +13,8 @@ const (
 	// GeneratedAnnotation is on the templates that we make, and reads v1/<set>/<template>. With the template's own name
 	// in it, a user's copy is not taken for ours.
 	GeneratedAnnotation = "machine-handover.io/generated"
+	// ReceiptAnnotation is on an authority to which an edit of its mirror has been forwarded.
+	ReceiptAnnotation = "machine-handover.io/forwarded"
 	// SyncFinalizer holds a mirror until sync has dealt with its deletion. The name is the one OpenShift uses.
 	SyncFinalizer = "sync.machine.openshift.io/finalizer"
 )

@@ -22,6 +22,10 @@ const (
 	// SourceCondition stands in for status.synchronizedAPI on a cluster that lacks it. It exists only while Migrating,
 	// and its reason is the source.
 	SourceCondition mapiv1.ConditionType = "HandoverSource"
+	// SecurityGroupsCondition exists, and is False, only while an instance's security groups are not its spec's.
+	SecurityGroupsCondition mapiv1.ConditionType = "SecurityGroupsMatch"
+	// NodeLinkedCondition is on a Machine that began as a mirror, and says whether its Node names it.
+	NodeLinkedCondition mapiv1.ConditionType = "NodeLinked"
 )
 
 // Reasons of PausedCondition.

@@ -51,6 +51,8 @@ type Facts struct {
 	MAPINamespace, CAPINamespace string
 	Limits                       release.Limits
 	Converter                    *convert.Converter
+	// PlatformStatus is the Infrastructure's, if that is known.
+	PlatformStatus *configv1.PlatformStatus
 	// Cluster is nil if it, or Cluster API, does not exist.
 	Cluster *clusterv1.Cluster
 
@@ -105,7 +107,7 @@ func (s Source) Load(ctx context.Context) (*Facts, error) {
 // Facts returns those of a cluster that is known without reading it.
 func (s Source) Facts(name string, known platform.Cluster) *Facts {
 	return &Facts{
-		Platform: s.Platform, Name: name, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace,
+		Platform: s.Platform, PlatformStatus: known.Status, Name: name, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace,
 		Converter: convert.New(convert.Cluster{Name: name, MAPINamespace: s.MAPINamespace, CAPINamespace: s.CAPINamespace}, s.Platform.Conversion(known)),
 	}
 }

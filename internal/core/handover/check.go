@@ -122,6 +122,8 @@ func checkInstance(p *pair.Pair, source pair.Side) *Obstacle {
 		return waiting("the Machine has no instance yet")
 	case !hasNode:
 		return waiting("the Machine has no Node yet")
+	case source == pair.MAPI && mapi.ConditionIs(p.MAPI, mapi.SecurityGroupsCondition, corev1.ConditionFalse):
+		return refused("%s", mapi.Condition(p.MAPI, mapi.SecurityGroupsCondition).Message)
 	case source == pair.MAPI && !recorded:
 		return &Obstacle{Reason: mapi.ReasonWaiting, Message: "mapi-machine has yet to record the instance's metadata options; check that it is running, and the Machine's Events"}
 	}

@@ -104,6 +104,11 @@ func Report(p *pair.Pair, obstacle *Obstacle) plan.Step {
 		step.Side, step.Confirm = pair.MAPI, p.Kind.Members()
 		step.Events = []plan.Event{plan.Warning("HandoverRefused", obstacle.Message)}
 	}
+	if p.State().Requested == pair.CAPI && keys.Autoscaled(p.MAPI.GetAnnotations()) && !obstacle.Mirroring {
+		step.Events = append(step.Events, plan.Warning("AutoscalingSuspended",
+			"From OpenShift 5.0 on, the autoscaler leaves this set alone while its request for ClusterAPI stands. "+
+				"Remove the cause that the condition Handover names, or withdraw the request with oc handover cancel "+p.Name))
+	}
 	return step
 }
 
@@ -172,6 +177,12 @@ func advance(p *pair.Pair, source pair.Side, attempt Attempt) (plan.Step, *Obsta
 	}
 	if obstacle := checkMembers(p, target); obstacle != nil {
 		return plan.Step{Name: StepCarry}, obstacle
+	}
+	if member := p.MarkInTransit(); member != nil {
+		return plan.Step{Name: StepCarry}, mirroring("the delete mark of member %s has yet to be mirrored", member.Name)
+	}
+	if step := plan.ShelterMembers(p); target == pair.CAPI && len(step.Writes) > 0 {
+		return step, nil
 	}
 	return commit(p, target), nil
 }

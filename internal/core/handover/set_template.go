@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -19,7 +20,8 @@ func checkForcedByHandover(p *pair.Pair, converted pair.Converted) *Obstacle {
 	return nil
 }
 
-// checkForced refuses a member whose own values its set's template would overwrite, or whose Node it would taint.
+// checkForced refuses a member whose own values its set's template would overwrite, or whose Node it would give a
+// taint or a role.
 func checkForced(member *pair.Pair, machine *clusterv1.Machine) *Obstacle {
 	forced := member.Forced(machine)
 	if forced == nil {
@@ -31,6 +33,13 @@ func checkForced(member *pair.Pair, machine *clusterv1.Machine) *Obstacle {
 		}) {
 			return refused("the Node of Machine %s would get the taint %s from its set's template: make the Machine's spec.taints match the template's, or replace it",
 				member.Name, (&corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect}).ToString())
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(forced.Labels)) {
+		// Every kubelet outside the control plane gives its Node the role worker.
+		if role, isRole := strings.CutPrefix(key, clusterv1.NodeRoleLabelPrefix+"/"); isRole && role != "worker" && !lo.HasKey(machine.Labels, key) {
+			return refused("the Node of Machine %s would get the role %s from its set's template, which can reboot it: "+
+				"add the label %s to the Machine's spec.metadata.labels, or take it out of the template", member.Name, role, key)
 		}
 	}
 	const overwritten = "the %s %s of Machine %s would change from %q to %q, which is in its set's template: " +

@@ -25,10 +25,20 @@ func Settle(p *pair.Pair) (plan.Step, error) {
 	}
 
 	carry, err := plan.Carry(p, authority, true)
-	if len(carry.Writes) > 0 && err == nil && !pair.Deleting(p.On(authority)) {
+	carried := err == nil
+	if carry.Shrinks() {
+		carry.Confirm |= pair.SelectedMembers
+		// Nobody is in charge just now, so this does not wait. It is left on the mirror, from where sync forwards it.
+		carried = carried && p.MarkInTransit() == nil
+	}
+	if len(carry.Writes) > 0 && carried && !pair.Deleting(p.On(authority)) {
 		return carry, nil
 	}
-	if seal, err := plan.Seal(p, mirror, err == nil); err != nil || len(seal.Writes) > 0 {
+	seal, err := plan.Seal(p, mirror, carried)
+	if err == nil && len(seal.Writes) == 0 && carried && len(carry.Writes) == 0 {
+		seal, err = plan.Reseal(p, mirror)
+	}
+	if err != nil || len(seal.Writes) > 0 {
 		return seal, err
 	}
 	return plan.Activate(p, authority), nil

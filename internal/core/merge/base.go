@@ -7,6 +7,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 const digestSize = 6
@@ -36,6 +38,12 @@ func BaseOf(fields Fields) Base {
 
 // Has reports whether the field was set.
 func (b Base) Has(path Path) bool { return b[digestOf(path)] != digest{} }
+
+// Holds reports whether the field had this value. An empty one means absent.
+func (b Base) Holds(path Path, value string) bool { return b[digestOf(path)] == digestOf(value) }
+
+// With returns a copy of the Base in which the later one's fields replace its own.
+func (b Base) With(later Base) Base { return lo.Assign(b, later) }
 
 // MarshalText encodes the sorted digest pairs in base64: 16 characters a field.
 func (b Base) MarshalText() ([]byte, error) {

@@ -84,6 +84,12 @@ func (f Fields) hasBelow(parent Path) bool {
 	return false
 }
 
+// ChangesTo returns what Apply needs to turn these fields into the others.
+func (f Fields) ChangesTo(other Fields) Fields {
+	changes, _ := Merge{Base: BaseOf(f), Source: other, Target: f}.Run()
+	return changes
+}
+
 // Apply decodes document into result with the changes made. An empty value removes a leaf.
 func Apply(document any, changes Fields, result any) error {
 	root, err := decode(document)

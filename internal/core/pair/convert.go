@@ -31,6 +31,15 @@ type memo struct {
 
 // Convert returns what the side should be, going by the other, which must exist. The result must not be modified.
 func (p *Pair) Convert(into Side) (Converted, error) {
+	converted, err := p.ConvertPartly(into)
+	if blockers := converted.Findings.Blockers(); len(blockers) > 0 {
+		return Converted{Findings: converted.Findings}, &BlockedError{blockers}
+	}
+	return converted, err
+}
+
+// ConvertPartly is Convert without regard to blockers. What they name is missing from the result, which is not for storing.
+func (p *Pair) ConvertPartly(into Side) (Converted, error) {
 	key := [2]client.Object{p.MAPI}
 	if into == MAPI {
 		if p.Infra == nil {
@@ -50,10 +59,15 @@ func (p *Pair) Convert(into Side) (Converted, error) {
 		}
 		p.memo.converted[key] = converted
 	}
-	if blockers := converted.Findings.Blockers(); len(blockers) > 0 {
-		return Converted{Findings: converted.Findings}, &BlockedError{blockers}
-	}
 	return converted, nil
+}
+
+// ConvertFrom converts objects that need not be the pair's own, from that side to the other.
+func (p *Pair) ConvertFrom(side Side, obj, infra client.Object) Converted {
+	if side == MAPI {
+		return p.Kind.toCAPI(p.Facts.Converter, obj)
+	}
+	return p.Kind.toMAPI(p.Facts.Converter, obj, infra)
 }
 
 // withInheritedGaps lets an object return with the gaps that it had when it left. A value that Machine API cannot

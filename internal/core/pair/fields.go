@@ -119,6 +119,14 @@ func (p *Pair) Fields(obj, template client.Object) (merge.Fields, error) {
 	return fields, nil
 }
 
+// Template returns the infrastructure object if it is merged as part of its set, and else nil.
+func (p *Pair) Template(side Side, infra client.Object) client.Object {
+	if side == CAPI && p.Kind == MachineSet {
+		return infra
+	}
+	return nil
+}
+
 // InfraPath places a field of an infrastructure machine's spec among the pair's Fields.
 func (p *Pair) InfraPath(field merge.Path) merge.Path {
 	if p.Kind == MachineSet {

@@ -1,6 +1,9 @@
 package plan
 
 import (
+	"maps"
+	"reflect"
+
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -16,7 +19,14 @@ import (
 
 // dress gives an object all that a mirror wears: the marker, the finalizers and, in Cluster API, the pause.
 func dress(p *pair.Pair, side pair.Side, obj client.Object, uid types.UID, base merge.Base) {
-	safety.Mark(obj, uid, p.On(mapi.Other(side)).GetUID(), base)
+	authority, receipt := p.On(mapi.Other(side)), ""
+	if reflect.TypeOf(obj) == reflect.TypeOf(p.Kind.New(side)) {
+		receipt = safety.ReceiptID(authority)
+	}
+	safety.Mark(obj, uid, authority.GetUID(), base, receipt)
+	for _, key := range append([]string{keys.ReceiptAnnotation}, p.Facts.Provider().LastApplied...) {
+		delete(obj.GetAnnotations(), key)
+	}
 	if side == pair.CAPI {
 		safety.SetPause(obj, safety.MirrorPause)
 		shieldIfExposed(p, obj)
@@ -56,19 +66,27 @@ func Seal(p *pair.Pair, side pair.Side, carried bool) (Step, error) {
 				object, infra = desired.Object, desired.Infra
 			}
 		}
-		switch {
-		case part == p.Infra:
-			object, infra = infra, nil
-		case side == pair.MAPI || p.Kind == pair.Machine:
-			infra = nil
+		if part == p.Infra {
+			object = infra
 		}
-		fields, err := p.Fields(object, infra)
+		fields, err := p.Fields(object, p.Template(side, infra))
 		if err != nil {
 			return Step{}, err
 		}
 		return Step{Name: "Seal", Side: side, Writes: mark(p, side, part, pair.Copy(part), merge.BaseOf(fields))}, nil
 	}
 	return Step{}, nil
+}
+
+// Reseal plans the write that brings a sealed source's base up to an edit which has been carried since. With the old
+// base, a neighbour's next edit would look like a conflict.
+func Reseal(p *pair.Pair, side pair.Side) (Step, error) {
+	source := p.On(side)
+	fields, err := p.Fields(source, p.Template(side, p.Infra))
+	if base := merge.BaseOf(fields); err == nil && !maps.Equal(base, p.Base(side, source)) {
+		return Step{Name: "Seal", Side: side, Writes: mark(p, side, source, pair.Copy(source), base)}, nil
+	}
+	return Step{}, err
 }
 
 // Activate plans the next write that takes off a side whatever only a mirror or a paused source should wear.
@@ -84,6 +102,9 @@ func Activate(p *pair.Pair, side pair.Side) Step {
 			delete(obj.GetAnnotations(), keys.MarkerAnnotation)
 			controllerutil.RemoveFinalizer(obj, keys.SyncFinalizer)
 			unshield(obj)
+			if _, ofCAPI := obj.(*clusterv1.Machine); ofCAPI && p.Set != nil {
+				disown(obj)
+			}
 		})}
 	}
 	return Step{}

@@ -21,6 +21,8 @@ type Platform interface {
 	ImpliedFields(cluster string) []merge.Fields
 	// InstanceIDs returns the ids and provider ids by which an infrastructure machine names its instance.
 	InstanceIDs(infra client.Object) []string
+	// SetClusterTags makes the provider's cluster object put the cluster's tags on every instance.
+	SetClusterTags(infra client.Object, status *configv1.PlatformStatus)
 	// ForgetInstance clears those, if the object is an infrastructure machine.
 	ForgetInstance(obj client.Object)
 }
@@ -35,6 +37,9 @@ type Provider struct {
 	Machine, Template, Cluster Kind
 	// Finalizer is the provider's own on its machines.
 	Finalizer string
+	// LastApplied are the annotations in which the provider notes what it has put on an instance. A mirror drops them: the
+	// provider would otherwise try to take off what has left the spec under Machine API.
+	LastApplied []string
 	// Identity are the fields that describe a machine's instance as it is.
 	Identity     []merge.Path
 	LateDefaults []LateDefault

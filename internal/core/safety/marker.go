@@ -18,6 +18,8 @@ const markerVersion = 1
 type marker struct {
 	markerIdentity
 	Base merge.Base `json:"base"`
+	// Receipt is the id of the authority's receipt that Base has taken in.
+	Receipt string `json:"receipt,omitempty"`
 }
 
 type markerIdentity struct {
@@ -80,6 +82,9 @@ func BaseFor(mirror, authority client.Object) merge.Base {
 	if authority == nil || m.Authority != authority.GetUID() {
 		return nil
 	}
+	if forwarded := unseenFields(m, authority); m.Base != nil && forwarded != nil {
+		return m.Base.With(forwarded)
+	}
 	return m.Base
 }
 
@@ -90,13 +95,13 @@ func MarkedUID(obj client.Object) types.UID {
 }
 
 // Mark records the base in an object that is about to be written, so that fields and base are stored in one request.
-func Mark(obj client.Object, uid, authority types.UID, base merge.Base) {
-	value, _ := json.Marshal(marker{markerIdentity{markerVersion, obj.GetName(), uid, authority}, base}) // It always encodes.
+func Mark(obj client.Object, uid, authority types.UID, base merge.Base, receipt string) {
+	value, _ := json.Marshal(marker{markerIdentity{markerVersion, obj.GetName(), uid, authority}, base, receipt}) // It always encodes.
 	keys.SetAnnotation(obj, keys.MarkerAnnotation, string(value))
 }
 
 // Unbind keeps a marker valid for the object that will replace this one.
 func Unbind(obj client.Object) {
 	m, _ := markerOf(obj)
-	Mark(obj, "", m.Authority, m.Base)
+	Mark(obj, "", m.Authority, m.Base, m.Receipt)
 }

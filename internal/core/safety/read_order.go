@@ -2,6 +2,7 @@
 // processes race. A file each:
 //
 //  1. marker.go: a mirror carries its merge base, written in the same request as the fields that it describes.
+//     Only a mirror is written to. receipt.go has the one exception: an edit that is forwarded to the authority.
 //  2. read_order.go: to write to one side, read it, then read the other live, decide, and write with the first
 //     read's resourceVersion as a precondition.
 //  3. pause.go: a source is paused with a value that is unique to the attempt, and its controller acknowledges that.

@@ -3,6 +3,7 @@ package aws
 
 import (
 	configv1 "github.com/openshift/api/config/v1"
+	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,7 +27,10 @@ var capa = platform.Provider{
 		NewList: func() client.ObjectList { return &awsv1.AWSMachineTemplateList{} },
 	},
 	Finalizer: awsv1.MachineFinalizer,
-	Identity:  []merge.Path{"instanceID", metadataOptions},
+	LastApplied: []string{
+		"sigs.k8s.io/cluster-api-provider-aws-last-applied-tags", "sigs.k8s.io/cluster-api-provider-last-applied-tags-on-volumes",
+	},
+	Identity: []merge.Path{"instanceID", metadataOptions},
 	LateDefaults: []platform.LateDefault{
 		{Path: option("httpProtocolIpv6"), Sibling: option("httpTokens"), Value: `"disabled"`},
 	},
@@ -66,5 +70,13 @@ func (Platform) InstanceIDs(infra client.Object) []string {
 func (Platform) ForgetInstance(obj client.Object) {
 	if machine, is := obj.(*awsv1.AWSMachine); is {
 		machine.Spec.ProviderID, machine.Spec.InstanceID = nil, nil
+	}
+}
+
+// SetClusterTags never removes one. Machine API does not either, and CAPA, which would try, lacks the right on OpenShift.
+func (Platform) SetClusterTags(infra client.Object, status *configv1.PlatformStatus) {
+	if tags := (convert.AWS{Status: status.AWS}).ClusterTags(); len(tags) > 0 {
+		spec := &infra.(*awsv1.AWSCluster).Spec
+		spec.AdditionalTags = lo.Assign(spec.AdditionalTags, tags)
 	}
 }

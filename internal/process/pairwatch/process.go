@@ -4,7 +4,9 @@ package pairwatch
 import (
 	"context"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -16,7 +18,9 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/driver"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/core/platform"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/internal/process/secrets"
 )
@@ -90,8 +94,24 @@ func cacheBothSides(p platform.Platform, options process.Options, caches *cache.
 		objects = append(objects, kind.New(pair.CAPI), kind.Infra(p).New())
 	}
 	for _, obj := range objects {
-		caches.ByObject[obj] = cache.ByObject{Namespaces: map[string]cache.Config{options.CAPINamespace: {}}}
+		config := cache.ByObject{Namespaces: map[string]cache.Config{options.CAPINamespace: {}}}
+		if _, isMachine := obj.(*clusterv1.Machine); isMachine {
+			config.Transform = keepCreator
+		}
+		caches.ByObject[obj] = config
 	}
+}
+
+// keepCreator strips the managed fields of a Cluster API Machine, but for what plan.YieldToSet looks for.
+func keepCreator(obj any) (any, error) {
+	if machine, is := obj.(*clusterv1.Machine); is {
+		_, paused := safety.Pause(machine)
+		machine.ManagedFields = lo.Filter(machine.ManagedFields, func(entry metav1.ManagedFieldsEntry, _ int) bool { return !paused && plan.IsCreator(entry) })
+		if len(machine.ManagedFields) == 0 {
+			machine.ManagedFields = nil
+		}
+	}
+	return obj, nil
 }
 
 func prerequisites(p platform.Platform, options process.Options) []process.Prerequisite {

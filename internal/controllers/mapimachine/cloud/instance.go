@@ -32,7 +32,9 @@ type Instance struct {
 	StateReason     string
 	Spot            bool
 	MetadataOptions keys.MetadataOptions
-	Addresses       []corev1.NodeAddress
+	// SecurityGroups has the sorted ids on each network interface.
+	SecurityGroups map[string][]string
+	Addresses      []corev1.NodeAddress
 	// AddressesIncomplete means that the names in the VPC's own domains are missing, as those could not be read.
 	AddressesIncomplete bool
 
@@ -66,6 +68,11 @@ func instanceOf(described ec2types.Instance) Instance {
 		ipv6:        aws.ToString(described.Ipv6Address),
 		tags:        lo.Associate(described.Tags, func(tag ec2types.Tag) (string, string) { return aws.ToString(tag.Key), aws.ToString(tag.Value) }),
 	}
+	instance.SecurityGroups = lo.Associate(described.NetworkInterfaces, func(nic ec2types.InstanceNetworkInterface) (string, []string) {
+		ids := lo.Map(nic.Groups, func(group ec2types.GroupIdentifier, _ int) string { return aws.ToString(group.GroupId) })
+		slices.Sort(ids)
+		return aws.ToString(nic.NetworkInterfaceId), ids
+	})
 	if options := described.MetadataOptions; options != nil {
 		instance.MetadataOptions = keys.MetadataOptions{
 			HTTPTokens:              string(options.HttpTokens),

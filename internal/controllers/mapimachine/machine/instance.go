@@ -13,16 +13,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 )
 
 const (
-	stateAnnotation    = "machine.openshift.io/instance-state"
-	regionLabel        = "machine.openshift.io/region"
-	typeLabel          = "machine.openshift.io/instance-type"
-	interruptibleLabel = "machine.openshift.io/interruptible-instance"
+	stateAnnotation = "machine.openshift.io/instance-state"
+	regionLabel     = "machine.openshift.io/region"
+	typeLabel       = "machine.openshift.io/instance-type"
 
 	// maintenanceInterval is how often tags and load balancers are checked while the Machine stays the same.
 	maintenanceInterval = 10 * time.Minute
@@ -137,8 +139,32 @@ func (p *pass) observe(ctx context.Context, instance cloud.Instance) error {
 	}
 	if instance.State == cloud.StateRunning {
 		p.maintain(ctx, instance)
+		p.compareGroups(ctx, instance)
 	}
 	return nil
+}
+
+// compareGroups holds back a handover while CAPA would replace a live instance's security groups with the spec's.
+// If the spec's cannot be looked up, the last verdict stands.
+func (p *pass) compareGroups(ctx context.Context, instance cloud.Instance) {
+	const topic = "groups compared"
+	type comparison struct{ of, difference string }
+	last, _ := recall[comparison](p, topic)
+	if revision := fmt.Sprint(p.machine.Generation, instance.SecurityGroups); last.of != revision || !authority.Active(p.machine) {
+		difference, err := p.aws.GroupDifference(ctx, instance)
+		if err != nil {
+			log.FromContext(ctx).V(1).Info("Cannot compare the security groups", "cause", err.Error())
+			return
+		}
+		last = comparison{revision, difference}
+		p.note(topic, last, maintenanceInterval)
+	}
+	if last.difference == "" {
+		mapi.RemoveConditions(p.machine, mapi.SecurityGroupsCondition)
+		return
+	}
+	p.setFalse(mapi.SecurityGroupsCondition, "GroupsDiffer", last.difference+
+		". CAPA would give every interface the spec's groups: make the two agree, or leave this Machine to Machine API")
 }
 
 // describeInstance is one write, so that no Machine has our providerID without the metadata options that a handover needs.
@@ -154,8 +180,8 @@ func describeInstance(m *mapiv1.Machine, instance cloud.Instance, region string)
 	metav1.SetMetaDataLabel(&m.ObjectMeta, typeLabel, instance.Type)
 	if instance.Spot {
 		// On the Node, this label brings the termination handler.
-		metav1.SetMetaDataLabel(&m.ObjectMeta, interruptibleLabel, "")
-		m.Spec.Labels = labels.Merge(m.Spec.Labels, map[string]string{interruptibleLabel: ""})
+		metav1.SetMetaDataLabel(&m.ObjectMeta, keys.SpotLabel, "")
+		m.Spec.Labels = labels.Merge(m.Spec.Labels, map[string]string{keys.SpotLabel: ""})
 	}
 }
 

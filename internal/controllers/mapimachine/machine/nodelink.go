@@ -32,7 +32,7 @@ func (p *pass) linkNode(ctx context.Context) error {
 	if err != nil || node == nil {
 		return err
 	}
-	if err := p.decorate(ctx, node); err != nil {
+	if err := p.decorate(ctx, node, p.decorated(node)); err != nil {
 		return err
 	}
 
@@ -57,12 +57,12 @@ func (p *pass) identified() *mapiv1.Machine {
 	return &machine
 }
 
-func (p *pass) decorate(ctx context.Context, node *corev1.Node) error {
+func (p *pass) decorate(ctx context.Context, node, decorated *corev1.Node) error {
 	if p.store.Lags(node) {
 		p.again.After(time.Second)
 		return nil
 	}
-	err := p.store.Save(ctx, node, p.decorated(node))
+	err := p.store.Save(ctx, node, decorated)
 	switch {
 	case errors.Is(err, store.ErrOutdated):
 		p.again.After(100 * time.Millisecond) // A heartbeat may have won, and that starts no pass.

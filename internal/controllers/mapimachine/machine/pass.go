@@ -39,11 +39,11 @@ func (p *pass) run(ctx context.Context) error {
 	again, err := p.gate.Decide(ctx, p.machine)
 	p.again.After(again)
 	if err != nil || !authority.Active(p.machine) {
-		p.tracker.Forget(p.key)
-		return err
+		return errors.Join(err, p.whilePaused(ctx))
 	}
+	p.forget(pauseAsked)
 	p.aws, p.unreachable = p.provider.Connect(ctx, p.machine, p.machine.Spec.ProviderSpec)
-	p.reportHooks()
+	mapi.ReportHooks(p.machine)
 	if (p.phase() == "" || p.phase() == mapiv1.PhaseFailed) && p.instanceID() == "" {
 		p.noteFresh()
 	}

@@ -24,6 +24,8 @@ func (p *pass) note(topic string, value any, lifetime time.Duration) {
 	p.notes.Set(noteKey{p.machine.UID, topic}, value, lifetime)
 }
 
+func (p *pass) forget(topic string) { p.notes.Delete(noteKey{p.machine.UID, topic}) }
+
 func recall[T any](p *pass, topic string) (T, bool) {
 	value, _ := p.notes.Get(noteKey{p.machine.UID, topic})
 	typed, ok := value.(T)

@@ -3,8 +3,6 @@ package machine
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -80,22 +78,6 @@ func (p *pass) set(condition mapiv1.Condition) (isNews bool) {
 	isNews = before == nil || before.Reason != condition.Reason || before.Message != condition.Message
 	mapi.SetCondition(p.machine, condition)
 	return isNews
-}
-
-func (p *pass) reportHooks() {
-	report := func(kind mapiv1.ConditionType, step string, hooks []mapiv1.LifecycleHook) {
-		if len(hooks) == 0 {
-			p.setTrue(kind)
-			return
-		}
-		var names []string
-		for _, hook := range hooks {
-			names = append(names, fmt.Sprintf("%s (owner %s)", hook.Name, hook.Owner))
-		}
-		p.setFalse(kind, mapiv1.MachineHookPresent, fmt.Sprintf("%s waits for these hooks to be removed: %s", step, strings.Join(names, ", ")))
-	}
-	report(mapiv1.MachineDrainable, "The drain", p.machine.Spec.LifecycleHooks.PreDrain)
-	report(mapiv1.MachineTerminable, "Termination", p.machine.Spec.LifecycleHooks.PreTerminate)
 }
 
 // fail is final. The reason is empty for an instance that was lost after it had come up.

@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
@@ -25,7 +27,7 @@ const (
 	cpuAnnotation    = "machine.openshift.io/vCPU"
 	memoryAnnotation = "machine.openshift.io/memoryMb"
 	gpuAnnotation    = "machine.openshift.io/GPU"
-	labelsAnnotation = "capacity.cluster-autoscaler.kubernetes.io/labels"
+	labelsAnnotation = keys.CapacityPrefix + "labels"
 )
 
 // Annotator tells the autoscaler what a set's Nodes would offer, so that it can scale the set from zero. It is a
@@ -51,7 +53,7 @@ func (a *Annotator) Register(mgr ctrl.Manager) error {
 // Reconcile annotates one MachineSet. If the look-up fails, the annotations stay as they are.
 func (a *Annotator) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	set := &mapiv1.MachineSet{}
-	if err := a.store.Get(ctx, request.NamespacedName, set); err != nil || !authority.Active(set) || set.DeletionTimestamp != nil {
+	if err := a.store.Get(ctx, request.NamespacedName, set); err != nil || !needsCapacity(set) || set.DeletionTimestamp != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	var again store.Timer
@@ -73,6 +75,11 @@ func (a *Annotator) Reconcile(ctx context.Context, request reconcile.Request) (r
 	annotated := set.DeepCopy()
 	annotate(&annotated.ObjectMeta, capacity)
 	return again.Result(a.store.Save(ctx, set, annotated))
+}
+
+// needsCapacity includes an autoscaled mirror. sync forwards the annotations, so they follow the type under Cluster API too.
+func needsCapacity(set *mapiv1.MachineSet) bool {
+	return authority.Active(set) || mapi.StateOf(set).Authority == mapi.ClusterAPI && mapi.WasMirror(set) && keys.Autoscaled(set.Annotations)
 }
 
 func (a *Annotator) capacityOf(ctx context.Context, set *mapiv1.MachineSet) (cloud.Capacity, error) {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
@@ -24,8 +25,6 @@ import (
 
 // maxStep bounds the Machines created or deleted in one pass, and so how long a pause waits to be acknowledged.
 const maxStep = 25
-
-var deleteAnnotations = []string{"machine.openshift.io/delete-machine", "machine.openshift.io/cluster-api-delete-machine"}
 
 func (p *pass) replicas() int { return max(0, int(ptr.Deref(p.set.Spec.Replicas, 1))) }
 
@@ -123,9 +122,7 @@ func deletionOrder(policy mapiv1.MachineSetDeletePolicy) func(a, b mapiv1.Machin
 	}
 }
 
-func isAnnotated(m mapiv1.Machine) bool {
-	return slices.ContainsFunc(deleteAnnotations, func(key string) bool { return m.Annotations[key] != "" })
-}
+func isAnnotated(m mapiv1.Machine) bool { return keys.HasMAPIDeleteMark(m.Annotations) }
 
 func hasError(m mapiv1.Machine) bool {
 	return m.Status.ErrorReason != nil || m.Status.ErrorMessage != nil

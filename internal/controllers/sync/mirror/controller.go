@@ -7,8 +7,11 @@ import (
 
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/driver"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -26,7 +29,14 @@ func Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 			kind: kind, driver: watches.Driver, leases: watches.Leases,
 			abandonment: mapi.NewAbandonment(mgr.GetClient(), clock.RealClock{}),
 		}
-		if err := watches.Controller(kind).Complete(r); err != nil {
+		b := watches.Controller(kind)
+		if kind == pair.MachineSet {
+			ownSet := pairwatch.Enqueue(func(_ context.Context, member client.Object) []string { return []string{keys.SetOf(member)} })
+			for _, side := range pair.Sides {
+				b.Watches(pair.Machine.New(side), ownSet, builder.WithPredicates(markChanged))
+			}
+		}
+		if err := b.Complete(r); err != nil {
 			return err
 		}
 	}

@@ -17,11 +17,14 @@ import (
 
 // whileDeleting handles a pair whose sides both exist and of which at least one is being deleted.
 func whileDeleting(p *pair.Pair) (plan.Step, error) {
+	authority := p.Leader()
+	mirror := mapi.Other(authority)
+	if copied := p.On(mirror); pair.Present(p.On(authority)) && safety.Marked(copied) && !p.HasBase(mirror, copied) {
+		return removeMirror(p, mirror), nil // It was deleted with an earlier authority of this name.
+	}
 	if step, err := assignRoles(p); err != nil || len(step.Writes) > 0 {
 		return step, err
 	}
-	authority := p.Leader()
-	mirror := mapi.Other(authority)
 	switch {
 	case p.Kind == pair.MachineSet && pair.Deleting(p.On(mirror)):
 		return removeMirror(p, mirror), nil
@@ -34,8 +37,9 @@ func whileDeleting(p *pair.Pair) (plan.Step, error) {
 		step := removeMirror(p, mirror)
 		step.Confirm |= pair.OwningSet | pair.Surroundings
 		return step, nil
-	case pair.Present(p.On(mirror)) && p.Set != nil && p.Set.Leader() == mirror:
-		// The set that counts this mirror must learn that the Machine is going, or it would pick a healthy one as well.
+	case pair.Present(p.On(mirror)) && p.Kind == pair.Machine && (mirror == pair.MAPI || p.Set != nil && p.Set.Leader() == mirror):
+		// The owners of its hooks must learn that the Machine is going. So must a set that counts this mirror, or it would
+		// pick a healthy one as well.
 		return plan.Step{Name: "MirrorDeletion", Side: mirror, Writes: []plan.Write{{Verb: plan.Delete, Before: p.On(mirror)}}}, nil
 	}
 	return plan.Step{}, nil

@@ -24,6 +24,9 @@ func next(p *pair.Pair, lease leaseState) (plan.Step, error) {
 	if step := unblockDeletion(p); len(step.Writes) > 0 {
 		return step, nil
 	}
+	if step := tendAuthority(p); len(step.Writes) > 0 {
+		return step, nil
+	}
 	if p.MAPI == nil {
 		return withoutMAPI(p), nil
 	}
@@ -75,7 +78,12 @@ func atRest(p *pair.Pair) (plan.Step, error) {
 		if step, stop := beforeMirroring(p); stop {
 			return step, nil
 		}
-	case pair.Deleting(p.On(mirror)) || pair.Deleting(p.On(authority)):
+	default:
+		if step, err := forward(p); err != nil || step.Name != "" {
+			return step, err
+		}
+	}
+	if pair.Deleting(p.On(mirror)) || pair.Deleting(p.On(authority)) {
 		if step, err := whileDeleting(p); err != nil || len(step.Writes) > 0 {
 			return step, err
 		}

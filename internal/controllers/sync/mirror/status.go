@@ -7,6 +7,7 @@ import (
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
@@ -120,8 +121,7 @@ func reportInStep(p *pair.Pair) plan.Step {
 
 // pendingEdits describes what only the target has, once migrate has said that the handover does not follow at once.
 func pendingEdits(p *pair.Pair) string {
-	answer := mapi.Condition(p.MAPI, mapi.HandoverCondition)
-	if !p.State().HasRequest() || answer == nil || answer.Status != corev1.ConditionFalse {
+	if !p.State().HasRequest() || !heldUp(p) {
 		return ""
 	}
 	undo, _ := plan.Carry(p, p.State().Requested, false) // The carry that keeps them has just succeeded.
@@ -147,6 +147,9 @@ func copyStatus(p *pair.Pair, conclude func(client.Object)) plan.Step {
 		object, infra := p.WithStatusCopied(mirror)
 		if mirror == pair.MAPI {
 			updated = object
+			if machine, isMachine := updated.(*mapiv1.Machine); isMachine {
+				reportLifecycle(p.CAPI.(*clusterv1.Machine), machine)
+			}
 		} else if step.Writes = plan.Diff(plan.PatchStatus, p.CAPI, object); infra != nil {
 			step.Writes = append(step.Writes, plan.Diff(plan.PatchStatus, p.Infra, infra)...)
 		}
