@@ -84,10 +84,15 @@ func Assess(s Subject) Result {
 
 // Summarize returns the result for a subject with just these findings.
 func Summarize(s Subject, findings convert.Findings) Result {
-	result := Result{Kind: s.Root.Kind, Name: s.Root.Name, Source: s.Source, To: s.Target, Machines: len(s.Machines()), Findings: []Finding{}}
-	result.add(findings, "")
-	result.conclude()
-	return result
+	return Result{Kind: s.Root.Kind, Name: s.Root.Name, Source: s.Source, To: s.Target, Machines: len(s.Machines())}.With(findings)
+}
+
+// With returns the result with just these findings, and their verdict.
+func (r Result) With(findings convert.Findings) Result {
+	r.Findings = []Finding{}
+	r.add(findings, "")
+	r.conclude()
+	return r
 }
 
 func (r *Result) conclude() {

@@ -16,8 +16,9 @@ import (
 
 // Report is the outcome of check.
 type Report struct {
-	Release fleet.Release `json:"release"`
-	Results []Result      `json:"results"`
+	Release     fleet.Release `json:"release"`
+	Results     []Result      `json:"results"`
+	Differences []Difference  `json:"differences,omitempty"`
 	// Problems are input that could not be read.
 	Problems []manifest.Problem `json:"problems,omitempty"`
 	// Skipped counts the other documents in the input, by kind.
@@ -31,6 +32,7 @@ func NewReport(subjects []Subject) *Report {
 	for i, subject := range subjects {
 		report.Results[i] = Assess(subject)
 	}
+	report.Differences = differencesOf(subjects, report.Results)
 	return report
 }
 
@@ -58,6 +60,7 @@ func (r *Report) Print(out *console.Printer) {
 			result.PrintFindings(out)
 		}
 		out.Blank()
+		printDifferences(out, r.Differences)
 	}
 	var counts []string
 	for _, verdict := range []Verdict{Ready, ReadyWithWarnings, Blocked, Done} {

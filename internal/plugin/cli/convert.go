@@ -6,16 +6,17 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/export"
+	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
 )
 
 func newConvert(env *environment) *cobra.Command {
 	var flags inputFlags
-	flags.explicit, flags.ForOutput = true, true
+	flags.explicit, flags.ForOutput, flags.alsoRead = true, true, manifest.HealthChecks
 	cmd := &cobra.Command{
 		Use:   "convert (-f FILE|DIR|- | NAME... | --all | -l SELECTOR)",
 		Short: "Print the other API's manifests",
 		Long: `Print the other API's manifests, clean enough to commit to Git: no status, markers, pause or
-instance ids. It changes nothing.
+instance ids. With -f it also converts MachineHealthChecks. It changes nothing.
 
 Warnings go to standard error. What is blocked is left out, and the exit code is then 1.
 To move a set that is running, use migrate: do not apply its converted form beside it.`,
@@ -40,6 +41,13 @@ To move a set that is running, use migrate: do not apply its converted form besi
 				objects, result := export.Convert(subject)
 				result.PrintFindings(env.Err)
 				all, blocked = append(all, objects...), blocked || result.Verdict == assess.Blocked
+			}
+			for _, check := range in.checks {
+				if check.PrintFindings(env.Err); check.Object == nil {
+					blocked = true
+				} else {
+					all = append(all, check.Object)
+				}
 			}
 			assess.PrintLeftOut(env.Err, in.skipped, in.notes)
 			if err := export.Print(env.Out, env.platform, env.format, all); err != nil {

@@ -26,12 +26,15 @@ type inputFlags struct {
 	offline.Options
 	files   []string
 	release releaseValue
+	// alsoRead are the kinds that the verb reads from files, besides sets and Machines.
+	alsoRead manifest.Kinds
 }
 
 // input is what such a verb works on.
 type input struct {
 	release  fleet.Release
 	subjects []assess.Subject
+	checks   []offline.HealthCheck
 	problems []manifest.Problem
 	skipped  map[string]int
 	notes    []string
@@ -95,7 +98,7 @@ func (i *inputFlags) readFiles(ctx context.Context, env *environment) (*input, e
 		return nil, err
 	}
 	read := make(chan *manifest.Contents, 1)
-	go func() { read <- manifest.Read(env.platform, i.files, env.In) }() // A read from a terminal cannot be cancelled.
+	go func() { read <- manifest.Read(env.platform, i.files, env.In, i.alsoRead) }() // A read from a terminal cannot be cancelled.
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -104,6 +107,7 @@ func (i *inputFlags) readFiles(ctx context.Context, env *environment) (*input, e
 		in := &input{problems: contents.Problems, release: ptr.Deref(i.release.Release, fleet.Release{Basis: fleet.Assumed, Version: release.Newest})}
 		i.Limits = in.release.Limits
 		in.subjects, in.skipped = offline.Subjects(contents, i.Options)
+		in.checks = offline.HealthChecks(contents, i.Options, in.skipped)
 		return in, nil
 	}
 }
@@ -118,7 +122,7 @@ func (in *input) verdict(env *environment, blocked bool) error {
 		return fmt.Errorf("the result is incomplete, try again: %w", in.facts.ReadFailure())
 	case len(in.problems) > 0:
 		return errUnusable
-	case len(in.subjects)+len(in.notes) == 0:
+	case len(in.subjects)+len(in.checks)+len(in.notes) == 0:
 		return errors.New("the input has no MachineSet or Machine to work on")
 	}
 	return failUnless(!blocked)

@@ -17,7 +17,8 @@ func newRetire(env *environment) *cobra.Command {
 		Use:   "retire NAME...",
 		Short: "Remove the Machine API copies of sets that Cluster API runs",
 		Long: `Remove the Machine API copies of a set and its members, after showing what goes and what stays.
-The Cluster API set carries on alone, with every instance and Node.
+The Cluster API set carries on alone, with every instance and Node. Where the cluster allows it, a
+Cluster API health check takes the place of each that covered the set.
 
 It refuses unless the set and all its members are at rest under ClusterAPI and sync is running.
 If it refuses one set it changes none.`,

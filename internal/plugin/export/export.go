@@ -61,7 +61,7 @@ func clean(p platform.Platform, original client.Object) client.Object {
 	obj := pair.Copy(original)
 	annotations := obj.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return key != convert.DataAnnotation && key != convert.AcceptLossAnnotation &&
+		return key != convert.DataAnnotation && key != convert.AcceptLossAnnotation && key != convert.DerivedAnnotation &&
 			(convert.IsLocalAnnotation(key) || strings.HasPrefix(key, "machine-handover.io/") || key == "machine.openshift.io/instance-state")
 	})
 	*obj.(metav1.ObjectMetaAccessor).GetObjectMeta().(*metav1.ObjectMeta) = metav1.ObjectMeta{

@@ -21,10 +21,10 @@ type Group struct {
 // Name returns the group's name as a command line takes it.
 func (g *Group) Name() string { return Name(g.Root.Kind, g.Root.Name) }
 
-// Name returns a set's name, or machine/NAME.
+// Name returns a set's name, or kind/NAME.
 func Name(kind pair.Kind, name string) string {
-	if kind == pair.Machine {
-		return "machine/" + name
+	if kind != pair.MachineSet {
+		return strings.ToLower(string(kind)) + "/" + name
 	}
 	return name
 }

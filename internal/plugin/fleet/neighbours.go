@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
 
@@ -30,24 +33,50 @@ func (g *Group) GitOpsTool() string {
 
 // Autoscaled reports whether a MachineAutoscaler has given the Machine API set its limits.
 func (g *Group) Autoscaled() bool {
-	return g.Root.MAPI != nil && g.Root.MAPI.GetAnnotations()["machine.openshift.io/cluster-api-autoscaler-node-group-max-size"] != ""
+	return g.Root.MAPI != nil && keys.Autoscaled(g.Root.MAPI.GetAnnotations())
 }
 
-// HealthChecks names the Machine API health checks that cover a Machine of the group, as far as the user may see them.
-func (f *Fleet) HealthChecks(ctx context.Context, g *Group) ([]string, error) {
+// HookOwners names those who have a lifecycle hook on the group's Machines or in its template.
+func (g *Group) HookOwners() []string {
+	var owners []string
+	for _, p := range g.Pairs() {
+		var hooks mapiv1.LifecycleHooks
+		switch obj := p.MAPI.(type) {
+		case *mapiv1.Machine:
+			hooks = obj.Spec.LifecycleHooks
+		case *mapiv1.MachineSet:
+			hooks = obj.Spec.Template.Spec.LifecycleHooks
+		}
+		for _, hook := range slices.Concat(hooks.PreDrain, hooks.PreTerminate) {
+			owners = append(owners, hook.Owner)
+		}
+	}
+	slices.Sort(owners)
+	return slices.Compact(owners)
+}
+
+// HealthChecks returns the Machine API health checks that cover a Machine of the group, or would cover a new one, as
+// far as the user may see them.
+func (f *Fleet) HealthChecks(ctx context.Context, g *Group) ([]*mapiv1.MachineHealthCheck, error) {
 	checks, err := pair.List(ctx, f.cache, &mapiv1.MachineHealthCheckList{}, f.MAPINamespace, labels.Everything())
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("looking for health checks: %w", err)
 	}
-	var names []string
-	for _, check := range checks {
-		selector, err := metav1.LabelSelectorAsSelector(&check.(*mapiv1.MachineHealthCheck).Spec.Selector)
-		if err == nil && slices.ContainsFunc(g.Machines(), func(p *pair.Pair) bool {
-			return p.MAPI != nil && selector.Matches(labels.Set(p.MAPI.GetLabels()))
-		}) {
-			names = append(names, check.GetName())
+	var machines []labels.Set
+	if set, exists := g.Root.CAPI.(*clusterv1.MachineSet); exists {
+		machines = append(machines, set.Spec.Template.Labels)
+	}
+	for _, p := range g.Machines() {
+		machines = append(machines, Object(p).GetLabels())
+	}
+	var covering []*mapiv1.MachineHealthCheck
+	for _, obj := range checks {
+		check := obj.(*mapiv1.MachineHealthCheck)
+		selector, err := metav1.LabelSelectorAsSelector(&check.Spec.Selector)
+		if err == nil && slices.ContainsFunc(machines, func(l labels.Set) bool { return selector.Matches(l) }) {
+			covering = append(covering, check)
 		}
 	}
-	slices.Sort(names)
-	return names, nil
+	slices.SortFunc(covering, func(a, b *mapiv1.MachineHealthCheck) int { return strings.Compare(a.Name, b.Name) })
+	return covering, nil
 }

@@ -14,7 +14,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
@@ -63,8 +63,8 @@ type Contents struct {
 }
 
 // Read reads files, directories with all that is below them, and Stdin. A file that is named twice is read once.
-func Read(p platform.Platform, paths []string, stdin io.Reader) *Contents {
-	r := &reader{Contents: Contents{Skipped: map[string]int{}}, kinds: kindsOf(p.Provider()), seen: map[string]bool{}}
+func Read(p platform.Platform, paths []string, stdin io.Reader, more ...Kinds) *Contents {
+	r := &reader{Contents: Contents{Skipped: map[string]int{}}, kinds: lo.Assign(append(more, kindsOf(p.Provider()))...), seen: map[string]bool{}}
 	for _, path := range paths {
 		if path == Stdin {
 			r.stream("standard input", stdin)
@@ -77,7 +77,7 @@ func Read(p platform.Platform, paths []string, stdin io.Reader) *Contents {
 
 type reader struct {
 	Contents
-	kinds map[schema.GroupVersionKind]client.Object
+	kinds Kinds
 	seen  map[string]bool
 }
 

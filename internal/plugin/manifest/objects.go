@@ -34,9 +34,17 @@ var (
 	metadataKey     = regexp.MustCompile(`"metadata"\s*:\s*\{`)
 )
 
-// kindsOf returns the kinds that are read in full.
-func kindsOf(provider *platform.Provider) map[schema.GroupVersionKind]client.Object {
-	kinds := map[schema.GroupVersionKind]client.Object{configv1.GroupVersion.WithKind("Infrastructure"): &configv1.Infrastructure{}}
+// Kinds has an empty object of each kind that is read in full.
+type Kinds map[schema.GroupVersionKind]client.Object
+
+// HealthChecks are read only for a verb that has a use for them.
+var HealthChecks = Kinds{
+	mapiv1.GroupVersion.WithKind("MachineHealthCheck"):    &mapiv1.MachineHealthCheck{},
+	clusterv1.GroupVersion.WithKind("MachineHealthCheck"): &clusterv1.MachineHealthCheck{},
+}
+
+func kindsOf(provider *platform.Provider) Kinds {
+	kinds := Kinds{configv1.GroupVersion.WithKind("Infrastructure"): &configv1.Infrastructure{}}
 	for _, kind := range pair.Kinds {
 		kinds[mapiv1.GroupVersion.WithKind(string(kind))], kinds[clusterv1.GroupVersion.WithKind(string(kind))] = kind.New(pair.MAPI), kind.New(pair.CAPI)
 	}

@@ -21,6 +21,9 @@ import (
 func (in *input) facts(object *manifest.Object) (*cluster.Facts, convert.Findings) {
 	known := platform.Cluster{Region: in.Region, SameCredentials: in.sameCredentials}
 	name := clusterOf(object)
+	if name == "" && kindOf(object).Kind == string(healthCheckKind) {
+		name = in.clusterOfSets(object)
+	}
 	if found := in.near(object, schema.GroupKind{Group: configv1.GroupName, Kind: "Infrastructure"}, keys.InfrastructureName); found != nil {
 		status := found.Object.(*configv1.Infrastructure).Status
 		name, known.Status = cmp.Or(status.InfrastructureName, name), status.PlatformStatus
@@ -54,6 +57,10 @@ func clusterOf(object *manifest.Object) string {
 	case *mapiv1.MachineSet:
 		return cmp.Or(o.Spec.Template.Labels[mapiv1.MachineClusterIDLabel], own)
 	case *clusterv1.MachineSet:
+		return o.Spec.ClusterName
+	case *mapiv1.MachineHealthCheck:
+		return cmp.Or(own, o.Spec.Selector.MatchLabels[mapiv1.MachineClusterIDLabel])
+	case *clusterv1.MachineHealthCheck:
 		return o.Spec.ClusterName
 	case *clusterv1.Machine:
 		return o.Spec.ClusterName

@@ -40,10 +40,7 @@ type Options struct {
 
 // Subjects returns the sets and the Machines without a set in the input, in its order, and counts what it skipped.
 func Subjects(contents *manifest.Contents, options Options) ([]assess.Subject, map[string]int) {
-	in := &input{Options: options, byName: map[key]*manifest.Object{}, subjects: map[*manifest.Object]*assess.Subject{}}
-	for i := range contents.Objects {
-		in.index(&contents.Objects[i])
-	}
+	in := newInput(contents, options)
 
 	skipped := maps.Clone(contents.Skipped)
 	var candidates []*manifest.Object
@@ -74,6 +71,14 @@ type input struct {
 	Options
 	byName   map[key]*manifest.Object
 	subjects map[*manifest.Object]*assess.Subject
+}
+
+func newInput(contents *manifest.Contents, options Options) *input {
+	in := &input{Options: options, byName: map[key]*manifest.Object{}, subjects: map[*manifest.Object]*assess.Subject{}}
+	for i := range contents.Objects {
+		in.index(&contents.Objects[i])
+	}
+	return in
 }
 
 type key struct {

@@ -9,11 +9,13 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
 // Outcome is where a set stands in a retirement.
@@ -46,9 +48,13 @@ type Set struct {
 	Goes     []string `json:"goes,omitempty"`
 	Stays    []string `json:"stays,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
+	// HealthChecks are Cluster API's that take over the set's repair.
+	HealthChecks []string `json:"healthChecks,omitempty"`
+
+	successors []*clusterv1.MachineHealthCheck
 }
 
-// Plan says what would go and what would stay. It writes nothing.
+// Plan says what would go and what would stay. It writes only in dry runs.
 func Plan(ctx context.Context, f *fleet.Fleet, names []string) (*Retirement, error) {
 	groups, err := f.Select(ctx, fleet.Scope{Names: names})
 	if err != nil {
@@ -67,7 +73,8 @@ func Plan(ctx context.Context, f *fleet.Fleet, names []string) (*Retirement, err
 			continue
 		}
 		set.Stays = objectsOn(group, pair.CAPI)
-		if set.Warnings, err = warnings(ctx, f, group); err != nil {
+		set.Warnings = losses(group)
+		if err := set.planRepair(ctx, f, group); err != nil {
 			return nil, err
 		}
 	}
@@ -123,19 +130,27 @@ func retiring(group *fleet.Group) bool {
 		!slices.ContainsFunc(group.Members, func(p *pair.Pair) bool { return fleet.InCharge(p) != pair.CAPI })
 }
 
-func warnings(ctx context.Context, f *fleet.Fleet, group *fleet.Group) ([]string, error) {
-	var warnings []string
+// losses names the neighbours, other than health checks, that know only the Machine API objects.
+func losses(group *fleet.Group) (warnings []string) {
 	if tool := group.GitOpsTool(); tool != "" {
 		warnings = append(warnings, tool+" applies the Machine API set, and will create it again unless it is gone from Git")
 	}
 	if group.Autoscaled() {
-		warnings = append(warnings, "a MachineAutoscaler targets the Machine API set, and will have no target")
+		warnings = append(warnings, "the set will lose its autoscaler: a MachineAutoscaler targets the Machine API set, and will have no target")
 	}
-	checks, err := f.HealthChecks(ctx, group)
-	for _, name := range checks {
-		warnings = append(warnings, "the Machine API health check "+name+" will no longer cover these Machines")
+	if owners := group.HookOwners(); len(owners) > 0 {
+		warnings = append(warnings, "the set may lose the owners of its hooks ("+assess.Abridge(owners)+
+			"): one that knows only Machine API can no longer release a deletion")
 	}
-	return warnings, err
+	if group.Root.MAPI != nil {
+		converted, _ := group.Root.ConvertPartly(pair.CAPI) // It fails only in the other direction.
+		for _, finding := range converted.Findings {
+			if finding.Code == convert.CodeOperatorNeedsMachineAPI {
+				warnings = append(warnings, finding.Message)
+			}
+		}
+	}
+	return warnings
 }
 
 // Count returns how many sets have that outcome.

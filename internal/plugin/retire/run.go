@@ -22,7 +22,7 @@ func (r *Retirement) Run(ctx context.Context, out *console.Printer) {
 		if set.Outcome != Planned || ctx.Err() != nil || len(r.Instances.Changed) > 0 {
 			continue
 		}
-		if err := r.retire(ctx, set.Name); err != nil {
+		if err := r.retire(ctx, set); err != nil {
 			set.Outcome, set.Detail = Failed, err.Error()
 			out.Printf("%s: %s: %s", set.Name, console.Bad.Of("failed"), set.Detail)
 			break
@@ -36,13 +36,13 @@ func (r *Retirement) Run(ctx context.Context, out *console.Printer) {
 	assess.PrintInstances(out, r.Instances)
 }
 
-func (r *Retirement) retire(ctx context.Context, name string) error {
-	before, err := r.deleteMirror(ctx, name)
+func (r *Retirement) retire(ctx context.Context, set *Set) error {
+	before, err := r.deleteMirror(ctx, set)
 	if err != nil {
 		return err
 	}
 	for ; ; r.fleet.Await(ctx) {
-		group, err := r.fleet.Group(ctx, pair.MachineSet, name)
+		group, err := r.fleet.Group(ctx, pair.MachineSet, set.Name)
 		if err != nil {
 			return err
 		}
@@ -60,11 +60,17 @@ func (r *Retirement) retire(ctx context.Context, name string) error {
 // deleteMirror judges the set again, since the admin may have taken long to answer, and deletes only what it judged.
 // The deletion is in the background: in the foreground the garbage collector would not wait for sync to release the
 // members.
-func (r *Retirement) deleteMirror(ctx context.Context, name string) (fleet.Census, error) {
+func (r *Retirement) deleteMirror(ctx context.Context, set *Set) (fleet.Census, error) {
 	for ; ; r.fleet.Await(ctx) {
-		group, err := r.fleet.Group(ctx, pair.MachineSet, name)
+		group, err := r.fleet.Group(ctx, pair.MachineSet, set.Name)
 		if err == nil {
 			err = errors.Join(r.fleet.Trouble(), refusal(ctx, r.fleet, group))
+		}
+		// These come first: once the mirror is gone, a run that is repeated cannot tell what covered the set.
+		for _, successor := range set.successors {
+			if err == nil {
+				err = cover(ctx, r.fleet.Client, successor, set.Name)
+			}
 		}
 		if err != nil {
 			return fleet.Census{}, err
@@ -91,6 +97,9 @@ func (r *Retirement) PrintPlan(out *console.Printer) {
 			out.Printf("%s", console.Bold.Of(set.Name))
 			printList(out, "Goes, from "+r.fleet.MAPINamespace+":", set.Goes)
 			printList(out, "Stays, in "+r.fleet.CAPINamespace+", with every instance and Node:", set.Stays)
+			if len(set.HealthChecks) > 0 {
+				printList(out, "Repaired from then on by these health checks, in "+r.fleet.CAPINamespace+":", set.HealthChecks)
+			}
 			for _, warning := range set.Warnings {
 				out.Warn(warning)
 			}

@@ -130,7 +130,7 @@ func clearStatus(objects []client.Object) Step {
 	cleared := func(obj client.Object) client.Object {
 		obj = pair.Copy(obj)
 		mapi.SetAuthority(obj, mapi.StateOf(obj).Authority, "")
-		mapi.RemoveConditions(obj, mapi.HandoverCondition)
+		mapi.RemoveConditions(obj, mapi.HandoverCondition, mapi.SecurityGroupsCondition, mapi.NodeLinkedCondition)
 		return obj
 	}
 	return each(where(objects, func(obj client.Object) bool { return !mapi.Equal(obj, cleared(obj)) }), "Machine API object", "remove our fields from the status",
