@@ -59,7 +59,7 @@ func editCases(c *f.Cases) {
 			t.Delete(machine.On(side))
 			t.Request(mapi.Other(side), machine)
 			if side == f.CAPI {
-				t.Patch(machine.MAPI(), `{"spec":{"lifecycleHooks":{"preTerminate":null}}}`)
+				t.Patch(machine.MAPI(), `{"metadata":{"labels":{"backup":"yes"}}}`)
 			} else {
 				t.Patch(machine.CAPI(), `{"metadata":{"annotations":{%q:null}}}`, clusterv1.PreTerminateDeleteHookAnnotationPrefix+"/backup")
 			}

@@ -3,6 +3,7 @@
 # They live in the user's cache, keyed by version, so a fresh clone does not build them again.
 #
 # The arguments are the OpenShift releases whose CAPI and CAPA managers to build. Every release's CRDs are fetched.
+# With HEALTHCHECK=1 it also builds OpenShift's machine-healthcheck.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -80,3 +81,6 @@ for release; do
   build "openshift-$release/capi-manager" "$capi_in" $capi "about 3 minutes"
   build "openshift-$release/capa-manager" "$capa_in" $capa "about 5 minutes"
 done
+if [[ -n ${HEALTHCHECK:-} ]]; then
+  build machine-healthcheck machine-healthcheck github.com/openshift/machine-api-operator/cmd/machine-healthcheck "about 3 minutes"
+fi

@@ -31,6 +31,7 @@ func (s *Sandbox) installCRDs(ctx context.Context) error {
 	}
 	all := []string{
 		"api/machine/v1beta1/zz_generated.crd-manifests/*-" + featureSet + ".crd.yaml",
+		"api/machine/v1beta1/zz_generated.crd-manifests/*_machinehealthchecks.crd.yaml",
 		"api/config/v1/zz_generated.crd-manifests/*_infrastructures-" + profile + featureSet + ".crd.yaml",
 		"api/config/v1/zz_generated.crd-manifests/*_clusterversions-" + featureSet + ".crd.yaml",
 	}

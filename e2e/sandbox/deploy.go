@@ -64,7 +64,7 @@ func (s *Sandbox) InstallSurroundings(ctx context.Context) error {
 	if _, err := envtest.InstallCRDs(s.Config, envtest.CRDInstallOptions{Paths: []string{standIns}, MaxTime: startTimeout}); err != nil {
 		return err
 	}
-	return s.apply(ctx, "--server-side", "-f", standIns)
+	return s.apply(ctx, "--server-side", "-f", standIns, "-f", filepath.Join(s.Root, "e2e", "sandbox", "neighbours.yaml"))
 }
 
 // Install runs oc apply -k deploy. It fails on any warning, such as that a pod would break the restricted security level.

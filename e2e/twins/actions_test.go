@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,6 +21,7 @@ import (
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -36,12 +38,22 @@ type action struct {
 	do     func(*fleet, step)
 }
 
-// Each action goes to the side that is in charge of the object.
+// Each of the admin's actions goes to the side that is in charge of the object. The neighbours' go where they always did.
 var actions = []action{
 	{2, "scale up", func(c *fleet, st step) { c.scale(c.sets[st.set], 1) }},
 	{2, "mark a member and scale down", onMember(func(c *fleet, _ step, m *machine) {
 		c.mark(m)
 		c.scale(m.set, -1)
+		m.gone = true
+	})},
+	{2, "have the autoscaler scale up", func(c *fleet, st step) {
+		s := c.sets[st.set]
+		c.Eventually(autoscalers[st.variant%len(autoscalers)].ScaleUp).WithArguments(c.Ctx, s.Name).Should(Succeed())
+		s.replicas++
+	}},
+	{3, "have the autoscaler scale down", onMember(func(c *fleet, st step, m *machine) {
+		c.Eventually(autoscalers[st.variant%len(autoscalers)].ScaleDown).WithArguments(c.Ctx, m.set.Name, m.Name).Should(Succeed())
+		m.set.replicas--
 		m.gone = true
 	})},
 	{2, "change the template's instance type", (*fleet).changeType},
@@ -59,9 +71,9 @@ var actions = []action{
 	{2, "relabel a member", onMember(func(c *fleet, _ step, m *machine) { c.relabel(m, nil, false) })},
 	{2, "orphan a member", onMember(func(c *fleet, _ step, m *machine) { c.relabel(m, nil, true) })},
 	{5, "have a set adopt a Machine", (*fleet).adopt},
-	{1, "add a hook", onMachine(func(c *fleet, _ step, m *machine) {
-		c.patch(m.Machine, `{"spec":{"lifecycleHooks":{"preTerminate":[{"name":"backup","owner":"twins"}]}}}`,
-			fmt.Sprintf(`{"metadata":{"annotations":{%q:"twins"}}}`, hookAnnotation))
+	{2, "have its owner add a hook", onMachine(func(c *fleet, _ step, m *machine) {
+		c.Expect(hookOwner.Patch(c.Ctx, m.MAPI(), f.MergePatch(`{"spec":{"lifecycleHooks":{"preTerminate":[{"name":"backup","owner":"twins"}]}}}`))).To(Succeed())
+		c.Until(func(g Gomega) { g.Expect(m.CAPI().Annotations).To(HaveKey(hookAnnotation)) })
 	})},
 	{2, "delete a Machine", onMachine((*fleet).remove)},
 	{1, "replace a set", (*fleet).replace},
@@ -125,11 +137,8 @@ func (c *fleet) mark(m *machine) {
 // releaseHooks is the hooks' owner.
 func (c *fleet) releaseHooks() {
 	for _, m := range c.machines {
-		ofMAPI, ofCAPI := m.MAPI(), m.CAPI()
-		if f.Authority(m.Machine) == f.MAPI && ofMAPI.DeletionTimestamp != nil && len(ofMAPI.Spec.LifecycleHooks.PreTerminate) > 0 {
-			_ = c.Client.Patch(c.Ctx, ofMAPI, f.MergePatch(`{"spec":{"lifecycleHooks":{"preTerminate":null}}}`)) // The next poll tries again.
-		} else if f.Authority(m.Machine) == f.CAPI && ofCAPI.DeletionTimestamp != nil && ofCAPI.Annotations[hookAnnotation] != "" {
-			_ = c.Client.Patch(c.Ctx, ofCAPI, f.MergePatch(`{"metadata":{"annotations":{%q:null}}}`, hookAnnotation))
+		if obj := m.MAPI(); obj.DeletionTimestamp != nil && len(obj.Spec.LifecycleHooks.PreTerminate) > 0 {
+			_ = hookOwner.Patch(c.Ctx, obj, f.MergePatch(`{"spec":{"lifecycleHooks":{"preTerminate":null}}}`)) // The next poll tries again.
 		}
 	}
 }
@@ -248,7 +257,7 @@ func (c *fleet) replace(st step) {
 		if err := c.Client.Get(c.Ctx, client.ObjectKeyFromObject(obj), obj); err != nil {
 			return err
 		}
-		obj.SetAnnotations(nil)
+		obj.SetAnnotations(lo.PickByKeys(obj.GetAnnotations(), []string{keys.MAPIMinSize, keys.MAPIMaxSize, keys.CAPIMinSize, keys.CAPIMaxSize}))
 		obj.SetFinalizers(nil)
 		return c.Client.Update(c.Ctx, obj)
 	})).To(Succeed())

@@ -45,17 +45,18 @@ type machine struct {
 	nodeKeys   []string
 }
 
-// outcome is what must be the same in both copies.
-type outcome struct {
-	Tally    f.Tally
-	Machines []string
-}
-
 func (c *fleet) run(s script, handOver bool) outcome {
 	c.Create(c.Worker("-alone", f.MAPI))
 	c.machines = []*machine{{Machine: c.Machine(c.Name + "-alone")}}
 	for i, replicas := range s.replicas {
 		obj := c.WorkerSet(fmt.Sprint("-s", i), f.MAPI, int32(replicas))
+		f.Autoscaled(obj)
+		if i == 1 {
+			obj.Spec.Template.Labels[sandbox.RoleLabel] = "infra"
+			c.Configure(&obj.Spec.Template.Spec, func(config *mapiv1.AWSMachineProviderConfig) {
+				config.SpotMarketOptions, config.Tags = &mapiv1.SpotMarketOptions{}, append(config.Tags, mapiv1.TagSpecification{Name: "team", Value: "twins"})
+			})
+		}
 		c.Create(obj)
 		c.sets = append(c.sets, &set{Set: c.Set(obj.Name), replicas: replicas})
 	}
@@ -200,20 +201,4 @@ func (c *fleet) instanceOf(m *machine) ec2proxy.Instance {
 	instances := slices.DeleteFunc(sb.EC2.Instances(m.Name), func(i ec2proxy.Instance) bool { return i.Name != m.Name })
 	c.Expect(instances).To(HaveLen(1), "the instances of %s", m.Name)
 	return instances[0]
-}
-
-func (c *fleet) outcome() outcome {
-	result := outcome{Tally: c.EC2()}
-	c.Consistently(c.EC2).Should(Equal(result.Tally))
-	for _, m := range c.machines {
-		i := c.instanceOf(m)
-		line := fmt.Sprint(i.Type, " in ", i.Zone, " of ", i.Launch.Params.Get("ImageId"), ", terminated: ", i.Terminated)
-		if !m.gone {
-			line += fmt.Sprint(", its Node has ", ownKeys(m))
-		}
-		result.Machines = append(result.Machines, line)
-	}
-	lostEdits := slices.DeleteFunc(c.Warnings(), func(warning string) bool { return !strings.HasPrefix(warning, "Edit") })
-	c.Expect(lostEdits).To(BeEmpty(), "each action went to the side in charge")
-	return result
 }

@@ -17,6 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
@@ -37,6 +38,9 @@ var (
 var (
 	sb  *sandbox.Sandbox
 	env f.Environment
+
+	autoscalers []f.Autoscaler
+	hookOwner   client.Client
 )
 
 func TestTwins(t *testing.T) {
@@ -61,6 +65,10 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(sb.Stop)
 	env = f.InSandbox(sb)
+	autoscalers, err = f.Autoscalers(sb)
+	Expect(err).NotTo(HaveOccurred())
+	hookOwner, err = sb.As(sandbox.HookOwnerUser)
+	Expect(err).NotTo(HaveOccurred())
 })
 
 // compare returns why the twins are not the same, or "", and how the requests were answered.
@@ -77,8 +85,9 @@ func compare(ctx context.Context, s script) (failure string, handovers map[strin
 		})
 	}
 	copies.Wait()
-	if failure = failures[0] + failures[1]; failure == "" && !cmp.Equal(outcomes[0], outcomes[1]) {
-		failure = "The copy that stays (-) and the one that moves (+) differ:\n" + cmp.Diff(outcomes[0], outcomes[1])
+	failure = failures[0] + failures[1]
+	if diff := cmp.Diff(outcomes[0], outcomes[1].withoutKnownGains(outcomes[0])); failure == "" && diff != "" {
+		failure = "The copy that stays (-) and the one that moves (+) differ:\n" + diff
 	}
 	return failure, handovers
 }

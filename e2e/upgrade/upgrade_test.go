@@ -14,14 +14,17 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
+	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 var earlier = flag.String("earlier", "", "The directory with the earlier controllers. make test-upgrade builds them.")
@@ -36,10 +39,18 @@ func TestUpgrade(t *testing.T) {
 	RunSpecs(t, "upgrade")
 }
 
-// snapshot has every instance, Node and spec.
+// snapshot has every instance and Node, and the spec of each object that is in charge. A mirror's spec follows the
+// release's conversion.
 func snapshot(t *f.T, sb *sandbox.Sandbox) map[string]any {
 	all := map[string]any{}
 	for _, obj := range t.Fleet() {
+		if _, isTemplate := obj.(*awsv1.AWSMachineTemplate); isTemplate {
+			continue // Its set's spec names it, and it cannot change.
+		}
+		if safety.Marked(obj) {
+			all[fmt.Sprintf("%T %s", obj, obj.GetName())] = obj.GetUID()
+			continue
+		}
 		all[fmt.Sprintf("%T %s", obj, obj.GetName())] = []any{obj.GetUID(), reflect.ValueOf(obj).Elem().FieldByName("Spec").Interface()}
 	}
 	for _, i := range sb.EC2.Instances(t.Name) {
@@ -89,6 +100,11 @@ var _ = It("Today's controllers take over a fleet in every state, and change no 
 	set := func(suffix string, side f.Side, replicas int) (f.Set, []f.Machine) {
 		obj := t.WorkerSet(suffix, side, int32(replicas))
 		obj.Spec.Template.Spec.Labels = map[string]string{"example.com/team": "red"}
+		obj.Spec.Template.Labels[sandbox.RoleLabel] = "infra"
+		if suffix == "-moved" || suffix == "-returning" {
+			f.Autoscaled(obj)
+			t.Configure(&obj.Spec.Template.Spec, func(config *mapiv1.AWSMachineProviderConfig) { config.SpotMarketOptions = &mapiv1.SpotMarketOptions{} })
+		}
 		obj.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "example.com/gpu", Effect: corev1.TaintEffectNoSchedule}}
 		t.Create(obj)
 		s := t.Set(obj.Name)
@@ -146,10 +162,6 @@ var _ = It("Today's controllers take over a fleet in every state, and change no 
 		g.Expect(f.Authority(leaving)).To(Equal(mapi.Migrating))
 		g.Expect(returning.CAPI().Annotations).To(HaveKey(clusterv1.PausedAnnotation))
 	})
-	for _, s := range []f.Set{leaving, returning} {
-		key := fmt.Sprintf("%T %s", s.MAPI(), s.Name)
-		before[key] = snapshot(t, sb)[key] // The request is the admin's own change.
-	}
 
 	for _, p := range sb.Controllers() {
 		p.Kill()
@@ -161,14 +173,28 @@ var _ = It("Today's controllers take over a fleet in every state, and change no 
 	sb.CAPI.Thaw()
 	t.AwaitSettled(f.MAPI, stays, staysMembers[1], movedMembers[1], alone, master, failed, returning)
 	t.AwaitSettled(f.CAPI, moved, staysMembers[0], movedMembers[0], aloneUnderCAPI, leaving)
-	t.Consistently(func() map[string]any { return snapshot(t, sb) }, 4*f.Moment, f.Moment).Should(BeComparableTo(before))
+	butForTheMoving := func(all map[string]any) map[string]any {
+		return lo.OmitBy(all, func(key string, _ any) bool {
+			return strings.HasSuffix(key, leaving.Name) || strings.HasSuffix(key, returning.Name)
+		})
+	}
+	t.Consistently(func() map[string]any { return butForTheMoving(snapshot(t, sb)) }, 4*f.Moment, f.Moment).Should(BeComparableTo(butForTheMoving(before)))
+	writes, err := sb.Writes()
+	Expect(err).NotTo(HaveOccurred())
+	t.Consistently(sb.Writes, 2*f.Moment, f.Moment).Should(HaveLen(len(writes)), "the fleet is at rest")
 	t.Expect(f.Condition(refused, mapi.HandoverCondition)).To(HavePrefix("False Refused"))
 
 	By("moving everything that can move")
 	tally := t.EC2()
-	t.HandOver(f.CAPI, stays, staysMembers[1], movedMembers[1], alone)
+	t.HandOver(f.CAPI, stays, staysMembers[1], alone)
+	t.Request(f.CAPI, movedMembers[1])
+	t.AwaitCondition(movedMembers[1], mapi.HandoverCondition, "^False Refused: .*would get the role infra from its set's template")
+	t.Request(f.MAPI, movedMembers[1])
 	t.HandOver(f.MAPI, moved, staysMembers[0], movedMembers[0], aloneUnderCAPI)
 	t.ExpectEC2(tally.Launched, 0)
+	const role = clusterv1.NodeRoleLabelPrefix + "/infra"
+	t.Expect(movedMembers[0].Node().Labels).To(HaveKey(role), "a role that the earlier release gave stays")
+	t.Expect(staysMembers[1].Node().Labels).NotTo(HaveKey(role))
 	t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
 	Expect(sb.Forbidden()).To(BeEmpty())
 })

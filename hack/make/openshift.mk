@@ -9,5 +9,5 @@ test-cluster-upgrade: build ## Upgrade a sandbox from 4.21 to 5.0 under a fleet;
 	@hack/tools.sh $(OLDER_RELEASES) 5.0
 	go test -count 1 -timeout 40m ./e2e/releases -v -ginkgo.v -managers -ginkgo.focus 'An upgrade'
 
-test-releases: test-cluster-upgrade ## That, and the e2e, fault and install suites on each older release
-	for release in $(OLDER_RELEASES); do $(MAKE) RELEASE=$$release e2e faults test-takeover || exit; done
+test-releases: test-cluster-upgrade ## That, and the e2e, fault, neighbour and install suites on each older release
+	for release in $(OLDER_RELEASES); do $(MAKE) RELEASE=$$release e2e faults test-neighbours test-takeover || exit; done

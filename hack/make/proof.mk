@@ -5,10 +5,17 @@ SEEDS ?= 30
 # The commits whose stored objects every later one must read.
 RELEASED := 7c8b5cc
 
-.PHONY: faults twins soak mutations test-upgrade
+SCALE_DOWNS ?= 200
+
+.PHONY: faults test-neighbours twins soak mutations test-upgrade
 
 faults: tools build ## Inject a fault at every write of a handover; FOCUS=regexp picks specs
 	go test -count 1 -timeout 40m ./e2e/faults -v -ginkgo.v -ginkgo.focus '$(FOCUS)'
+
+test-neighbours: build ## Run the neighbours' specs with OpenShift's health check, and race SCALE_DOWNS with handovers
+	@HEALTHCHECK=1 hack/tools.sh '$(RELEASE)'
+	go test -count 1 ./e2e/neighbours -v -ginkgo.v -healthcheck -ginkgo.focus '$(FOCUS)'
+	go test -count 1 -timeout 40m ./e2e/faults -v -ginkgo.focus autoscaler -scale-downs $(SCALE_DOWNS)
 
 twins: tools build ## Run the same admin actions on a fleet that stays and one that moves, for SEEDS seeds from FIRST_SEED
 	go test -count 1 -timeout 0 ./e2e/twins -v -ginkgo.timeout 1000h -first-seed $(FIRST_SEED) -seeds $(SEEDS)

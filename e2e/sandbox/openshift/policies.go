@@ -2,6 +2,7 @@ package openshift
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -94,10 +95,17 @@ var allPolicies = []policy{
 			!s.?ami.eksLookupType.hasValue() && size(s.?cloudInit.orValue({})) == 0 && !s.?ignition.proxy.hasValue() && !s.?ignition.tls.hasValue())`,
 	},
 	{
-		name: "openshift-cluster-api-deny-unsupported-resources", since: "5.0", operations: "CREATE UPDATE", group: "*",
+		name: unsupportedKinds, since: "5.0", operations: "CREATE UPDATE", group: "*",
 		resources: "machinehealthchecks machinedeployments machinedrainrules clusterresourcesets",
 		when:      `request.resource.group.endsWith('cluster.x-k8s.io')`, require: "false",
 	},
+}
+
+const unsupportedKinds = "openshift-cluster-api-deny-unsupported-resources"
+
+// UnsupportedKindsPolicy returns the policy that denies Cluster API's health checks and its binding, if the release has them.
+func UnsupportedKindsPolicy(release string) []client.Object {
+	return slices.DeleteFunc(policies(release), func(obj client.Object) bool { return obj.GetName() != unsupportedKinds })
 }
 
 // policies returns the release's policies, each followed by its binding.
