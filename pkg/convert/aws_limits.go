@@ -15,10 +15,16 @@ func (a AWS) fit(generic *scope, infra Object, annotations map[string]string) {
 	s.fitIPv6(spec, annotations)
 	s.fitHost(spec)
 	// What Machine API has no field for can only have come from DataAnnotation.
-	if spec.CPUOptions.NestedVirtualization != "" && s.tooNew(s.blockLaunch, release.NestedVirtualization, dataPath) {
+	if s.limits.Lacks(release.NestedVirtualization) {
+		if spec.CPUOptions.NestedVirtualization == awsv1.NestedVirtualizationPolicyEnabled {
+			s.tooNew(s.blockLaunch, release.NestedVirtualization, dataPath)
+		}
 		spec.CPUOptions.NestedVirtualization = ""
 	}
-	if spec.CapacityReservationPreference != "" && s.tooNew(s.blockLaunch, release.ReservationPreference, dataPath) {
+	if s.limits.Lacks(release.ReservationPreference) {
+		if prefersOtherCapacity(spec) {
+			s.tooNew(s.blockLaunch, release.ReservationPreference, dataPath)
+		}
 		spec.CapacityReservationPreference = ""
 	}
 	if spec.CPUOptions.ConfidentialCompute != "" && s.tooNew(s.blockLaunch, release.CPUOptions, s.root+"cpuOptions") {

@@ -8,6 +8,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 )
@@ -63,7 +64,7 @@ func (s awsScope) networkToMAPI(spec *awsv1.AWSMachineSpec, config *mapiv1.AWSMa
 	dns, primaryIPv6 := s.dualStackSettings()
 	const noPrimaryIPv6 = awsv1.PrimaryIPv6AssignmentStateDisabled
 	forSet(s.loseAtLaunch, s.root,
-		field{"privateDnsName", spec.PrivateDNSName != nil && !reflect.DeepEqual(spec.PrivateDNSName, dns)},
+		field{"privateDnsName", lo.FromPtr(spec.PrivateDNSName) != awsv1.PrivateDNSName{} && !reflect.DeepEqual(spec.PrivateDNSName, dns)},
 		field{"assignPrimaryIPv6", spec.AssignPrimaryIPv6 != nil && *spec.AssignPrimaryIPv6 != ptr.Deref(primaryIPv6, noPrimaryIPv6)})
 
 	for _, group := range spec.AdditionalSecurityGroups {

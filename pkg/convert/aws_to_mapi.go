@@ -101,17 +101,17 @@ func (s awsScope) reportCAPAOnly(spec *awsv1.AWSMachineSpec) {
 	if cloudInit.SecureSecretsBackend == awsv1.SecretBackendSecretsManager {
 		cloudInit.SecureSecretsBackend = "" // The webhook's default.
 	}
+	cloudInit.InsecureSkipSecretsManager = false // It asks for what Machine API always does.
 	forSet(s.lose, s.root,
 		field{"cloudInit", cloudInit != awsv1.CloudInit{}},
 		field{"networkInterfaces", len(spec.NetworkInterfaces) > 0},
 		field{"securityGroupOverrides", len(spec.SecurityGroupOverrides) > 0},
-		field{"elasticIpPool", spec.ElasticIPPool != nil})
+		field{"elasticIpPool", lo.FromPtr(spec.ElasticIPPool).PublicIpv4Pool != nil})
 	forSet(s.loseAtLaunch, s.root,
 		field{"ignition.proxy", ignition.Proxy != nil},
 		field{"ignition.tls", ignition.TLS != nil},
-		field{"uncompressedUserData", spec.UncompressedUserData != nil},
-		field{"capacityReservationPreference", spec.CapacityReservationPreference != ""},
-		field{"cpuOptions.nestedVirtualization", spec.CPUOptions.NestedVirtualization != ""})
+		field{"capacityReservationPreference", prefersOtherCapacity(spec)},
+		field{"cpuOptions.nestedVirtualization", spec.CPUOptions.NestedVirtualization == awsv1.NestedVirtualizationPolicyEnabled})
 	forSet(func(path string) { s.noEffect(path, "an image that is given by its ID is not looked up") }, s.root,
 		field{"ami.eksLookupType", spec.AMI.EKSOptimizedLookupType != nil},
 		field{"imageLookupFormat", spec.ImageLookupFormat != ""},
@@ -123,4 +123,14 @@ func (s awsScope) reportCAPAOnly(spec *awsv1.AWSMachineSpec) {
 	} else if ignition.Version != "" {
 		s.noEffect(s.root+"ignition.version", "the user data goes to the instance as it is")
 	}
+}
+
+// prefersOtherCapacity reports whether EC2 would choose otherwise without the preference: it takes the reservation that
+// is named, or else any open one.
+func prefersOtherCapacity(spec *awsv1.AWSMachineSpec) bool {
+	usual := awsv1.CapacityReservationPreferenceOpen
+	if ptr.Deref(spec.CapacityReservationID, "") != "" {
+		usual = awsv1.CapacityReservationPreferenceOnly
+	}
+	return cmp.Or(spec.CapacityReservationPreference, usual) != usual
 }

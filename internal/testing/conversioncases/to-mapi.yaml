@@ -143,7 +143,7 @@
 - name: settings that act on a running Machine
   capi:
     provider:
-      cloudInit: {insecureSkipSecretsManager: true}
+      cloudInit: {secureSecretsBackend: ssm-parameter-store}
       networkInterfaces: [eni-1]
       securityGroupOverrides: {node: sg-9}
       elasticIpPool: {publicIpv4Pool: ipv4pool-ec2-1}
@@ -169,7 +169,6 @@
   capi:
     provider:
       ignition: {proxy: {httpProxy: "http://proxy"}, tls: {certificateAuthorities: ["s3://ca"]}}
-      uncompressedUserData: true
       capacityReservationPreference: None
       cpuOptions: {nestedVirtualization: enabled}
       additionalTags: {Name: web}
@@ -184,13 +183,27 @@
     - Blocker NoCounterpart spec.machineNaming
     - Blocker NoCounterpart ignition.proxy
     - Blocker NoCounterpart ignition.tls
-    - Blocker NoCounterpart uncompressedUserData
     - Blocker NoCounterpart capacityReservationPreference
     - Blocker NoCounterpart cpuOptions.nestedVirtualization
     - Blocker NoCounterpart additionalTags[Name]
     - Blocker NoCounterpart privateDnsName
     - Blocker NoCounterpart assignPrimaryIPv6
     - Blocker NoCounterpart hostAffinity
+- name: settings that change nothing
+  capi:
+    provider:
+      uncompressedUserData: true
+      capacityReservationPreference: Open
+      cpuOptions: {nestedVirtualization: disabled}
+      privateDnsName: {}
+      elasticIpPool: {}
+- name: a preference for the reservation that is named
+  capi: {provider: {capacityReservationId: cr-0aa11bb22cc33dd44, capacityReservationPreference: CapacityReservationsOnly}}
+  mapi: {provider: {capacityReservationId: cr-0aa11bb22cc33dd44}}
+- name: a preference for any reservation
+  only: MachineSet
+  capi: {provider: {capacityReservationPreference: CapacityReservationsOnly}}
+  findings: [Blocker NoCounterpart capacityReservationPreference]
 - name: launch settings in a Machine
   only: Machine
   capi:
