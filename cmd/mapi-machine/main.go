@@ -23,8 +23,8 @@ func main() {
 		AddToScheme: types.AddToScheme,
 		Cache:       func(_ process.Options, options *cache.Options) { mapimachine.ConfigureCache(options) },
 		Requires:    func(process.Options) []process.Prerequisite { return process.MachineAPI(configv1.AWSPlatformType) },
-		Setup: func(ctx context.Context, mgr ctrl.Manager, _ process.Options) error {
-			return controllers.Register(ctx, mgr)
+		Setup: func(ctx context.Context, mgr ctrl.Manager, options process.Options) error {
+			return controllers.Register(ctx, mgr, options.MAPINamespace)
 		},
 	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/controllers/sync/clustertags"
 	"github.com/machine-handover/machine-handover/internal/controllers/sync/mirror"
+	"github.com/machine-handover/machine-handover/internal/controllers/sync/rehearsals"
 	"github.com/machine-handover/machine-handover/internal/controllers/sync/userdata"
 	"github.com/machine-handover/machine-handover/internal/platform/aws"
 	"github.com/machine-handover/machine-handover/internal/process"
@@ -18,6 +19,7 @@ func main() {
 	program := pairwatch.Process("sync", aws.Platform{}, func(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 		return errors.Join(
 			mirror.Setup(mgr, watches),
+			rehearsals.Setup(mgr),
 			clustertags.Setup(mgr, aws.Platform{}, watches.Options.CAPINamespace),
 			userdata.Setup(mgr, watches.Options.MAPINamespace, watches.Options.CAPINamespace, watches.Secrets),
 		)

@@ -56,6 +56,7 @@
         (variables.oldAnnotations.map(k, k) + variables.newAnnotations.map(k, k)).filter(k,
           variables.oldAnnotations[?k] != variables.newAnnotations[?k] &&
           !(k in ['kubectl.kubernetes.io/last-applied-configuration', 'cluster.x-k8s.io/paused']) &&
+          !(k in ['machine-handover.io/request', 'machine-handover.io/retire']) &&
           !(k.split('/')[0] in variables.deliveryDomains) &&
           !(k in variables.forwardedAnnotations) && !(k.split('/')[0] in variables.forwardedAnnotations))
     # sync leaves an AWSMachine's labels and annotations alone.

@@ -51,6 +51,8 @@ var localAnnotations = []string{
 	keys.MarkerAnnotation,
 	keys.GeneratedAnnotation,
 	keys.ReceiptAnnotation,
+	keys.RequestAnnotation,
+	keys.RetireAnnotation,
 	clusterv1.PausedAnnotation,
 	clusterv1.TemplateClonedFromNameAnnotation,
 	clusterv1.TemplateClonedFromGroupKindAnnotation,

@@ -15,6 +15,10 @@ const (
 	GeneratedAnnotation = "machine-handover.io/generated"
 	// ReceiptAnnotation is on an authority to which an edit of its mirror has been forwarded.
 	ReceiptAnnotation = "machine-handover.io/forwarded"
+	// RequestAnnotation is on a Machine API object, and says who asked for its handover through the plugin.
+	RequestAnnotation = "machine-handover.io/request"
+	// RetireAnnotation asks sync to remove the mirror of a Machine without a set, and to leave its instance alone.
+	RetireAnnotation = "machine-handover.io/retire"
 	// SyncFinalizer holds a mirror until sync has dealt with its deletion. The name is the one OpenShift uses.
 	SyncFinalizer = "sync.machine.openshift.io/finalizer"
 )
@@ -35,6 +39,9 @@ func OwningSet(machine metav1.Object) *metav1.OwnerReference {
 	}
 	return nil
 }
+
+// Retirement returns the value of RetireAnnotation for an object. With the UID in it, it means nothing on a copy.
+func Retirement(obj metav1.Object) string { return "v1/" + string(obj.GetUID()) }
 
 // SetAnnotation sets one annotation.
 func SetAnnotation(obj metav1.Object, key, value string) {

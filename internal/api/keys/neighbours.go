@@ -7,6 +7,9 @@ const (
 	MAPIMaxSize = "machine.openshift.io/cluster-api-autoscaler-node-group-max-size"
 	CAPIMinSize = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size"
 	CAPIMaxSize = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
+	// AutoscalerOwner is namespace/name of the MachineAutoscaler that has set the limits.
+	AutoscalerOwner = "autoscaling.openshift.io/machineautoscaler"
+
 	// CapacityPrefix starts the annotations that say what a Node of an empty set would offer.
 	CapacityPrefix = "capacity.cluster-autoscaler.kubernetes.io/"
 

@@ -109,6 +109,11 @@ func CurrentHandover(obj client.Object) *mapiv1.Condition {
 	return nil
 }
 
+// HandoverMessage returns the message of HandoverCondition without its generation.
+func HandoverMessage(c *mapiv1.Condition) string {
+	return c.Message[:max(0, strings.LastIndex(c.Message, " (generation "))]
+}
+
 func generationSuffix(obj client.Object) string {
 	return fmt.Sprintf(" (generation %d)", obj.GetGeneration())
 }

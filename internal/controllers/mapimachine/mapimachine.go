@@ -24,6 +24,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/machineset"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/metrics"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/rehearsal"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/internal/process/secrets"
@@ -53,7 +54,7 @@ func ConfigureCache(options *cache.Options) {
 }
 
 // Register adds the controllers to a manager whose cache has been through ConfigureCache.
-func (c *Controllers) Register(ctx context.Context, mgr ctrl.Manager) error {
+func (c *Controllers) Register(ctx context.Context, mgr ctrl.Manager, mapiNamespace string) error {
 	clientset, err := kubernetes.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
 		return err
@@ -66,6 +67,7 @@ func (c *Controllers) Register(ctx context.Context, mgr ctrl.Manager) error {
 		machine.New(s, provider, drain.New(clientset), clock.RealClock{}, c.timings).Register(ctx, mgr),
 		machineset.New(s, clock.RealClock{}).Register(ctx, mgr, crds),
 		machineset.NewAnnotator(s, provider).Register(mgr),
+		rehearsal.Register(mgr, provider, mapiNamespace),
 		ctrlmetrics.Registry.Register(metrics.Fleet{Cache: mgr.GetCache()}),
 	)
 }

@@ -29,6 +29,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/yaml"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/apitest"
@@ -103,7 +104,7 @@ func startControllers(ctx context.Context, config *rest.Config, running *sync.Wa
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(flags.Parse([]string{"--launch-timeout=8s", "--instance-resync=1h"}), controllers.Register(ctx, mgr)); err != nil {
+	if err := errors.Join(flags.Parse([]string{"--launch-timeout=8s", "--instance-resync=1h"}), controllers.Register(ctx, mgr, keys.DefaultMAPINamespace)); err != nil {
 		return err
 	}
 	running.Go(func() {

@@ -28,7 +28,7 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 	if err != nil {
 		return err
 	}
-	if err := mgr.Add(holder); err != nil {
+	if err := errors.Join(mgr.Add(holder), mgr.Add(newHistorian(mgr, watches.Options))); err != nil {
 		return err
 	}
 	requests := newRequests(clock.RealClock{})

@@ -100,6 +100,7 @@ func Activate(p *pair.Pair, side pair.Side) Step {
 				delete(obj.GetAnnotations(), clusterv1.PausedAnnotation)
 			}
 			delete(obj.GetAnnotations(), keys.MarkerAnnotation)
+			delete(obj.GetAnnotations(), keys.RetireAnnotation)
 			controllerutil.RemoveFinalizer(obj, keys.SyncFinalizer)
 			unshield(obj)
 			if _, ofCAPI := obj.(*clusterv1.Machine); ofCAPI && p.Set != nil {

@@ -21,6 +21,10 @@ type Platform interface {
 	ImpliedFields(cluster string) []merge.Fields
 	// InstanceIDs returns the ids and provider ids by which an infrastructure machine names its instance.
 	InstanceIDs(infra client.Object) []string
+	// NewMachine returns the infrastructure machine that Cluster API would make from a template, without a name.
+	NewMachine(template client.Object) client.Object
+	// Launched reports whether the provider has done all that it does for a new instance. The error is the provider's own.
+	Launched(infra client.Object) (bool, error)
 	// SetClusterTags makes the provider's cluster object put the cluster's tags on every instance.
 	SetClusterTags(infra client.Object, status *configv1.PlatformStatus)
 	// ForgetInstance clears those, if the object is an infrastructure machine.

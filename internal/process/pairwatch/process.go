@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/driver"
@@ -51,6 +52,25 @@ func Process(name string, p platform.Platform, setup func(ctrl.Manager, *Watches
 			return setup(mgr, watches)
 		},
 	}
+}
+
+// WithRequesters has the program's cache keep the managed fields that say which tool made a request.
+func WithRequesters(program process.Process) process.Process {
+	usual := program.Cache
+	program.Cache = func(options process.Options, caches *cache.Options) {
+		usual(options, caches)
+		for _, kind := range pair.Kinds {
+			caches.ByObject[kind.New(pair.MAPI)] = cache.ByObject{Namespaces: map[string]cache.Config{options.MAPINamespace: {}}, Transform: keepRequester}
+		}
+	}
+	return program
+}
+
+func keepRequester(obj any) (any, error) {
+	if stored, is := obj.(metav1.Object); is {
+		history.TrimManagedFields(stored)
+	}
+	return obj, nil
 }
 
 // WithSecretsOfBothSides widens the program's watch on Secrets to the Cluster API namespace.

@@ -45,6 +45,15 @@ func whileDeleting(p *pair.Pair) (plan.Step, error) {
 	return plan.Step{}, nil
 }
 
+// retiring reports whether the mirror of a Machine without a set is to go, and the Machine to stay. It holds until the
+// mirror is gone, so that a removal which was cut short is not taken for a deletion to forward.
+func retiring(p *pair.Pair) bool {
+	if p.Kind != pair.Machine || !p.IsMirror(pair.MAPI) || p.MAPI.GetAnnotations()[keys.RetireAnnotation] != keys.Retirement(p.MAPI) {
+		return false
+	}
+	return pair.Deleting(p.MAPI) || p.Set == nil && !p.State().HasRequest() && p.HasBase(pair.MAPI, p.MAPI) && pair.Present(p.CAPI)
+}
+
 // unblockDeletion releases a deleting Machine whose set is gone, as Cluster API cannot finish with it otherwise. A set
 // there deletes only what it selects, and leaves a member that was relabelled to the garbage collector.
 func unblockDeletion(p *pair.Pair) plan.Step {
