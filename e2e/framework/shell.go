@@ -23,9 +23,13 @@ type Shell struct {
 	Kubeconfig string
 	// User, if set, is impersonated by the plugin.
 	User string
+	// Dir, if set, is where commands run.
+	Dir string
 	// Quiet keeps the output out of the spec's log.
 	Quiet bool
 	stdin string
+	// t takes the failures of a case that runs side by side.
+	t *T
 }
 
 // Result is how a command ended.
@@ -38,6 +42,19 @@ type Result struct {
 func (s Shell) Feeding(stdin string) Shell {
 	s.stdin = stdin
 	return s
+}
+
+// Within returns a Shell for one of Cases, which must not fail the spec that happens to be running. It cannot Start.
+func (s Shell) Within(t *T) Shell {
+	s.t, s.Quiet = t, true
+	return s
+}
+
+func (s Shell) gomega() Gomega {
+	if s.t == nil {
+		return Default
+	}
+	return s.t
 }
 
 // Start does not wait for the command. It is killed when the spec ends.
@@ -63,7 +80,7 @@ func (s Shell) start(args []string) (session *gexec.Session, end func()) {
 	}
 	cmd := exec.Command(filepath.Join(root, ".tools", "oc"), args...)
 	cmd.Env = append(os.Environ(), "KUBECONFIG="+s.Kubeconfig, "KUBECACHEDIR="+home, "PATH="+home+string(os.PathListSeparator)+os.Getenv("PATH"))
-	cmd.Stdin = strings.NewReader(s.stdin)
+	cmd.Dir, cmd.Stdin = s.Dir, strings.NewReader(s.stdin)
 	log := io.Writer(ginkgo.GinkgoWriter)
 	if s.Quiet {
 		log = io.Discard
@@ -86,11 +103,18 @@ func Ended(session *gexec.Session) Result {
 // Run runs a command, checks its exit code and returns what it wrote. Unlike Start, it may be called in a clean-up.
 func (s Shell) Run(code int, args ...string) Result {
 	ginkgo.GinkgoHelper()
+	result := s.Try(args...)
+	s.gomega().Expect(result.Code).To(Equal(code), "%s", result.Stdout+result.Stderr)
+	return result
+}
+
+// Try is Run for any exit code.
+func (s Shell) Try(args ...string) Result {
+	ginkgo.GinkgoHelper()
 	session, end := s.start(args)
 	defer end()
-	result := Ended(session)
-	Expect(result.Code).To(Equal(code), result.Stdout+result.Stderr)
-	return result
+	s.gomega().Eventually(session.Exited).WithTimeout(longestCommand).Should(BeClosed())
+	return Ended(session)
 }
 
 // Handover is Run for the plugin, and returns its standard output.

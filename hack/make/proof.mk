@@ -32,3 +32,7 @@ soak: twins ## Run twins, then act and inject faults at random for DURATION; SEE
 
 mutations: tools ## Show that the fault suite fails without each of the safety rules
 	hack/mutations.sh
+
+.PHONY: test-admin
+test-admin: tools build ## Show the admin's whole job, as the guide quotes it, and count the plugin's requests on 2,000 Machines
+	go test -count 1 -timeout 30m ./e2e/admin -v -ginkgo.v -machines 2000

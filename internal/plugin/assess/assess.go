@@ -33,10 +33,15 @@ type Subject struct {
 	Target pair.Side
 	// SetOnly leaves a set's members where they are.
 	SetOnly bool
+	// Unretire judges what has no Machine API side as if it were given one.
+	Unretire bool
 	// Source is where the group was read from, if that was a file.
 	Source *manifest.Location
 	// Findings are about the manifest itself. If it could not be read, the group has no objects.
 	Findings convert.Findings
+	// Autoscaler and HealthChecks name those beside the manifest, or for check those in the cluster.
+	Autoscaler   string
+	HealthChecks []string
 }
 
 // Verdict sums up a group's findings.
@@ -60,6 +65,9 @@ type Result struct {
 	Machines int                `json:"machines"`
 	Verdict  Verdict            `json:"verdict"`
 	Findings []Finding          `json:"findings"`
+	// Dependents and NodeChanges are only in check's results.
+	Dependents  []Dependent  `json:"dependents,omitempty"`
+	NodeChanges *NodeChanges `json:"nodeChanges,omitempty"`
 }
 
 // Finding is about the set or Machine itself, or else about the members that it lists.
@@ -107,6 +115,8 @@ func (r *Result) conclude() {
 	}
 }
 
+func (r Result) willMove() bool { return r.Verdict == Ready || r.Verdict == ReadyWithWarnings }
+
 func rank(f Finding) int { return lo.Ternary(f.Severity == convert.Blocker, 0, 1) }
 
 // Moving returns the pairs that are to end up under the target, the set first.
@@ -123,10 +133,10 @@ func (s Subject) needsMove(p *pair.Pair) bool {
 }
 
 func (r *Result) examine(s Subject) {
-	if s.Source == nil && s.Root.MAPI == nil && s.Target == pair.MAPI {
+	if s.Source == nil && s.Root.MAPI == nil && s.Target == pair.MAPI && !s.Unretire {
 		r.add(convert.Findings{{
 			Severity: convert.Blocker, Code: CodeNoMirror, Message: "it exists in Cluster API only, so there is nothing to hand it to",
-			WayOut: "create its Machine API side: oc handover convert " + s.Name() + " --to MachineAPI | oc apply -f -",
+			WayOut: "pass --unretire to migrate, or create its Machine API side: oc handover convert " + s.Name() + " --to MachineAPI | oc apply -f -",
 		}}, "")
 		return
 	}

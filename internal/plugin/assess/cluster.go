@@ -11,7 +11,7 @@ import (
 
 // Select returns the subjects in scope. Unless they were asked for by name it leaves out those that can never move,
 // which every cluster has, and says so in the notes.
-func Select(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, target pair.Side) (subjects []Subject, notes []string, err error) {
+func Select(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, target pair.Side, unretire bool) (subjects []Subject, notes []string, err error) {
 	groups, err := f.Select(ctx, scope)
 	if err != nil {
 		return nil, nil, err
@@ -21,17 +21,23 @@ func Select(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, target pair.
 		switch implied := len(scope.Names) == 0; {
 		case implied && group.Root.IsControlPlane():
 			controlPlane++
-		case implied && group.Root.MAPI == nil && target == pair.MAPI:
+		case implied && group.Root.MAPI == nil && target == pair.MAPI && !unretire:
 			capiOnly++
 		default:
-			subjects = append(subjects, Subject{Group: group, Target: target})
+			subjects = append(subjects, Subject{Group: group, Target: target, Unretire: unretire})
 		}
 	}
-	if controlPlane > 0 {
-		notes = append(notes, fmt.Sprintf("Left out %s: the control plane stays under Machine API.", console.Count(controlPlane, "control-plane Machine")))
-	}
+	notes = ControlPlaneNotes(controlPlane)
 	if capiOnly > 0 {
 		notes = append(notes, fmt.Sprintf("Left out %s that Machine API does not have. Name one to see how to bring it back.", console.Count(capiOnly, "Cluster API object")))
 	}
 	return subjects, notes, nil
+}
+
+// ControlPlaneNotes says that so many Machines were left out, if any.
+func ControlPlaneNotes(count int) []string {
+	if count == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("Left out %s: the control plane stays under Machine API.", console.Count(count, "control-plane Machine"))}
 }

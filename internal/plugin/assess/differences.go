@@ -20,8 +20,8 @@ type Difference struct {
 
 // future is what a set's Machines, or one Machine, will be under Cluster API.
 type future struct {
-	isSet  bool
-	labels map[string]string
+	isSet               bool
+	labels, annotations map[string]string
 	// clusterTags says that the Infrastructure has resourceTags.
 	clusterTags bool
 }
@@ -46,7 +46,7 @@ var differences = []struct {
 func differencesOf(subjects []Subject, results []Result) (found []Difference) {
 	names := make([][]string, len(differences))
 	for i, s := range subjects {
-		if verdict := results[i].Verdict; s.Target != pair.CAPI || verdict == Blocked || verdict == Done || s.Root.MAPI == nil {
+		if s.Target != pair.CAPI || !results[i].willMove() || s.Root.MAPI == nil {
 			continue
 		}
 		f := futureOf(new(*s.Root))
@@ -66,9 +66,10 @@ func differencesOf(subjects []Subject, results []Result) (found []Difference) {
 
 func futureOf(p *pair.Pair) future {
 	converted, _ := p.ConvertPartly(pair.CAPI) // It fails only in the other direction.
-	f := future{labels: converted.Object.GetLabels(), clusterTags: len(lo.FromPtr(lo.FromPtr(p.Facts.PlatformStatus).AWS).ResourceTags) > 0}
+	f := future{labels: converted.Object.GetLabels(), annotations: converted.Object.GetAnnotations(), clusterTags: len(lo.FromPtr(lo.FromPtr(p.Facts.PlatformStatus).AWS).ResourceTags) > 0}
 	if set, isSet := converted.Object.(*clusterv1.MachineSet); isSet {
-		f.isSet, f.labels = true, set.Spec.Template.Labels
+		f.isSet, f.annotations = true, set.Spec.Template.Annotations
+		f.labels = lo.Assign(set.Spec.Template.Labels, map[string]string{clusterv1.MachineSetNameLabel: set.Name})
 	}
 	return f
 }

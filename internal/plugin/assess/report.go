@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
@@ -24,13 +25,24 @@ type Report struct {
 	// Skipped counts the other documents in the input, by kind.
 	Skipped map[string]int `json:"skipped,omitempty"`
 	Notes   []string       `json:"notes,omitempty"`
+	// DryRun is nil for files, and for a cluster without Cluster API.
+	DryRun *DryRun `json:"dryRun,omitempty"`
+
+	subjects []Subject
 }
 
 // NewReport assesses the subjects.
 func NewReport(subjects []Subject) *Report {
-	report := &Report{Results: make([]Result, len(subjects))}
+	report := &Report{Results: make([]Result, len(subjects)), subjects: subjects}
 	for i, subject := range subjects {
-		report.Results[i] = Assess(subject)
+		result := Assess(subject)
+		if subject.Exists() && result.Verdict != Done {
+			result.Dependents = dependentsOf(subject)
+		}
+		if result.willMove() && subject.Target == pair.CAPI && subject.Root.MAPI != nil {
+			result.NodeChanges = nodeChangesOf(subject)
+		}
+		report.Results[i] = result
 	}
 	report.Differences = differencesOf(subjects, report.Results)
 	return report
@@ -60,18 +72,26 @@ func (r *Report) Print(out *console.Printer) {
 			result.PrintFindings(out)
 		}
 		out.Blank()
+		r.printDependents(out)
 		printDifferences(out, r.Differences)
 	}
+	if r.DryRun != nil && r.DryRun.Skipped != "" {
+		out.Printf("%s", r.DryRun)
+	}
+	if counts := r.counts(); counts != "" {
+		out.Printf("%s.", counts)
+	}
+	PrintLeftOut(out, r.Skipped, r.Notes)
+}
+
+func (r *Report) counts() string {
 	var counts []string
 	for _, verdict := range []Verdict{Ready, ReadyWithWarnings, Blocked, Done} {
 		if n := r.Count(verdict); n > 0 {
 			counts = append(counts, fmt.Sprintf("%d %s", n, verdict.Text().Value))
 		}
 	}
-	if len(counts) > 0 {
-		out.Printf("%s.", strings.Join(counts, ", "))
-	}
-	PrintLeftOut(out, r.Skipped, r.Notes)
+	return strings.Join(counts, ", ")
 }
 
 func (r *Report) table() *console.Table {

@@ -13,7 +13,8 @@ func newCancel(env *environment) *cobra.Command {
 		Use:   "cancel (NAME... | --all | -l SELECTOR)",
 		Short: "Withdraw requests that have not committed",
 		Long: `Withdraw the requests of sets and their members. The controllers roll back a handover that is
-under way. One that has committed is left alone: to undo it, migrate back.`,
+under way. One that has committed is left alone: to undo it, migrate back. It says when that
+leaves a set split between the APIs, and how to finish either way.`,
 		Example: `  # Withdraw one set's requests
   oc handover cancel worker-a
 

@@ -1,18 +1,25 @@
 package cli
 
 import (
+	"context"
+	"errors"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
 
 func newCheck(env *environment) *cobra.Command {
 	var flags inputFlags
 	cmd := &cobra.Command{
-		Use:   "check [NAME... | -l SELECTOR] [-f FILE|DIR|-]",
+		Use:   "check [NAME... | -l SELECTOR] [-f FILE|DIR|- | -k DIR]",
 		Short: "Say what can be handed over, and what stands in the way",
 		Long: `Say for each set, and each Machine without a set, whether it is ready, ready with warnings or
-blocked, with field paths and ways out. It changes nothing.
+blocked, with field paths and ways out. It names what depends on each, and what will change on its
+Nodes. Where you have the right, it also makes migrate's dry run. It changes nothing.
 
 It judges by what the cluster can store, or before the feature gate is on by its version. It also
 works on files, with no cluster. It exits with 1 if anything is blocked.`,
@@ -22,6 +29,9 @@ works on files, with no cluster. It exits with 1 if anything is blocked.`,
   # Assess a Git repository, with no cluster
   oc handover check -f clusters/prod/ --release 4.22
 
+  # Write a change request
+  oc handover check -o markdown > change.md
+
   # Check the way back for one set, for a script
   oc handover check worker-a --to MachineAPI -o json`,
 		ValidArgsFunction: env.completeNames,
@@ -30,15 +40,52 @@ works on files, with no cluster. It exits with 1 if anything is blocked.`,
 			if err != nil {
 				return err
 			}
-			report := assess.NewReport(in.subjects)
-			report.Release, report.Problems, report.Skipped, report.Notes = in.release, in.problems, in.skipped, in.notes
-			if env.format == "" {
+			report, err := in.assess(cmd.Context(), env)
+			if err != nil {
+				return err
+			}
+			switch env.format {
+			case "":
 				report.Print(env.Out)
+			case console.Markdown:
+				report.PrintChangeRequest(env.Out, in.cluster)
 			}
 			return env.finish(report, in.verdict(env, report.Count(assess.Blocked) > 0))
 		},
 	}
 	flags.bind(cmd)
-	env.bindOutput(cmd)
+	cmd.Flags().VarP((*checkFormat)(&env.format), "output", "o", "Output format")
+	completeWith(cmd, "output", string(console.JSON), string(console.YAML), string(console.Markdown))
 	return cmd
 }
+
+func (in *input) assess(ctx context.Context, env *environment) (*assess.Report, error) {
+	if in.fleet != nil {
+		if err := assess.FindHealthChecks(ctx, in.fleet, in.subjects); err != nil {
+			return nil, err
+		}
+	}
+	report := assess.NewReport(in.subjects)
+	report.Release, report.Problems, report.Skipped, report.Notes = in.release, in.problems, in.skipped, in.notes
+	// With --release, the cluster's answers would be another release's.
+	if in.fleet == nil || in.release.Basis != fleet.BySchemas {
+		return report, nil
+	}
+	return report, report.Try(ctx, in.fleet, env.Err)
+}
+
+// checkFormat is the value of check's --output.
+type checkFormat console.Format
+
+func (f *checkFormat) Set(value string) error {
+	if strings.EqualFold(value, string(console.Markdown)) {
+		*f = checkFormat(console.Markdown)
+	} else if (*console.Format)(f).Set(value) != nil {
+		return errors.New("use markdown, json or yaml")
+	}
+	return nil
+}
+
+func (f *checkFormat) String() string { return string(*f) }
+
+func (*checkFormat) Type() string { return "json|yaml|markdown" }

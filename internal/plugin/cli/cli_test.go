@@ -89,6 +89,15 @@ func TestBadUsageExitsWith2AndNamesTheCause(t *testing.T) {
 		"migrate a --all --to ClusterAPI":       "cannot be combined",
 		"migrate a --to capi --max-parallel 0":  "1 or more",
 		"migrate a --to capi --timeout -1s":     "positive duration",
+		"migrate a --to capi --soak 1m":         "also pass --wave",
+		"migrate a --to mapi --rehearse":        "--to ClusterAPI",
+		"migrate a --to capi --unretire":        "--to MachineAPI",
+		"rehearse":                              "name the sets",
+		"rehearse a --timeout 0":                "must expire",
+		"verify":                                "name one file",
+		"verify testdata/worker.yaml":           "is not a receipt",
+		"diff":                                  "pass -f",
+		"status -o markdown":                    "json or yaml",
 		"cancel":                                "--all or -l",
 		"retire":                                "name the sets",
 		"status --capi-namespace same --namespace same": "another namespace",
@@ -107,7 +116,7 @@ func TestNoConnectionExitsWith2(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(listener.Close()).To(Succeed())
-	for _, verb := range []string{"check", "convert a", "migrate a --to ClusterAPI", "status", "status -w", "cancel a", "retire a", "doctor", "install", "uninstall"} {
+	for _, verb := range []string{"check", "convert a", "migrate a --to ClusterAPI", "status", "status -w", "cancel a", "retire a", "rehearse a", "history", "doctor", "install", "uninstall"} {
 		got := run(t, "", append(strings.Fields(verb), "--server", "http://"+listener.Addr().String())...)
 		g.Expect(got.Code).To(Equal(ExitUnusable), verb)
 		g.Expect(got.Stderr).To(ContainSubstring("no connection to the cluster"), verb)
@@ -116,7 +125,7 @@ func TestNoConnectionExitsWith2(t *testing.T) {
 
 func TestHelpVersionAndCompletion(t *testing.T) {
 	g := NewWithT(t)
-	for _, verb := range []string{"check", "convert", "migrate", "status", "cancel", "retire", "doctor", "install", "uninstall"} {
+	for _, verb := range []string{"check", "convert", "migrate", "status", "cancel", "retire", "rehearse", "verify", "history", "diff", "doctor", "install", "uninstall"} {
 		g.Expect(run(t, "", verb, "--help").Stdout).To(And(MatchRegexp(`Examples:\n  # .*\n  oc handover `+verb), ContainSubstring("--kubeconfig")))
 	}
 	g.Expect(run(t, "", "--version").Stdout).To(Equal("kubectl-handover " + version.Version + "\n"))
@@ -154,7 +163,7 @@ func TestControlCharactersNeverReachTheTerminal(t *testing.T) {
 		"---\n" + worker(t, "name: worker-a", `name: "`+hostile+`"`) +
 		"---\n" + worker(t, "authentication: Required", `authentication: "`+hostile+`"`) +
 		fmt.Sprintf("---\nkind: \"%s\"\n---\n\"%[1]s\": 1\n\"%[1]s\": 2\n", hostile)
-	for _, args := range []string{"check", "check -o json", "check -o yaml", "convert", "convert -o json", "check -f \x1b[2J", "check --\x1b[2J", "\x1b[2J"} {
+	for _, args := range []string{"check", "check -o json", "check -o yaml", "check -o markdown", "convert", "convert -o json", "check -f \x1b[2J", "check --\x1b[2J", "\x1b[2J"} {
 		g := NewWithT(t)
 		got := run(t, manifests, append(strings.Fields(args), "-f", "-")...)
 		g.Expect(got.Stdout+got.Stderr).To(And(ContainSubstring("[2J"), Not(MatchRegexp(`[^\n -~]`))), "%q", args)

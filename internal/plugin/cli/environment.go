@@ -100,7 +100,7 @@ func (e *environment) narration() *console.Printer {
 
 // finish writes the report if --output asks for it, and returns the verb's error.
 func (e *environment) finish(report any, verdict error) error {
-	if e.format == "" {
+	if e.format == "" || e.format == console.Markdown {
 		return verdict
 	}
 	return cmp.Or(e.Out.Data(e.format, report), verdict)

@@ -25,7 +25,7 @@ type converted struct {
 
 func objectsIn(t *testing.T, text string) (objects []client.Object) {
 	t.Helper()
-	contents := manifest.Read(aws.Platform{}, []string{manifest.Stdin}, strings.NewReader(text))
+	contents := manifest.Input{Platform: aws.Platform{}, Paths: []string{manifest.Stdin}, Stdin: strings.NewReader(text)}.Read()
 	NewWithT(t).Expect(contents.Problems).To(BeEmpty())
 	for _, object := range contents.Objects {
 		NewWithT(t).Expect(object.Unknown).To(BeEmpty())
@@ -119,7 +119,7 @@ func TestFormsThatAreBlocked(t *testing.T) {
 		"placeholder":      {worker(t, "name: worker-a", "name: <infrastructure_id>-worker"), nil, finding("InvalidName", "metadata.name", "placeholder")},
 		"another region":   {worker(t), []string{"--region", "us-east-2"}, finding(convert.CodeClusterMismatch, "placement.region", "")},
 		"missing template": {setAlone, nil, finding(assess.CodeMissingInfra, "spec.template.spec.infrastructureRef", "")},
-		"old CAPI version": {strings.Replace(setAlone, "v1beta2", "v1beta1", 1), nil, finding("UnsupportedAPIVersion", "apiVersion", "v1beta2")},
+		"old CAPI version": {strings.Replace(setAlone, "v1beta2", "v1alpha4", 1), nil, finding("UnsupportedAPIVersion", "apiVersion", "v1beta2")},
 		"way back":         {strings.Replace(capi, "      instanceType:", "      networkInterfaces: [eni-1]\n      instanceType:", 1), []string{"--to", "MachineAPI"}, finding(convert.CodeNoCounterpart, "networkInterfaces", "")},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -190,12 +190,14 @@ func TestAnExportOfAFleet(t *testing.T) {
 	export := machine(t, "worker-a-1", inSet, old...) + machine(t, "worker-a-2", inSet, old...) + "---\n" + worker(t) + machine(t, "bastion", "")
 
 	report, code := check(t, export+machine(t, "master-0", "", "role: worker", "role: master"))
-	g.Expect(code).To(Equal(ExitFailure))
+	g.Expect(code).To(BeZero())
+	g.Expect(report.Notes).To(ConsistOf(ContainSubstring("Left out 1 control-plane Machine")))
 	g.Expect(report.Results).To(HaveExactElements(
 		And(HaveField("Name", "worker-a"), HaveField("Machines", 2), HaveField("Findings", ConsistOf(HaveField("Members", []string{"worker-a-1", "worker-a-2"})))),
 		And(HaveField("Name", "bastion"), HaveField("Verdict", assess.Ready)),
-		And(HaveField("Name", "master-0"), HaveField("Findings", ConsistOf(HaveField("Code", assess.CodeControlPlane)))),
 	))
+	report, _ = check(t, machine(t, "master-0", "", "role: worker", "role: master"))
+	g.Expect(report.Results).To(ConsistOf(HaveField("Findings", ConsistOf(HaveField("Code", assess.CodeControlPlane)))))
 
 	got := run(t, export, "convert", "-f", "-")
 	g.Expect(got.Code).To(BeZero())

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"k8s.io/utils/ptr"
 
-	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
@@ -24,8 +24,8 @@ import (
 type inputFlags struct {
 	scopeFlags
 	offline.Options
-	files   []string
-	release releaseValue
+	files, kustomizations []string
+	release               releaseValue
 	// alsoRead are the kinds that the verb reads from files, besides sets and Machines.
 	alsoRead manifest.Kinds
 }
@@ -38,29 +38,39 @@ type input struct {
 	problems []manifest.Problem
 	skipped  map[string]int
 	notes    []string
-	// facts is nil for files.
-	facts *cluster.Facts
+	// fleet is nil for files.
+	fleet *fleet.Fleet
+	// cluster is the name of the one that the subjects are for, if there is just one.
+	cluster string
 }
 
 func (i *inputFlags) bind(cmd *cobra.Command) {
 	i.scopeFlags.bind(cmd)
 	bindTarget(cmd, &i.Target, "The API to go to (default: ClusterAPI, or with -f the other API for each object)")
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&i.files, "filename", "f", nil, "A file, a directory or - for standard input, to read instead of a cluster; may be repeated")
-	flags.BoolP("recursive", "R", true, "Directories are always read recursively")
+	i.bindFiles(cmd)
 	flags.StringVar(&i.ClusterName, "cluster-name", "", "With -f: the cluster's infrastructure name (default: from the manifests)")
 	flags.StringVar(&i.Region, "region", "", "With -f: the cluster's AWS region (default: from the manifests)")
 	flags.StringSliceVar(&i.SameCredentials, "same-credentials", nil, "With -f: credentials Secrets that hold the same as "+convert.DefaultCredentialsSecret)
 	flags.Var(&i.release, "release", "The OpenShift release to go by (default: what the cluster can store, or with -f "+release.Newest+")")
 	completeWith(cmd, "release", "4.21", "4.22", "5.0")
-	cobra.CheckErr(errors.Join(flags.MarkHidden("recursive"), cmd.MarkFlagFilename("filename", "yaml", "yml", "json")))
 }
+
+func (i *inputFlags) bindFiles(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&i.files, "filename", "f", nil, "A file, a directory or - for standard input; may be repeated")
+	flags.StringArrayVarP(&i.kustomizations, "kustomize", "k", nil, "A directory to render with kustomize; may be repeated")
+	flags.BoolP("recursive", "R", true, "Directories are always read recursively")
+	cobra.CheckErr(errors.Join(flags.MarkHidden("recursive"), cmd.MarkFlagFilename("filename", "yaml", "yml", "json"), cmd.MarkFlagDirname("kustomize")))
+}
+
+func (i *inputFlags) hasFiles() bool { return len(i.files)+len(i.kustomizations) > 0 }
 
 func (i *inputFlags) read(ctx context.Context, env *environment, names []string) (*input, error) {
 	switch {
-	case len(i.files) > 0 && (len(names) > 0 || i.all):
-		return nil, errors.New("-f cannot be combined with names or --all; for several files, repeat -f or give their directory")
-	case len(i.files) > 0:
+	case i.hasFiles() && (len(names) > 0 || i.all):
+		return nil, errors.New("-f and -k cannot be combined with names or --all; for several files, repeat -f or give their directory")
+	case i.hasFiles():
 		return i.readFiles(ctx, env)
 	case i.ClusterName != "" || i.Region != "" || len(i.SameCredentials) > 0:
 		return nil, errors.New("--cluster-name, --region and --same-credentials go with -f: a cluster knows its own")
@@ -75,14 +85,13 @@ func (i *inputFlags) read(ctx context.Context, env *environment, names []string)
 	if err != nil {
 		return nil, err
 	}
-	in := &input{}
+	in := &input{fleet: f, cluster: f.Facts.Name}
 	if in.release, err = f.JudgeBy(ctx, i.release.Release); err != nil {
 		return nil, err
 	}
-	if in.subjects, in.notes, err = assess.Select(ctx, f, scope, cmp.Or(i.Target, pair.CAPI)); err != nil {
+	if in.subjects, in.notes, err = assess.Select(ctx, f, scope, cmp.Or(i.Target, pair.CAPI), false); err != nil {
 		return nil, err
 	}
-	in.facts = f.Facts
 	if len(in.subjects)+len(in.notes) == 0 {
 		return nil, i.errNothing(f)
 	}
@@ -98,7 +107,8 @@ func (i *inputFlags) readFiles(ctx context.Context, env *environment) (*input, e
 		return nil, err
 	}
 	read := make(chan *manifest.Contents, 1)
-	go func() { read <- manifest.Read(env.platform, i.files, env.In, i.alsoRead) }() // A read from a terminal cannot be cancelled.
+	files := manifest.Input{Platform: env.platform, Paths: i.files, Kustomizations: i.kustomizations, Stdin: env.In, Also: i.alsoRead}
+	go func() { read <- files.Read() }() // A read from a terminal cannot be cancelled.
 	select {
 	case <-ctx.Done():
 		return nil, ctx.Err()
@@ -106,8 +116,15 @@ func (i *inputFlags) readFiles(ctx context.Context, env *environment) (*input, e
 		i.Platform, i.MAPINamespace, i.CAPINamespace, i.Selector = env.platform, env.mapiNamespace(), env.capiNamespace, scope.Selector
 		in := &input{problems: contents.Problems, release: ptr.Deref(i.release.Release, fleet.Release{Basis: fleet.Assumed, Version: release.Newest})}
 		i.Limits = in.release.Limits
-		in.subjects, in.skipped = offline.Subjects(contents, i.Options)
+		in.subjects, in.skipped, in.notes = offline.Subjects(contents, i.Options)
 		in.checks = offline.HealthChecks(contents, i.Options, in.skipped)
+		clusters := lo.Compact(lo.Uniq(lo.Map(in.subjects, func(s assess.Subject, _ int) string { return offline.ClusterOf(s) })))
+		if len(clusters) < 2 {
+			in.cluster = cmp.Or(i.ClusterName, lo.FirstOrEmpty(clusters))
+		} else if i.ClusterName != "" || i.Region != "" {
+			return nil, fmt.Errorf("--cluster-name and --region describe one cluster, and the input is for several (%s): name one cluster's files, or pass -l",
+				assess.Abridge(clusters))
+		}
 		return in, nil
 	}
 }
@@ -118,8 +135,8 @@ func (in *input) verdict(env *environment, blocked bool) error {
 		env.Err.Printf("%s %s", console.Bad.Of("error:"), problem)
 	}
 	switch {
-	case in.facts != nil && in.facts.ReadFailure() != nil:
-		return fmt.Errorf("the result is incomplete, try again: %w", in.facts.ReadFailure())
+	case in.fleet != nil && in.fleet.Facts.ReadFailure() != nil:
+		return fmt.Errorf("the result is incomplete, try again: %w", in.fleet.Facts.ReadFailure())
 	case len(in.problems) > 0:
 		return errUnusable
 	case len(in.subjects)+len(in.checks)+len(in.notes) == 0:

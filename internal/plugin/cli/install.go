@@ -87,7 +87,7 @@ It also undoes half an install. After any failure, run it again to resume.`,
 				return err
 			}
 			job, err := takeover.Uninstall(cmd.Context(), connection, flags.options())
-			return flags.run(cmd.Context(), env, job, err, "Give back "+connection.Server+"?", "Stock is back, and nothing of machine-handover is left.")
+			return flags.run(cmd.Context(), env, job, err, "Give back "+connection.Server+"?", "Stock is back, and nothing of machine-handover is left but its history.")
 		},
 	}
 	flags.bind(cmd)

@@ -1,15 +1,22 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
+	"github.com/machine-handover/machine-handover/internal/api/history"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/internal/plugin/receipt"
+	"github.com/machine-handover/machine-handover/internal/plugin/rehearsal"
 	"github.com/machine-handover/machine-handover/internal/plugin/rollout"
 )
 
@@ -17,6 +24,9 @@ type migrateFlags struct {
 	scopeFlags
 	consentFlags
 	rollout.Options
+	exclude     []string
+	receiptFile string
+	rehearse    bool
 }
 
 func newMigrate(env *environment) *cobra.Command {
@@ -37,15 +47,18 @@ Ctrl-C starts nothing new and says what is still in flight. Run the same command
   # Move all that is not blocked, five sets at a time, without a question
   oc handover migrate --all --to ClusterAPI --keep-going --max-parallel 5 --yes
 
+  # Prove the launches, then move in waves, with a record for the audit
+  oc handover migrate --all --exclude gpu --to ClusterAPI --rehearse --wave 2 --soak 10m --reason CHG-1042 --receipt before.json
+
   # Take some sets back
   oc handover migrate -l team=data --to MachineAPI`,
 		ValidArgsFunction: env.completeNames,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			plan, err := flags.plan(cmd.Context(), env, names)
+			f, plan, err := flags.plan(cmd.Context(), env, names)
 			if err != nil {
 				return err
 			}
-			return env.finish(plan, flags.run(cmd.Context(), env, plan))
+			return env.finish(plan, flags.run(cmd.Context(), env, f, plan))
 		},
 	}
 	flags.scopeFlags.bind(cmd)
@@ -54,43 +67,73 @@ Ctrl-C starts nothing new and says what is still in flight. Run the same command
 	cmd.Flags().BoolVar(&flags.SetsOnly, "sets-only", false, "Move the sets, and leave the Machines that exist where they are")
 	cmd.Flags().IntVar(&flags.MaxParallel, "max-parallel", 3, "How many sets move at a time")
 	cmd.Flags().BoolVar(&flags.KeepGoing, "keep-going", false, "Go on with the others when a set is blocked or fails")
+	cmd.Flags().StringSliceVar(&flags.exclude, "exclude", nil, "Sets, and Machines without a set, to leave out")
+	cmd.Flags().StringVar(&flags.Reason, "reason", "", "Why, for oc handover history")
+	cmd.Flags().BoolVar(&flags.rehearse, "rehearse", false, "First launch one trial Machine for each set, and move nothing unless all of them join")
+	cmd.Flags().IntVar(&flags.Wave, "wave", 0, "Move this many sets, see that their Nodes and instances are well, and only then go on")
+	cmd.Flags().DurationVar(&flags.Soak, "soak", 0, "With --wave: how long to watch between two waves; it is added to --timeout")
+	cmd.Flags().StringVar(&flags.receiptFile, "receipt", "", "Save each Machine's instance, Node, labels and taints in this file first, for oc handover verify")
+	cmd.Flags().BoolVar(&flags.Unretire, "unretire", false, "With --to MachineAPI: create the Machine API side of what has been retired")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("exclude", env.completeNames))
 	env.bindOutput(cmd)
 	return cmd
 }
 
-func (m *migrateFlags) plan(ctx context.Context, env *environment, names []string) (_ *rollout.Rollout, err error) {
-	if m.Scope, err = m.scope(names); err != nil {
-		return nil, err
-	}
+func (m *migrateFlags) validate() error {
 	switch {
 	case m.Target == "":
-		return nil, errors.New("say where to: --to ClusterAPI or --to MachineAPI")
+		return errors.New("say where to: --to ClusterAPI or --to MachineAPI")
 	case m.MaxParallel < 1:
-		return nil, fmt.Errorf("--max-parallel is %d: give 1 or more", m.MaxParallel)
+		return fmt.Errorf("--max-parallel is %d: give 1 or more", m.MaxParallel)
+	case m.Wave < 0 || m.Soak < 0:
+		return errors.New("--wave and --soak cannot be negative")
+	case m.Soak > 0 && m.Wave == 0:
+		return errors.New("--soak is the time between waves: also pass --wave")
+	case utf8.RuneCountInString(m.Reason) > history.MaxText:
+		return fmt.Errorf("--reason is over %d characters: name the change request instead", history.MaxText)
+	case m.rehearse && m.Target != pair.CAPI:
+		return errors.New("--rehearse launches under Cluster API, and goes with --to ClusterAPI")
+	case m.Unretire && m.Target != pair.MAPI:
+		return errors.New("--unretire goes with --to MachineAPI")
 	}
-	f, err := env.open(ctx, !m.dryRun)
-	if err != nil {
-		return nil, err
+	return nil
+}
+
+func (m *migrateFlags) plan(ctx context.Context, env *environment, names []string) (f *fleet.Fleet, plan *rollout.Rollout, err error) {
+	m.Scope, err = m.scope(names)
+	if err := cmp.Or(err, m.validate()); err != nil {
+		return nil, nil, err
+	}
+	m.Scope.Exclude = m.exclude
+	if f, err = env.open(ctx, !m.dryRun); err != nil {
+		return nil, nil, err
+	}
+	if m.receiptFile != "" {
+		if _, err := receipt.Open(m.receiptFile, f); err != nil {
+			return nil, nil, err
+		}
 	}
 	judged, err := f.JudgeBy(ctx, nil)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	assess.PrintRelease(env.narration(), judged)
-	plan, err := rollout.Plan(ctx, f, m.Options)
-	if err == nil && len(plan.Groups)+len(plan.Notes) == 0 {
-		return nil, m.errNothing(f)
+	switch plan, err = rollout.Plan(ctx, f, m.Options); {
+	case err != nil || len(plan.Groups)+len(plan.Notes) > 0:
+		return f, plan, err
+	case len(m.exclude) > 0:
+		return nil, nil, errors.New("--exclude leaves nothing to move")
 	}
-	return plan, err
+	return nil, nil, m.errNothing(f)
 }
 
-func (m *migrateFlags) run(ctx context.Context, env *environment, plan *rollout.Rollout) error {
+func (m *migrateFlags) run(ctx context.Context, env *environment, f *fleet.Fleet, plan *rollout.Rollout) error {
 	out := env.narration()
 	plan.PrintPlan(out)
 	switch blocked := plan.Count(rollout.Blocked); {
 	case plan.Count(rollout.NotStarted) == 0:
 		out.Printf("There is nothing to move.")
-		return failUnless(blocked == 0)
+		return cmp.Or(m.saveReceipt(ctx, out, f, plan), failUnless(blocked == 0))
 	case plan.Impossible() != nil:
 		out.Printf("%s %s.", console.Bad.Of("Nothing can move yet:"), plan.Impossible())
 		return errFailed
@@ -101,10 +144,18 @@ func (m *migrateFlags) run(ctx context.Context, env *environment, plan *rollout.
 		out.Printf("Would move %s to %s.", plan.Work(), m.Target)
 		return failUnless(blocked == 0)
 	}
+	if err := m.rehearseFirst(ctx, env, f, plan); err != nil {
+		return err
+	}
 	if err := m.ask(ctx, env, fmt.Sprintf("Move %s to %s?", plan.Work(), m.Target)); err != nil {
 		return err
 	}
-
+	if err := m.saveReceipt(ctx, out, f, plan); err != nil {
+		return err
+	}
+	if m.timeout > 0 {
+		m.timeout += plan.Soaking()
+	}
 	ctx, cancel := m.limit(ctx)
 	defer cancel()
 	err := plan.Run(ctx, out)
@@ -113,4 +164,45 @@ func (m *migrateFlags) run(ctx context.Context, env *environment, plan *rollout.
 		return err
 	}
 	return failUnless(plan.Succeeded())
+}
+
+// rehearseFirst asks on its own account, so that the admin sees the differences before agreeing to the move.
+func (m *migrateFlags) rehearseFirst(ctx context.Context, env *environment, f *fleet.Fleet, plan *rollout.Rollout) error {
+	if !m.rehearse || len(plan.SetsToMove()) == 0 {
+		return nil
+	}
+	trial, err := rehearsal.Plan(ctx, f, plan.SetsToMove(), rehearsal.Options{Lifetime: rehearsal.DefaultLifetime, MaxParallel: m.MaxParallel})
+	if err != nil {
+		return err
+	}
+	plan.Rehearsals = trial.Results
+	if err = runRehearsal(ctx, env, &m.consentFlags, trial); err != nil {
+		plan.Stopped = "The rehearsal did not pass"
+		env.narration().Printf("Nothing was moved.")
+	}
+	return err
+}
+
+func (m *migrateFlags) saveReceipt(ctx context.Context, out *console.Printer, f *fleet.Fleet, plan *rollout.Rollout) error {
+	if m.receiptFile == "" || m.dryRun {
+		return nil
+	}
+	saved, err := receipt.Open(m.receiptFile, f)
+	if err != nil {
+		return err
+	}
+	earlier := len(saved.Groups)
+	for _, task := range plan.Groups {
+		if err := saved.Add(ctx, f, task.Kind, task.Name); err != nil {
+			return err
+		}
+	}
+	if err := saved.Save(m.receiptFile); err != nil {
+		return err
+	}
+	out.Printf("Saved the receipt as %s.", m.receiptFile)
+	if earlier > 0 {
+		out.Printf("What it held already stands as it was (%d of %d entries). To start anew, name another file.", earlier, len(saved.Groups))
+	}
+	return nil
 }

@@ -7,21 +7,22 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/retire"
 )
 
 func newRetire(env *environment) *cobra.Command {
 	var flags consentFlags
+	picked := scopeFlags{explicit: true}
 	cmd := &cobra.Command{
-		Use:   "retire NAME...",
+		Use:   "retire (NAME... | --all | -l SELECTOR)",
 		Short: "Remove the Machine API copies of sets that Cluster API runs",
-		Long: `Remove the Machine API copies of a set and its members, after showing what goes and what stays.
-The Cluster API set carries on alone, with every instance and Node. Where the cluster allows it, a
-Cluster API health check takes the place of each that covered the set.
+		Long: `Remove the Machine API copies of a set and its members, or of a Machine without a set, after showing
+what goes and what stays. Cluster API carries on alone, with every instance and Node. Where the
+cluster allows it, a Cluster API health check takes the place of each that covered the set.
 
 It refuses unless the set and all its members are at rest under ClusterAPI and sync is running.
-If it refuses one set it changes none.`,
+If it refuses one set it changes none. --all and -l leave out what Machine API runs.
+The way back is: oc handover migrate NAME --to MachineAPI --unretire`,
 		Example: `  # See what would go
   oc handover retire worker-a --dry-run
 
@@ -29,20 +30,27 @@ If it refuses one set it changes none.`,
   oc handover retire worker-a worker-b`,
 		ValidArgsFunction: env.completeNames,
 		RunE: func(cmd *cobra.Command, names []string) error {
-			if len(names) == 0 {
-				return errors.New("name the sets to retire")
+			if !picked.given(names) {
+				return errors.New("name the sets to retire, or pass --all or -l")
+			}
+			scope, err := picked.scope(names)
+			if err != nil {
+				return err
 			}
 			f, err := env.open(cmd.Context(), !flags.dryRun)
 			if err != nil {
 				return err
 			}
-			plan, err := retire.Plan(cmd.Context(), f, names)
+			plan, err := retire.Plan(cmd.Context(), f, scope)
 			if err != nil {
 				return err
+			} else if len(plan.Sets)+len(plan.Notes) == 0 {
+				return picked.errNothing(f)
 			}
 			return env.finish(plan, runRetire(cmd.Context(), env, &flags, plan))
 		},
 	}
+	picked.bind(cmd)
 	flags.bind(cmd, 5*time.Minute)
 	env.bindOutput(cmd)
 	return cmd
@@ -56,7 +64,7 @@ func runRetire(ctx context.Context, env *environment, flags *consentFlags, plan 
 		out.Printf("Nothing was changed.")
 		return failUnless(refused == 0)
 	}
-	if err := flags.ask(ctx, env, "Remove the Machine API copies of "+console.Count(planned, "set")+"?"); err != nil {
+	if err := flags.ask(ctx, env, "Remove the Machine API copies of "+plan.Work()+"?"); err != nil {
 		return err
 	}
 	ctx, cancel := flags.limit(ctx)

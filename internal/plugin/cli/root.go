@@ -109,7 +109,7 @@ interrupted; 2 for bad usage, unreadable input or no connection.`,
 	flags.Lookup("namespace").Usage = "Namespace of the Machine API objects (default " + keys.DefaultMAPINamespace + ", whatever the context says)"
 	flags.StringVar(&env.capiNamespace, "capi-namespace", keys.DefaultCAPINamespace, "Namespace of the Cluster API objects")
 
-	root.AddCommand(newCheck(env), newConvert(env), newMigrate(env), newStatus(env), newCancel(env), newRetire(env),
-		newDoctor(env), newInstall(env), newUninstall(env))
+	root.AddCommand(newCheck(env), newRehearse(env), newMigrate(env), newStatus(env), newCancel(env), newVerify(env), newHistory(env),
+		newConvert(env), newDiff(env), newRetire(env), newDoctor(env), newInstall(env), newUninstall(env))
 	return root
 }

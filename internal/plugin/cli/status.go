@@ -13,8 +13,9 @@ func newStatus(env *environment) *cobra.Command {
 		Use:   "status [NAME... | -l SELECTOR] [-w]",
 		Short: "Show where each set stands, and what it waits for",
 		Long: `Show one row for each set, and each Machine without a set: the API in charge of it, how many of
-its Machines each API is in charge of, whether the mirrors are in step, who holds its Lease, and
-what a handover waits for. With a name, show the set's members too.
+its Machines each API is in charge of, whether the mirrors are in step, who holds its Lease, how
+many are ready, and what a handover waits for, since when and from which controller. With a name,
+show the set's members too.
 
 It warns when a controller is not running.`,
 		Example: `  # The whole cluster
@@ -41,7 +42,7 @@ It warns when a controller is not running.`,
 				return err
 			}
 			if env.format == "" {
-				report.Print(env.Console)
+				report.Print(env.Console, f.Now())
 			}
 			return env.finish(report, nil)
 		},

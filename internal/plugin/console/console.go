@@ -23,11 +23,14 @@ import (
 type Console struct {
 	In       io.Reader
 	Out, Err *Printer
+
+	// answers lasts, or one question would swallow the next one's answer.
+	answers *bufio.Reader
 }
 
 // New returns a Console that uses colour and redraws only on a terminal.
 func New(streams genericiooptions.IOStreams) *Console {
-	return &Console{In: streams.In, Out: NewPrinter(streams.Out), Err: NewPrinter(streams.ErrOut)}
+	return &Console{In: streams.In, Out: NewPrinter(streams.Out), Err: NewPrinter(streams.ErrOut), answers: bufio.NewReader(streams.In)}
 }
 
 // ErrNoAnswer means that standard input ended before a question was answered.
@@ -38,7 +41,7 @@ func (c *Console) Confirm(ctx context.Context, question string) (bool, error) {
 	c.Err.write(Escape(question) + " [y/N] ")
 	answers := make(chan string, 1)
 	go func() { // A read from a terminal cannot be cancelled.
-		line, _ := bufio.NewReader(c.In).ReadString('\n')
+		line, _ := c.answers.ReadString('\n')
 		answers <- line
 	}()
 	select {

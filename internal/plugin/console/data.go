@@ -18,6 +18,8 @@ type Format string
 const (
 	JSON Format = "json"
 	YAML Format = "yaml"
+	// Markdown is only for check, whose flag accepts it.
+	Markdown Format = "markdown"
 )
 
 // Set implements pflag.Value.

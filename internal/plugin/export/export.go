@@ -45,19 +45,23 @@ func Convert(s assess.Subject) ([]client.Object, assess.Result) {
 	if result.Verdict == assess.Blocked {
 		return nil, result
 	}
-	main := clean(s.Root.Facts, converted.Object)
+	main := Clean(s.Root.Facts, converted.Object)
 	if s.Source == nil && s.Target == pair.MAPI {
 		// Applying the manifest is not to move authority, nor to start a rival to a Cluster API object.
 		mapi.Request(main, fleet.InCharge(s.Root))
 	}
-	if converted.Infra == nil {
-		return []client.Object{main}, result
+	objects := []client.Object{main}
+	if converted.Infra != nil {
+		objects = []client.Object{Clean(s.Root.Facts, converted.Infra), main}
 	}
-	return []client.Object{clean(s.Root.Facts, converted.Infra), main}, result
+	for _, obj := range objects {
+		KeepGitOpsOptions(obj, s.Root.On(mapi.Other(s.Target)), s.Root.On(s.Target))
+	}
+	return objects, result
 }
 
-// clean also takes the instance off a Machine: a second object that claimed it would be a second owner.
-func clean(p platform.Platform, original client.Object) client.Object {
+// Clean returns a copy without what a cluster adds. It also takes the instance off a Machine: a second object that claimed it would be a second owner.
+func Clean(p platform.Platform, original client.Object) client.Object {
 	obj := pair.Copy(original)
 	annotations := obj.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, _ string) bool {

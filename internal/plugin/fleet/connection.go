@@ -12,6 +12,7 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -52,7 +53,7 @@ type Connection struct {
 func Scheme(p platform.Platform) (*runtime.Scheme, error) {
 	scheme := runtime.NewScheme()
 	return scheme, errors.Join(cluster.AddToScheme(scheme, p), coordinationv1.AddToScheme(scheme), corev1.AddToScheme(scheme),
-		appsv1.AddToScheme(scheme), admissionv1.AddToScheme(scheme))
+		appsv1.AddToScheme(scheme), admissionv1.AddToScheme(scheme), authenticationv1.AddToScheme(scheme))
 }
 
 // Connect makes no request.
@@ -79,6 +80,13 @@ func Connect(config *rest.Config, p platform.Platform, mapiNamespace, capiNamesp
 
 // Now returns the time on the API server's clock, to within a second. A laptop's own may be far off.
 func (c *Connection) Now() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) }
+
+// User returns who the API server takes us for, or "" if it does not say.
+func (c *Connection) User(ctx context.Context) string {
+	review := &authenticationv1.SelfSubjectReview{}
+	_ = c.Client.Create(ctx, review) // Nothing depends on the name.
+	return review.Status.UserInfo.Username
+}
 
 type clockReader struct {
 	next http.RoundTripper

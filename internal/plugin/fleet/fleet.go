@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
@@ -37,13 +38,34 @@ type Scope struct {
 	Names []string
 	// Selector is nil to match everything.
 	Selector labels.Selector
+	// Exclude names what to leave out.
+	Exclude []string
 }
 
 // Select returns the groups in scope: in the order given, or else sets by name and then Machines by name.
 func (f *Fleet) Select(ctx context.Context, scope Scope) ([]*Group, error) {
-	if len(scope.Names) > 0 {
-		return f.named(ctx, scope.Names)
+	excluded, err := f.named(ctx, scope.Exclude)
+	if err != nil {
+		return nil, err
 	}
+	names := sets.New[string]()
+	for _, group := range excluded {
+		if set := group.Root.SetName(); set != "" {
+			return nil, fmt.Errorf("%s is a member of %s, and goes where its set goes: exclude the set, or pass --sets-only", group.Name(), set)
+		}
+		names.Insert(group.Name())
+	}
+	var groups []*Group
+	if len(scope.Names) > 0 {
+		groups, err = f.named(ctx, scope.Names)
+	} else {
+		groups, err = f.matching(ctx, scope.Selector)
+	}
+	return slices.DeleteFunc(groups, func(g *Group) bool { return names.Has(g.Name()) }), err
+}
+
+// matching leaves out rehearsals, which are no part of the fleet.
+func (f *Fleet) matching(ctx context.Context, selector labels.Selector) ([]*Group, error) {
 	var groups []*Group
 	members := sets.New[string]()
 	for _, kind := range pair.Kinds {
@@ -62,7 +84,7 @@ func (f *Fleet) Select(ctx context.Context, scope Scope) ([]*Group, error) {
 			for _, member := range group.Members {
 				members.Insert(member.Name)
 			}
-			if group.Exists() && (scope.Selector == nil || scope.Selector.Matches(labels.Set(Object(group.Root).GetLabels()))) {
+			if group.Exists() && !keys.IsRehearsal(Object(group.Root)) && (selector == nil || selector.Matches(labels.Set(Object(group.Root).GetLabels()))) {
 				groups = append(groups, group)
 			}
 		}

@@ -101,5 +101,5 @@ func Answer(p *pair.Pair) (reason, message string) {
 	if condition == nil {
 		return "", Unanswered
 	}
-	return condition.Reason, condition.Message[:strings.LastIndex(condition.Message, " (generation ")]
+	return condition.Reason, mapi.HandoverMessage(condition)
 }

@@ -3,10 +3,12 @@ package fleet
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -21,11 +23,20 @@ func (g *Group) GitOpsTool() string {
 	if g.Root.MAPI == nil {
 		return ""
 	}
-	labels, annotations := g.Root.MAPI.GetLabels(), g.Root.MAPI.GetAnnotations()
-	switch {
-	case annotations["argocd.argoproj.io/tracking-id"] != "", labels["argocd.argoproj.io/instance"] != "":
+	for _, key := range slices.Sorted(maps.Keys(lo.Assign(g.Root.MAPI.GetLabels(), g.Root.MAPI.GetAnnotations()))) {
+		if tool := GitOpsToolOf(key); tool != "" {
+			return tool
+		}
+	}
+	return ""
+}
+
+// GitOpsToolOf names the tool that a label or annotation belongs to, or returns "".
+func GitOpsToolOf(key string) string {
+	switch domain, _, _ := strings.Cut(key, "/"); domain {
+	case "argocd.argoproj.io":
 		return "Argo CD"
-	case labels["kustomize.toolkit.fluxcd.io/name"] != "":
+	case "kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io":
 		return "Flux"
 	}
 	return ""
@@ -62,21 +73,30 @@ func (f *Fleet) HealthChecks(ctx context.Context, g *Group) ([]*mapiv1.MachineHe
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("looking for health checks: %w", err)
 	}
-	var machines []labels.Set
-	if set, exists := g.Root.CAPI.(*clusterv1.MachineSet); exists {
-		machines = append(machines, set.Spec.Template.Labels)
-	}
-	for _, p := range g.Machines() {
-		machines = append(machines, Object(p).GetLabels())
-	}
 	var covering []*mapiv1.MachineHealthCheck
 	for _, obj := range checks {
 		check := obj.(*mapiv1.MachineHealthCheck)
-		selector, err := metav1.LabelSelectorAsSelector(&check.Spec.Selector)
-		if err == nil && slices.ContainsFunc(machines, func(l labels.Set) bool { return selector.Matches(l) }) {
+		if g.CoveredBy(&check.Spec.Selector) {
 			covering = append(covering, check)
 		}
 	}
 	slices.SortFunc(covering, func(a, b *mapiv1.MachineHealthCheck) int { return strings.Compare(a.Name, b.Name) })
 	return covering, nil
+}
+
+// CoveredBy reports whether a health check's selector matches a Machine of the group, or would match a new one.
+func (g *Group) CoveredBy(written *metav1.LabelSelector) bool {
+	selector, err := metav1.LabelSelectorAsSelector(written)
+	if err != nil {
+		return false
+	}
+	if set, exists := g.Root.CAPI.(*clusterv1.MachineSet); exists && selector.Matches(labels.Set(set.Spec.Template.Labels)) {
+		return true
+	}
+	if set, exists := g.Root.MAPI.(*mapiv1.MachineSet); exists && selector.Matches(labels.Set(set.Spec.Template.Labels)) {
+		return true
+	}
+	return slices.ContainsFunc(g.Machines(), func(p *pair.Pair) bool {
+		return Object(p) != nil && selector.Matches(labels.Set(Object(p).GetLabels()))
+	})
 }

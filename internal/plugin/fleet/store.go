@@ -15,6 +15,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
@@ -46,7 +47,7 @@ func (s *store) list(ctx context.Context, options metav1.ListOptions) (runtime.O
 		return nil, s.note(err)
 	}
 	return page, meta.EachListItem(page, func(item runtime.Object) error {
-		item.(client.Object).SetManagedFields(nil)
+		history.TrimManagedFields(item.(client.Object))
 		return nil
 	})
 }

@@ -52,24 +52,49 @@ type Object struct {
 	Location Location
 	// Unknown holds the keys that the API does not have, and would drop.
 	Unknown []unknownkeys.Stray
+	// Named is set if the command line names its file, rather than a directory above it.
+	Named bool
 }
 
 // Contents is all that was read.
 type Contents struct {
-	Objects  []Object
-	Problems []Problem
+	Objects    []Object
+	Neighbours []Neighbour
+	Problems   []Problem
 	// Skipped counts the other documents by kind.
 	Skipped map[string]int
 }
 
-// Read reads files, directories with all that is below them, and Stdin. A file that is named twice is read once.
-func Read(p platform.Platform, paths []string, stdin io.Reader, more ...Kinds) *Contents {
-	r := &reader{Contents: Contents{Skipped: map[string]int{}}, kinds: lo.Assign(append(more, kindsOf(p.Provider()))...), seen: map[string]bool{}}
-	for _, path := range paths {
-		if path == Stdin {
-			r.stream("standard input", stdin)
-		} else {
-			r.path(path, true)
+// Input is what to read.
+type Input struct {
+	Platform platform.Platform
+	// Paths are files, directories with all that is below them, and Stdin.
+	Paths []string
+	// Kustomizations are directories to render, as oc apply -k would.
+	Kustomizations []string
+	Stdin          io.Reader
+	// Also are the kinds to read in full, besides sets and Machines.
+	Also Kinds
+}
+
+// Read reads a file that is named twice only once, and one that a kustomization takes in only as that renders it.
+func (in Input) Read() *Contents {
+	r := &reader{Contents: Contents{Skipped: map[string]int{}}, kinds: lo.Assign(in.Also, kindsOf(in.Platform.Provider())), seen: map[string]bool{}}
+	for _, dir := range in.Kustomizations {
+		r.sources = append(r.sources, source{path: dir, named: true, kustomization: true})
+	}
+	for _, path := range in.Paths {
+		r.find(path, true)
+	}
+	r.render()
+	for _, r.source = range r.sources {
+		switch {
+		case r.source.kustomization:
+			r.rendered()
+		case r.source.path == Stdin:
+			r.stream("standard input", in.Stdin)
+		case r.source.named || !r.takenIn[resolve(r.source.path)]:
+			r.file(r.source.path)
 		}
 	}
 	return &r.Contents
@@ -77,25 +102,48 @@ func Read(p platform.Platform, paths []string, stdin io.Reader, more ...Kinds) *
 
 type reader struct {
 	Contents
-	kinds Kinds
-	seen  map[string]bool
+	kinds   Kinds
+	seen    map[string]bool
+	sources []source
+	// source is being read.
+	source source
+	// takenIn has the files that a kustomization refers to.
+	takenIn map[string]bool
 }
 
-// path reads whatever the user named, but of what it finds in a directory only the manifests.
-func (r *reader) path(path string, named bool) {
-	wanted := named || slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
-	info, err := os.Stat(path)
-	switch {
+// source is a file, or a kustomization's directory.
+type source struct {
+	path                 string
+	named, kustomization bool
+	rendering            *rendering
+}
+
+// find takes whatever the user named, but of what is in a directory only the manifests.
+func (r *reader) find(path string, named bool) {
+	switch info, err := os.Stat(path); {
+	case path == Stdin && named:
+		r.sources = append(r.sources, source{path: path, named: true})
 	case err != nil && strings.Contains(path, "://"):
 		r.report(path, errors.New("URLs are not fetched: download the file, or pipe it to -f -"))
-	case err != nil && wanted:
-		r.report(path, err)
+	case err != nil && named:
+		r.sources = append(r.sources, source{path: path, named: true}) // Opening it says why.
 	case err != nil:
 	case info.IsDir():
 		r.directory(path)
-	case named || wanted && info.Mode().IsRegular():
-		r.file(path)
+	case !named && (!info.Mode().IsRegular() || !isManifestName(path) && !isKustomization(path)):
+	case !r.firstVisit(path):
+		if i := slices.IndexFunc(r.sources, func(s source) bool { return s.path == filepath.Clean(path) }); i >= 0 && named {
+			r.sources[i].named = true
+		}
+	case isKustomization(path):
+		r.sources = append(r.sources, source{path: filepath.Dir(path), kustomization: true})
+	default:
+		r.sources = append(r.sources, source{path: path, named: named})
 	}
+}
+
+func isManifestName(path string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 }
 
 func (r *reader) directory(path string) {
@@ -108,15 +156,12 @@ func (r *reader) directory(path string) {
 	}
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), ".") {
-			r.path(filepath.Join(path, entry.Name()), false)
+			r.find(filepath.Join(path, entry.Name()), false)
 		}
 	}
 }
 
 func (r *reader) file(path string) {
-	if !r.firstVisit(path) {
-		return
-	}
 	file, err := os.Open(path)
 	if err != nil {
 		r.report(path, err)
@@ -128,24 +173,38 @@ func (r *reader) file(path string) {
 
 // firstVisit also ends loops of symbolic links.
 func (r *reader) firstVisit(path string) bool {
+	path = resolve(path)
+	first := !r.seen[path]
+	r.seen[path] = true
+	return first
+}
+
+func resolve(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		path = resolved
 	}
-	first := !r.seen[path]
-	r.seen[path] = true
-	return first
+	return path
 }
 
 func (r *reader) stream(name string, in io.Reader) {
+	var unparsed []error
 	for doc, err := range documents(in) {
-		if err != nil {
-			r.report(name, err)
-			return
+		if err == nil {
+			err = r.document(name, doc)
 		}
-		r.document(name, doc)
+		if err != nil {
+			unparsed = append(unparsed, err)
+		}
+	}
+	if len(unparsed) > 0 && !r.source.named && !mentionsMachines(name) {
+		r.Skipped[otherToolsFile]++
+		return
+	}
+	for _, err := range unparsed {
+		r.report(name, err)
 	}
 }
 

@@ -55,7 +55,11 @@ var plainJSON = strings.NewReplacer(`\/`, "/", `\ud83d\ude80`, "🚀").Replace(s
 const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: other}\n"
 
 func read(text string) *Contents {
-	return Read(aws.Platform{}, []string{Stdin}, strings.NewReader(text))
+	return readFrom(strings.NewReader(text))
+}
+
+func readFrom(stdin io.Reader) *Contents {
+	return Input{Platform: aws.Platform{}, Paths: []string{Stdin}, Stdin: stdin}.Read()
 }
 
 func replace(old, replacement string) string { return strings.Replace(set, old, replacement, 1) }
@@ -103,7 +107,7 @@ func TestEveryWayOfSavingAFileGivesTheSameObject(t *testing.T) {
 	for name, text := range savedForms {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			contents := Read(aws.Platform{}, []string{Stdin}, iotest.OneByteReader(strings.NewReader(text)))
+			contents := readFrom(iotest.OneByteReader(strings.NewReader(text)))
 			g.Expect(contents.Problems).To(BeEmpty())
 			g.Expect(contents.Objects).To(HaveLen(1))
 			g.Expect(contents.Objects[0].Unknown).To(BeEmpty())
@@ -195,7 +199,7 @@ func TestItemsOfAListHaveTheirOwnLinesAndFaults(t *testing.T) {
 }
 
 func TestOtherVersionsOfOurKindsAreKeptByName(t *testing.T) {
-	for _, version := range []string{"cluster.k8s.io/v1alpha1", "cluster.x-k8s.io/v1beta1"} {
+	for _, version := range []string{"cluster.k8s.io/v1alpha1", "cluster.x-k8s.io/v1alpha4"} {
 		NewWithT(t).Expect(read(replace("machine.openshift.io/v1beta1", version)).Objects).To(ConsistOf(HaveField("Object",
 			And(BeAssignableToTypeOf(&metav1.PartialObjectMetadata{}), HaveField("Name", "web"), HaveField("APIVersion", version)))))
 	}
@@ -205,7 +209,7 @@ func TestDirectories(t *testing.T) {
 	g := NewWithT(t)
 	dir := t.TempDir()
 	for name, text := range map[string]string{
-		"a.yaml": "a: b: c", "b.YML": set, "prod/c.json": setJSON, "README.md": "# text", ".git/d.yaml": set, "e.txt": set,
+		"a.yaml": "kind: MachineSet: c", "b.YML": set, "prod/c.json": setJSON, "README.md": "# text", ".git/d.yaml": set, "e.txt": set,
 	} {
 		g.Expect(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755)).To(Succeed())
 		g.Expect(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600)).To(Succeed())
@@ -215,7 +219,7 @@ func TestDirectories(t *testing.T) {
 	}
 	in := func(name string) string { return filepath.Join(dir, name) }
 
-	contents := Read(aws.Platform{}, []string{dir, in("b.YML"), in("e.txt"), in("missing")}, nil)
+	contents := Input{Platform: aws.Platform{}, Paths: []string{dir, in("b.YML"), in("e.txt"), in("missing")}}.Read()
 	g.Expect(contents.Objects).To(HaveExactElements(
 		HaveField("Location.File", in("b.YML")), HaveField("Location.File", in("prod/c.json")), HaveField("Location.File", in("e.txt"))))
 	g.Expect(contents.Problems).To(HaveExactElements(
@@ -238,7 +242,7 @@ func TestAHugeDocumentIsRefusedWithoutReadingOn(t *testing.T) {
 	for _, text := range []string{"aaaaaaaa", "- " + strings.Repeat("a", 200) + "\n"} {
 		g := NewWithT(t)
 		in := &endless{text: bytes.Repeat([]byte(text), 1000)}
-		contents := Read(aws.Platform{}, []string{Stdin}, io.MultiReader(strings.NewReader(set+"---\n"), in))
+		contents := readFrom(io.MultiReader(strings.NewReader(set+"---\n"), in))
 		g.Expect(contents.Objects).To(HaveLen(1))
 		g.Expect(contents.Problems).To(ConsistOf(And(HaveField("Line", 17), HaveField("Message", ContainSubstring("over 64 MiB")))))
 		g.Expect(in.read).To(BeNumerically("<", 65<<20))

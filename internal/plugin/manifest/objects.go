@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1" //nolint:staticcheck // OpenShift's documentation shows it.
+	"sigs.k8s.io/controller-runtime/pkg/conversion"
 	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -39,12 +41,17 @@ type Kinds map[schema.GroupVersionKind]client.Object
 
 // HealthChecks are read only for a verb that has a use for them.
 var HealthChecks = Kinds{
-	mapiv1.GroupVersion.WithKind("MachineHealthCheck"):    &mapiv1.MachineHealthCheck{},
-	clusterv1.GroupVersion.WithKind("MachineHealthCheck"): &clusterv1.MachineHealthCheck{},
+	mapiv1.GroupVersion.WithKind("MachineHealthCheck"):         &mapiv1.MachineHealthCheck{},
+	clusterv1.GroupVersion.WithKind("MachineHealthCheck"):      &clusterv1.MachineHealthCheck{},
+	clusterv1beta1.GroupVersion.WithKind("MachineHealthCheck"): &clusterv1beta1.MachineHealthCheck{},
 }
 
 func kindsOf(provider *platform.Provider) Kinds {
-	kinds := Kinds{configv1.GroupVersion.WithKind("Infrastructure"): &configv1.Infrastructure{}}
+	kinds := Kinds{
+		configv1.GroupVersion.WithKind("Infrastructure"):   &configv1.Infrastructure{},
+		clusterv1beta1.GroupVersion.WithKind("Machine"):    &clusterv1beta1.Machine{},
+		clusterv1beta1.GroupVersion.WithKind("MachineSet"): &clusterv1beta1.MachineSet{},
+	}
 	for _, kind := range pair.Kinds {
 		kinds[mapiv1.GroupVersion.WithKind(string(kind))], kinds[clusterv1.GroupVersion.WithKind(string(kind))] = kind.New(pair.MAPI), kind.New(pair.CAPI)
 	}
@@ -54,8 +61,8 @@ func kindsOf(provider *platform.Provider) Kinds {
 	return kinds
 }
 
-func (r *reader) document(file string, d document) {
-	var err error
+// document returns an error for text that does not parse. What is wrong with an object it reports itself.
+func (r *reader) document(file string, d document) (err error) {
 	if bytes.Count(d.text, []byte(","))+bytes.Count(d.text, []byte("\n")) > maxValues {
 		err = errorAt(d.line, "the document has over %d million lines and values: split it into several with ---", maxValues/1_000_000)
 	}
@@ -65,9 +72,7 @@ func (r *reader) document(file string, d document) {
 			err = errorAt(v.outline.line(), "this is plain text, not a manifest: expected an object with apiVersion and kind")
 		}
 	}
-	if err != nil {
-		r.report(file, err)
-	}
+	return err
 }
 
 // collection reads an object, a List or an array, and reports whether v is one. A broken item hides no other.
@@ -101,7 +106,8 @@ func (r *reader) collection(file string, v value, implied metav1.TypeMeta) bool 
 
 func (r *reader) object(file string, v value, header metav1.TypeMeta) error {
 	gvk := header.GroupVersionKind()
-	object := Object{Location: Location{file, v.outline.line()}}
+	object := Object{Location: Location{file, v.outline.line()}, Named: r.source.named}
+	r.noteNeighbour(object.Location, v, header)
 	prototype, known := r.kinds[gvk]
 	switch {
 	case known:
@@ -118,6 +124,13 @@ func (r *reader) object(file string, v value, header metav1.TypeMeta) error {
 	}
 	if known && len(unknown) > 0 {
 		object.Unknown = strays(v.json, object.Object)
+	}
+	if old, isOld := object.Object.(conversion.Convertible); isOld && gvk.Group == clusterv1.GroupVersion.Group {
+		gvk.Version = clusterv1.GroupVersion.Version
+		object.Object = r.kinds[gvk].DeepCopyObject().(client.Object)
+		if err := old.ConvertTo(object.Object.(conversion.Hub)); err != nil {
+			return errorAt(v.outline.line(), "Cluster API cannot read the object as %s: %v", gvk.Version, err)
+		}
 	}
 	object.GetObjectKind().SetGroupVersionKind(gvk)
 	object.SetManagedFields(nil)
@@ -148,12 +161,16 @@ func (r *reader) skip(v value, header metav1.TypeMeta) error {
 	switch {
 	case isMachineGroup(group) && misspelt:
 		return errorAt(v.outline.line(), "there is no kind %q: write Machine or MachineSet", header.Kind)
-	case header.Kind == "" && (isMachineGroup(group) || hasProviderSpec && metadataKey.Match(v.json)):
+	case header.Kind == "" && (isMachineGroup(group) || r.source.named && hasProviderSpec && metadataKey.Match(v.json)):
 		return errorAt(v.outline.line(), "the object has no kind: add kind: MachineSet or kind: Machine")
-	case isMachineKind(header.Kind) && (header.APIVersion == "" || hasProviderSpec):
+	case isMachineKind(header.Kind) && (header.APIVersion == "" || hasProviderSpec && (r.source.named || bytes.Contains(v.json, []byte("openshift.io")))):
 		return errorAt(v.outline.line(), "the %s has apiVersion %q: Machine API's is %s", header.Kind, header.APIVersion, mapiv1.GroupVersion)
 	case header.Kind == "Template" && hasProviderSpec:
 		return errorAt(v.outline.line(), "this Template holds Machines: pipe the output of oc process to -f -")
+	}
+	if wrapped := wrappedIn(v.json); len(wrapped) > 0 {
+		return errorAt(v.outline.line(), "this %s holds %s, which was not judged: take it out, and pipe it to -f -",
+			cmp.Or(header.Kind, "document"), strings.Join(wrapped, ", "))
 	}
 	r.Skipped[cmp.Or(header.Kind, noKind)]++
 	return nil

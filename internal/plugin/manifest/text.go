@@ -34,11 +34,15 @@ func (d document) from(offset int) document {
 	return document{d.text[offset:], d.line + bytes.Count(d.text[:offset], []byte("\n"))}
 }
 
+func decoded(in io.Reader) io.Reader {
+	return transform.NewReader(in, transform.Chain(unicode.BOMOverride(transform.Nop), runes.Remove(litter)))
+}
+
 // documents cuts a stream into documents, so that a broken one hides no other and a huge one is never held whole.
 // An error ends the sequence.
 func documents(in io.Reader) iter.Seq2[document, error] {
 	return func(yield func(document, error) bool) {
-		text := &io.LimitedReader{R: transform.NewReader(in, transform.Chain(unicode.BOMOverride(transform.Nop), runes.Remove(litter)))}
+		text := &io.LimitedReader{R: decoded(in)}
 		stream := utilyaml.NewYAMLReader(bufio.NewReader(text))
 		for line := 1; ; {
 			text.N = maxDocumentSize + bufio.MaxScanTokenSize // Room for what the buffer reads ahead.

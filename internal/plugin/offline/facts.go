@@ -7,32 +7,31 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/platform"
+	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
-// facts takes each fact from the flags, else from an Infrastructure or AWSCluster in the input, else from the object.
+// facts takes each fact from the flags, else from the Infrastructure or AWSCluster of the object's cluster.
 func (in *input) facts(object *manifest.Object) (*cluster.Facts, convert.Findings) {
 	known := platform.Cluster{Region: in.Region, SameCredentials: in.sameCredentials}
 	name := clusterOf(object)
 	if name == "" && kindOf(object).Kind == string(healthCheckKind) {
-		name = in.clusterOfSets(object)
-	}
-	if found := in.near(object, schema.GroupKind{Group: configv1.GroupName, Kind: "Infrastructure"}, keys.InfrastructureName); found != nil {
-		status := found.Object.(*configv1.Infrastructure).Status
-		name, known.Status = cmp.Or(status.InfrastructureName, name), status.PlatformStatus
+		name = in.clusterAround(object.Location) // A Machine API health check seldom names its own.
 	}
 	name = cmp.Or(in.ClusterName, name)
-	if found := in.nearInfra(object, in.Platform.Provider().Cluster, name); found != nil {
-		known.Infra = found.Object
+	if found := in.infrastructureOf(object, name); found != nil {
+		name, known.Status = cmp.Or(name, found.Status.InfrastructureName), found.Status.PlatformStatus
 	}
-
+	// Its name is the cluster's, so it cannot be another's.
+	if found := in.objects[key{"", in.infraKind(in.Platform.Provider().Cluster), name}]; len(found) > 0 {
+		known.Infra = found[len(found)-1].Object
+	}
 	var missing convert.Findings
 	if name == "" && in.ForOutput {
 		missing = append(missing, convert.Finding{
@@ -64,6 +63,16 @@ func clusterOf(object *manifest.Object) string {
 		return o.Spec.ClusterName
 	case *clusterv1.Machine:
 		return o.Spec.ClusterName
+	case *configv1.Infrastructure:
+		return o.Status.InfrastructureName
 	}
-	return own
+	return cmp.Or(own, object.GetLabels()[clusterv1.ClusterNameLabel])
+}
+
+// ClusterOf returns the cluster that a subject's manifest names, or "".
+func ClusterOf(s assess.Subject) string {
+	if !s.Exists() {
+		return ""
+	}
+	return clusterOf(&manifest.Object{Object: fleet.Object(s.Root)})
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -12,6 +11,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/export"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
@@ -57,23 +57,8 @@ func (in *input) healthCheck(object *manifest.Object) (check HealthCheck) {
 		With(slices.Concat(in.badName(object), missing, unknownKeys(object, ""), findings))
 	if check.Verdict == assess.Blocked {
 		check.Object = nil
+	} else {
+		export.KeepGitOpsOptions(check.Object, object.Object)
 	}
 	return check
-}
-
-// clusterOfSets returns the cluster that the sets nearest to the object are for, if they agree. A Machine API health
-// check seldom names its own.
-func (in *input) clusterOfSets(object *manifest.Object) string {
-	for _, scope := range scopes(object) {
-		var names []string
-		for key, other := range in.byName {
-			if key.scope == scope && key.kind.Kind == string(pair.MachineSet) {
-				names = append(names, clusterOf(other))
-			}
-		}
-		if names = lo.Uniq(names); len(names) > 0 {
-			return lo.Ternary(len(names) == 1, names[0], "")
-		}
-	}
-	return ""
 }

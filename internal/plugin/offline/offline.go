@@ -4,10 +4,10 @@ package offline
 import (
 	"cmp"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -39,10 +39,10 @@ type Options struct {
 }
 
 // Subjects returns the sets and the Machines without a set in the input, in its order, and counts what it skipped.
-func Subjects(contents *manifest.Contents, options Options) ([]assess.Subject, map[string]int) {
+func Subjects(contents *manifest.Contents, options Options) (subjects []assess.Subject, skipped map[string]int, notes []string) {
 	in := newInput(contents, options)
 
-	skipped := maps.Clone(contents.Skipped)
+	skipped = maps.Clone(contents.Skipped)
 	var candidates []*manifest.Object
 	for i := range contents.Objects {
 		object := &contents.Objects[i]
@@ -56,7 +56,6 @@ func Subjects(contents *manifest.Contents, options Options) ([]assess.Subject, m
 		}
 	}
 
-	var subjects []assess.Subject
 	for _, object := range candidates {
 		if subject, set := in.subjects[object], in.setOf(object); set != nil {
 			set.Members = append(set.Members, subject.Root)
@@ -64,28 +63,22 @@ func Subjects(contents *manifest.Contents, options Options) ([]assess.Subject, m
 			subjects = append(subjects, *subject)
 		}
 	}
-	return subjects, skipped
+	// As in a cluster, the control plane gets a verdict only if it is all that was asked about.
+	controlPlane, others := lo.FilterReject(subjects, func(s assess.Subject, _ int) bool { return s.Root.IsControlPlane() })
+	if len(others) == 0 {
+		return subjects, skipped, nil
+	}
+	return others, skipped, assess.ControlPlaneNotes(len(controlPlane))
 }
 
 type input struct {
 	Options
-	byName   map[key]*manifest.Object
+	*index
 	subjects map[*manifest.Object]*assess.Subject
 }
 
 func newInput(contents *manifest.Contents, options Options) *input {
-	in := &input{Options: options, byName: map[key]*manifest.Object{}, subjects: map[*manifest.Object]*assess.Subject{}}
-	for i := range contents.Objects {
-		in.index(&contents.Objects[i])
-	}
-	return in
-}
-
-type key struct {
-	// scope is the object's file, or empty for the whole input.
-	scope string
-	kind  schema.GroupKind
-	name  string
+	return &input{options, newIndex(contents), map[*manifest.Object]*assess.Subject{}}
 }
 
 func kindOf(object *manifest.Object) schema.GroupVersionKind {
@@ -97,29 +90,6 @@ func sideOf(object *manifest.Object) pair.Side {
 		return pair.CAPI
 	}
 	return pair.MAPI
-}
-
-func (in *input) index(object *manifest.Object) {
-	for _, scope := range scopes(object) {
-		in.byName[key{scope, kindOf(object).GroupKind(), object.GetName()}] = object
-	}
-}
-
-// scopes go from near to far, since a repository for several clusters has the same names in several places.
-func scopes(object *manifest.Object) []string {
-	return []string{object.Location.File, filepath.Dir(object.Location.File), ""}
-}
-
-// near returns the object of that kind and name that is closest to another, or nil.
-func (in *input) near(from *manifest.Object, kind schema.GroupKind, name string) (found *manifest.Object) {
-	for _, scope := range scopes(from) {
-		found = cmp.Or(found, in.byName[key{scope, kind, name}])
-	}
-	return found
-}
-
-func (in *input) nearInfra(from *manifest.Object, kind platform.Kind, name string) *manifest.Object {
-	return in.near(from, schema.GroupKind{Group: in.Platform.Provider().GroupVersion.Group, Kind: kind.Name}, name)
 }
 
 // setOf returns the subject of a Machine's set, if the input has the set and the Machine is fit to be judged.
@@ -140,7 +110,7 @@ func (in *input) subject(object *manifest.Object, kind pair.Kind) *assess.Subjec
 	case *clusterv1.Machine, *clusterv1.MachineSet:
 		root.CAPI = object.Object
 		ref, infraKind := pair.InfraRef(root.CAPI), kind.Infra(in.Platform)
-		if infra := in.nearInfra(object, infraKind, ref.Name); infra != nil && ref.Kind == infraKind.Name {
+		if infra := in.near(object, in.infraKind(infraKind), ref.Name); infra != nil && ref.Kind == infraKind.Name {
 			root.Infra = infra.Object
 			subject.Findings = unknownKeys(infra, infraKind.Name+": ")
 		}
@@ -151,5 +121,16 @@ func (in *input) subject(object *manifest.Object, kind pair.Kind) *assess.Subjec
 	facts, missing := in.facts(object)
 	root.Facts = facts
 	subject.Findings = slices.Concat(in.badName(object), missing, unknownKeys(object, ""), subject.Findings)
+	for _, neighbour := range in.neighboursOf(object) {
+		if neighbour.Selector != nil && subject.CoveredBy(neighbour.Selector) {
+			subject.HealthChecks = append(subject.HealthChecks, neighbour.Name)
+		} else if kind == pair.MachineSet && neighbour.Target != "" {
+			subject.Autoscaler = neighbour.Name
+		}
+	}
 	return subject
+}
+
+func (in *input) infraKind(kind platform.Kind) schema.GroupKind {
+	return in.Platform.Provider().GroupVersion.WithKind(kind.Name).GroupKind()
 }

@@ -17,7 +17,7 @@ func TestAMachineGoesWithItsSetIfTheInputHasThat(t *testing.T) {
 		"ownerReferences": [{"apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet", "name": %q, "uid": "u", "controller": true}]}}`
 	input := `{"apiVersion": "machine.openshift.io/v1beta1", "kind": "MachineSet", "metadata": {"name": "web"}}` +
 		fmt.Sprintf(machine, "member", "web") + fmt.Sprintf(machine, "other", "absent")
-	subjects, _ := Subjects(manifest.Read(aws.Platform{}, []string{manifest.Stdin}, strings.NewReader(input)), Options{Platform: aws.Platform{}, ClusterName: "demo", Selector: labels.Everything()})
+	subjects, _, _ := Subjects(manifest.Input{Platform: aws.Platform{}, Paths: []string{manifest.Stdin}, Stdin: strings.NewReader(input)}.Read(), Options{Platform: aws.Platform{}, ClusterName: "demo", Selector: labels.Everything()})
 	NewWithT(t).Expect(subjects).To(HaveExactElements(
 		And(HaveField("Name()", "web"), HaveField("Members", HaveExactElements(HaveField("Name", "member")))),
 		HaveField("Name()", "machine/other")))

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/labels/format"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
 
@@ -28,7 +29,12 @@ func (s *Set) planRepair(ctx context.Context, f *fleet.Fleet, group *fleet.Group
 	for _, check := range checks {
 		lose := func(why any) {
 			s.Warnings = append(s.Warnings, fmt.Sprintf(
-				"the set will lose its repair: the Machine API health check %s will no longer cover these Machines, and Cluster API cannot have one in its place: %v", check.Name, why))
+				"the %s will lose its repair: the Machine API health check %s will no longer cover it, and Cluster API cannot have one in its place: %v",
+				noun(s.root), check.Name, why))
+		}
+		if s.root.Kind == pair.Machine {
+			lose("it repairs only the members of a set")
+			continue
 		}
 		successor, findings := f.Facts.Converter.HealthCheckToCAPI(check)
 		if blockers := findings.Blockers(); len(blockers) > 0 {
@@ -70,7 +76,7 @@ func cover(ctx context.Context, c client.Client, successor *clusterv1.MachineHea
 			return err
 		}
 		for i, sets := range check.Spec.Selector.MatchExpressions {
-			if sets.Key == clusterv1.MachineSetNameLabel && sets.Operator == metav1.LabelSelectorOpIn {
+			if listsSets(sets) {
 				before := check.DeepCopy()
 				check.Spec.Selector.MatchExpressions[i].Values = lo.Uniq(append(sets.Values, value))
 				return c.Patch(ctx, check, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
@@ -78,4 +84,8 @@ func cover(ctx context.Context, c client.Client, successor *clusterv1.MachineHea
 		}
 		return errNameTaken
 	})
+}
+
+func listsSets(r metav1.LabelSelectorRequirement) bool {
+	return r.Key == clusterv1.MachineSetNameLabel && r.Operator == metav1.LabelSelectorOpIn
 }

@@ -1,9 +1,9 @@
-// Package retire removes the Machine API copies of sets that Cluster API has wholly taken over.
+// Package retire removes the Machine API copies of the sets, and Machines without a set, that Cluster API has wholly
+// taken over.
 package retire
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,9 +11,11 @@ import (
 	"github.com/samber/lo"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
@@ -34,11 +36,12 @@ const (
 type Retirement struct {
 	Sets      []*Set           `json:"results"`
 	Instances *fleet.Instances `json:"instances,omitempty"`
+	Notes     []string         `json:"notes,omitempty"`
 
 	fleet *fleet.Fleet
 }
 
-// Set is the retirement of one set.
+// Set is the retirement of one set, or of a Machine without one.
 type Set struct {
 	Name    string  `json:"name"`
 	Outcome Outcome `json:"outcome"`
@@ -51,18 +54,25 @@ type Set struct {
 	// HealthChecks are Cluster API's that take over the set's repair.
 	HealthChecks []string `json:"healthChecks,omitempty"`
 
+	root       *pair.Pair
 	successors []*clusterv1.MachineHealthCheck
 }
 
 // Plan says what would go and what would stay. It writes only in dry runs.
-func Plan(ctx context.Context, f *fleet.Fleet, names []string) (*Retirement, error) {
-	groups, err := f.Select(ctx, fleet.Scope{Names: names})
+func Plan(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Retirement, error) {
+	groups, err := f.Select(ctx, scope)
 	if err != nil {
 		return nil, err
 	}
-	r := &Retirement{fleet: f}
+	r := &Retirement{Sets: []*Set{}, fleet: f}
+	var unmoved []string
 	for _, group := range groups {
-		set := &Set{Name: group.Name(), Outcome: Planned}
+		moving := slices.ContainsFunc(group.Pairs(), func(p *pair.Pair) bool { return !fleet.Arrived(p, pair.MAPI) })
+		if len(scope.Names) == 0 && (!moving || group.Root.IsControlPlane()) {
+			unmoved = append(unmoved, group.Name())
+			continue
+		}
+		set := &Set{Name: group.Name(), Outcome: Planned, root: group.Root}
 		r.Sets = append(r.Sets, set)
 		if set.Goes = objectsOn(group, pair.MAPI); len(set.Goes) == 0 {
 			set.Outcome = AlreadyRetired
@@ -78,6 +88,9 @@ func Plan(ctx context.Context, f *fleet.Fleet, names []string) (*Retirement, err
 			return nil, err
 		}
 	}
+	if len(unmoved) > 0 {
+		r.Notes = append(r.Notes, "Left out what Machine API runs: "+assess.Abridge(unmoved)+".")
+	}
 	return r, nil
 }
 
@@ -91,7 +104,7 @@ func objectsOn(group *fleet.Group, side pair.Side) (names []string) {
 	return names
 }
 
-// refusal returns why deleting the Machine API set might do more than remove copies.
+// refusal returns why deleting the Machine API object might do more than remove copies.
 func refusal(ctx context.Context, f *fleet.Fleet, group *fleet.Group) error {
 	root := group.Root
 	var behind []string
@@ -102,30 +115,35 @@ func refusal(ctx context.Context, f *fleet.Fleet, group *fleet.Group) error {
 	}
 	migrateFirst := "run oc handover migrate " + group.Name() + " --to ClusterAPI first"
 	switch {
-	case root.Kind != pair.MachineSet:
-		return errors.New("only a set can be retired: deleting either copy of a Machine terminates its instance")
+	case root.SetName() != "":
+		return fmt.Errorf("it is a member of %s, and is retired with that set", root.SetName())
 	case retiring(group):
 		return nil
 	case !fleet.Arrived(root, pair.CAPI):
-		return fmt.Errorf("the set is not at rest under ClusterAPI: %s", migrateFirst)
+		return fmt.Errorf("the %s is not at rest under ClusterAPI: %s", noun(root), migrateFirst)
 	case len(behind) > 0:
 		return fmt.Errorf("not every member is at rest under ClusterAPI (%s): %s", assess.Abridge(behind), migrateFirst)
 	case !pair.Present(root.CAPI):
-		return errors.New("the Cluster API set is missing or being deleted")
+		return fmt.Errorf("the Cluster API %s is missing or being deleted", noun(root))
 	case !safety.Marked(root.MAPI) || !pair.HasSyncFinalizer(root.MAPI):
-		return errors.New("sync has not made the Machine API set a mirror yet, so deleting it could take the instances along: check that sync is running")
+		return fmt.Errorf("sync has not made the Machine API %s a mirror yet, so deleting it could take instances along: check that sync is running", noun(root))
 	}
 	controllers, err := f.Controllers(ctx)
 	for _, controller := range controllers {
 		if controller.Name == fleet.Sync && !controller.Running {
-			return fmt.Errorf("%s; it has to release the members: start it first", controller.Problem)
+			return fmt.Errorf("%s; it has to remove the copies: start it first", controller.Problem)
 		}
 	}
 	return err
 }
 
+func noun(p *pair.Pair) string { return lo.Ternary(p.Kind == pair.MachineSet, "set", "Machine") }
+
 // retiring reports whether an earlier run has deleted the mirror already.
 func retiring(group *fleet.Group) bool {
+	if machine := group.Root.MAPI; group.Root.Kind == pair.Machine && machine != nil && machine.GetAnnotations()[keys.RetireAnnotation] != keys.Retirement(machine) {
+		return false // Any other deletion is meant for the instance.
+	}
 	return !pair.Present(group.Root.MAPI) && fleet.InCharge(group.Root) == pair.CAPI && pair.Present(group.Root.CAPI) &&
 		!slices.ContainsFunc(group.Members, func(p *pair.Pair) bool { return fleet.InCharge(p) != pair.CAPI })
 }
@@ -133,13 +151,13 @@ func retiring(group *fleet.Group) bool {
 // losses names the neighbours, other than health checks, that know only the Machine API objects.
 func losses(group *fleet.Group) (warnings []string) {
 	if tool := group.GitOpsTool(); tool != "" {
-		warnings = append(warnings, tool+" applies the Machine API set, and will create it again unless it is gone from Git")
+		warnings = append(warnings, tool+" applies the Machine API "+noun(group.Root)+", and will create it again unless it is gone from Git")
 	}
 	if group.Autoscaled() {
 		warnings = append(warnings, "the set will lose its autoscaler: a MachineAutoscaler targets the Machine API set, and will have no target")
 	}
 	if owners := group.HookOwners(); len(owners) > 0 {
-		warnings = append(warnings, "the set may lose the owners of its hooks ("+assess.Abridge(owners)+
+		warnings = append(warnings, "the "+noun(group.Root)+" may lose the owners of its hooks ("+assess.Abridge(owners)+
 			"): one that knows only Machine API can no longer release a deletion")
 	}
 	if group.Root.MAPI != nil {
@@ -156,6 +174,17 @@ func losses(group *fleet.Group) (warnings []string) {
 // Count returns how many sets have that outcome.
 func (r *Retirement) Count(outcome Outcome) int {
 	return lo.CountBy(r.Sets, func(set *Set) bool { return set.Outcome == outcome })
+}
+
+// Work describes what the plan retires, as in "2 sets and 1 Machine".
+func (r *Retirement) Work() string {
+	var parts []string
+	for _, kind := range pair.Kinds {
+		if planned := lo.Filter(r.Sets, func(s *Set, _ int) bool { return s.Outcome == Planned && s.root.Kind == kind }); len(planned) > 0 {
+			parts = append(parts, console.Count(len(planned), noun(planned[0].root)))
+		}
+	}
+	return strings.Join(parts, " and ")
 }
 
 // Succeeded reports whether every set is retired, with the instances it had.

@@ -5,14 +5,25 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet/fleettest"
 )
 
-func TestOnlyASetThatHasMovedCanBeRetired(t *testing.T) {
+func TestOnlyWhatHasMovedCanBeRetired(t *testing.T) {
 	g, c := NewWithT(t), fleettest.New(t, "web")
 	c.Add(fleettest.Machine("pet", ""))
-	plan, err := Plan(t.Context(), c.Read(), []string{"web", "pet"})
+	plan, err := Plan(t.Context(), c.Read(), fleet.Scope{Names: []string{"web", "pet"}})
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(plan.Sets).To(HaveEach(And(HaveField("Outcome", Refused), HaveField("Goes", BeEmpty()))))
-	g.Expect(plan.Sets).To(HaveExactElements(HaveField("Detail", ContainSubstring("migrate web")), HaveField("Detail", ContainSubstring("only a set"))))
+	g.Expect(plan.Sets).To(HaveExactElements(HaveField("Detail", ContainSubstring("migrate web")), HaveField("Detail", ContainSubstring("migrate machine/pet"))))
+
+	c.Put(pair.CAPI, "web-0")
+	plan, err = Plan(t.Context(), c.Read(), fleet.Scope{Names: []string{"web-0"}})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(plan.Sets).To(ConsistOf(HaveField("Detail", ContainSubstring("a member of web"))))
+	plan, err = Plan(t.Context(), c.Read(), fleet.Scope{})
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(plan.Sets).To(ConsistOf(And(HaveField("Name", "web"), HaveField("Outcome", Refused))), "a split set is not passed over")
+	g.Expect(plan.Notes).To(ConsistOf(ContainSubstring("machine/pet")))
 }

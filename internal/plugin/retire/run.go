@@ -9,7 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
@@ -33,6 +35,9 @@ func (r *Retirement) Run(ctx context.Context, out *console.Printer) {
 	if left := r.Count(Planned); left > 0 {
 		out.Printf("%s not started.", console.Count(left, "set"))
 	}
+	if r.Count(Retired) > 0 {
+		out.Printf("The way back: oc handover migrate NAME --to MachineAPI --unretire")
+	}
 	assess.PrintInstances(out, r.Instances)
 }
 
@@ -42,7 +47,7 @@ func (r *Retirement) retire(ctx context.Context, set *Set) error {
 		return err
 	}
 	for ; ; r.fleet.Await(ctx) {
-		group, err := r.fleet.Group(ctx, pair.MachineSet, set.Name)
+		group, err := r.fleet.Group(ctx, set.root.Kind, set.root.Name)
 		if err != nil {
 			return err
 		}
@@ -62,7 +67,7 @@ func (r *Retirement) retire(ctx context.Context, set *Set) error {
 // members.
 func (r *Retirement) deleteMirror(ctx context.Context, set *Set) (fleet.Census, error) {
 	for ; ; r.fleet.Await(ctx) {
-		group, err := r.fleet.Group(ctx, pair.MachineSet, set.Name)
+		group, err := r.fleet.Group(ctx, set.root.Kind, set.root.Name)
 		if err == nil {
 			err = errors.Join(r.fleet.Trouble(), refusal(ctx, r.fleet, group))
 		}
@@ -75,7 +80,12 @@ func (r *Retirement) deleteMirror(ctx context.Context, set *Set) (fleet.Census, 
 		if err != nil {
 			return fleet.Census{}, err
 		}
-		if mirror := group.Root.MAPI; pair.Present(mirror) {
+		if mirror := group.Root.MAPI; pair.Present(mirror) && set.root.Kind == pair.Machine {
+			// Deleting a Machine's mirror is a request to terminate its instance, so sync is asked to remove it.
+			marked := pair.Copy(mirror)
+			keys.SetAnnotation(marked, keys.RetireAnnotation, keys.Retirement(mirror))
+			err = safety.Patch(ctx, r.fleet.Client, mirror, marked)
+		} else if pair.Present(mirror) {
 			err = r.fleet.Client.Delete(ctx, pair.Copy(mirror), client.PropagationPolicy(metav1.DeletePropagationBackground),
 				client.Preconditions{UID: new(mirror.GetUID()), ResourceVersion: new(mirror.GetResourceVersion())})
 		}
@@ -106,6 +116,7 @@ func (r *Retirement) PrintPlan(out *console.Printer) {
 			out.Blank()
 		}
 	}
+	assess.PrintLeftOut(out, nil, r.Notes)
 }
 
 func printList(out *console.Printer, heading string, names []string) {

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
@@ -28,6 +30,17 @@ type Withdrawal struct {
 type Cancellation struct {
 	Results []Withdrawal `json:"results"`
 	DryRun  bool         `json:"dryRun,omitempty"`
+	Splits  []Split      `json:"splits,omitempty"`
+}
+
+// Split is a set that is left with Machines under another API than its own.
+type Split struct {
+	Name     string    `json:"name"`
+	InCharge pair.Side `json:"inCharge"`
+	// Elsewhere names those Machines.
+	Elsewhere []string `json:"elsewhere"`
+	// Finish holds the command that brings it all under each API.
+	Finish map[pair.Side]string `json:"finish"`
 }
 
 // Cancel withdraws the requests of the groups in scope.
@@ -42,10 +55,24 @@ func Cancel(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, dryRun bool)
 	}
 	cancellation := &Cancellation{Results: []Withdrawal{}, DryRun: dryRun}
 	for _, group := range groups {
+		split := Split{Name: group.Name(), Finish: map[pair.Side]string{}}
 		for _, p := range group.Pairs() {
+			inCharge := fleet.InCharge(p)
 			if withdrawable(p) {
-				cancellation.Results = append(cancellation.Results, withdraw(ctx, c, *p))
+				withdrawal := withdraw(ctx, c, *p)
+				cancellation.Results, inCharge = append(cancellation.Results, withdrawal), withdrawal.InCharge
 			}
+			if p == group.Root {
+				split.InCharge = inCharge
+			} else if inCharge != split.InCharge && !fleet.Leaving(p) {
+				split.Elsewhere = append(split.Elsewhere, p.Name)
+			}
+		}
+		if len(split.Elsewhere) > 0 {
+			for _, side := range pair.Sides {
+				split.Finish[side] = fmt.Sprintf("oc handover migrate %s --to %s", split.Name, side)
+			}
+			cancellation.Splits = append(cancellation.Splits, split)
 		}
 	}
 	return cancellation, nil
@@ -101,6 +128,13 @@ func (c *Cancellation) Print(out *console.Printer) {
 			out.Printf("%s: would be withdrawn, leaving %s in charge", name, w.InCharge)
 		default:
 			out.Printf("%s: %s, %s stays in charge", name, console.Good.Of("withdrawn"), w.InCharge)
+		}
+	}
+	for _, split := range c.Splits {
+		out.Printf("%s is %s: the set is under %s, and %s under %s (%s). It works so. To finish, run one of:", split.Name, console.Note.Of("split"),
+			split.InCharge, console.Count(len(split.Elsewhere), "Machine"), mapi.Other(split.InCharge), assess.Abridge(split.Elsewhere))
+		for _, side := range pair.Sides {
+			out.Printf("  %s", split.Finish[side])
 		}
 	}
 }

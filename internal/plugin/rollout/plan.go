@@ -6,13 +6,17 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/internal/plugin/receipt"
+	"github.com/machine-handover/machine-handover/internal/plugin/rehearsal"
 )
 
 // Options say what to move, and how.
@@ -22,6 +26,12 @@ type Options struct {
 	SetsOnly    bool
 	MaxParallel int
 	KeepGoing   bool
+	// Wave, if not 0, is how many groups move before each Soak.
+	Wave   int
+	Soak   time.Duration
+	Reason string
+	// Unretire creates the Machine API side of what has none.
+	Unretire bool
 }
 
 // Outcome is where a group stands in a run.
@@ -47,32 +57,40 @@ type Rollout struct {
 	// InFlight are the requests that still stood at the end.
 	InFlight  []Request        `json:"inFlight,omitempty"`
 	Instances *fleet.Instances `json:"instances,omitempty"`
+	// Harm is what stopped a run in waves.
+	Harm       []receipt.Harm      `json:"harm,omitempty"`
+	Rehearsals []*rehearsal.Result `json:"rehearsals,omitempty"`
 
 	options  Options
 	fleet    *fleet.Fleet
 	warnings []string
+	waves
 }
 
 // Plan checks the groups in scope. It writes nothing.
 func Plan(ctx context.Context, f *fleet.Fleet, options Options) (*Rollout, error) {
-	subjects, notes, err := assess.Select(ctx, f, options.Scope, options.Target)
+	subjects, notes, err := assess.Select(ctx, f, options.Scope, options.Target, options.Unretire)
 	if err != nil {
 		return nil, err
 	}
 	r := &Rollout{To: options.Target, Groups: []*Task{}, Notes: notes, options: options, fleet: f}
+	asker := history.Asker{User: f.User(ctx), Reason: options.Reason, Tool: fleet.FieldManager}
 	var managed []string
 	for _, subject := range subjects {
 		if options.SetsOnly && subject.Root.Kind == pair.Machine && len(options.Scope.Names) == 0 {
 			continue
 		}
 		subject.SetOnly = options.SetsOnly
-		task := newTask(subject)
+		task := newTask(subject, asker)
 		r.Groups = append(r.Groups, task)
 		if tool := subject.GitOpsTool(); tool != "" && task.Outcome == NotStarted {
 			managed = append(managed, fmt.Sprintf("%s (%s)", subject.Name(), tool))
 		}
 	}
 	if err := f.Facts.ReadFailure(); err != nil {
+		return nil, err
+	}
+	if err := r.planWaves(ctx); err != nil {
 		return nil, err
 	}
 	if len(managed) > 0 {
@@ -100,7 +118,14 @@ func (r *Rollout) Count(outcomes ...Outcome) int {
 
 // Succeeded reports whether every group is under the target with the instances it had.
 func (r *Rollout) Succeeded() bool {
-	return r.Count(AlreadyThere, Moved) == len(r.Groups) && (r.Instances == nil || len(r.Instances.Changed) == 0)
+	return r.Count(AlreadyThere, Moved) == len(r.Groups) && len(r.Harm) == 0 && (r.Instances == nil || len(r.Instances.Changed) == 0)
+}
+
+// SetsToMove names the sets that the plan moves.
+func (r *Rollout) SetsToMove() []string {
+	return lo.FilterMap(r.Groups, func(t *Task, _ int) (string, bool) {
+		return t.Name, t.Kind == pair.MachineSet && t.Outcome == NotStarted
+	})
 }
 
 // Work describes what the plan moves, as in "2 sets and 6 Machines".
@@ -144,6 +169,9 @@ func (r *Rollout) PrintPlan(out *console.Printer) {
 		plan := ""
 		if task.Outcome == NotStarted {
 			plan = fmt.Sprintf("move %s to %s", task.todo, r.To)
+		}
+		if task.Wave > 0 {
+			plan = fmt.Sprintf("wave %d: %s", task.Wave, plan)
 		}
 		table.Row(task.name(), task.Verdict.Text(), plan)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/internal/plugin/receipt"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
 
@@ -50,6 +51,14 @@ func (p *progress) ended(t *Task) {
 	p.out.Printf("%s: %s in %s", t.name(), console.Good.Of("moved"), time.Since(t.started).Round(100*time.Millisecond))
 }
 
+func (p *progress) waveEnded() {
+	if r := p.rollout; r.options.Soak > 0 {
+		p.out.Printf("Wave %d of %d is through. Watching its Nodes and instances for %s.", r.current, r.last, r.options.Soak)
+	} else {
+		p.out.Printf("Wave %d of %d is through.", r.current, r.last)
+	}
+}
+
 func (p *progress) refresh(ctx context.Context) {
 	table, footer := console.NewTable(), console.NewTable()
 	for _, t := range p.rollout.Groups {
@@ -59,6 +68,9 @@ func (p *progress) refresh(ctx context.Context) {
 		t.Detail = p.cause(ctx, t)
 		table.Row(t.name(), bar(t.arrived, t.total), fmt.Sprintf("%d/%d", t.arrived, t.total), t.Detail)
 		p.reportWait(t)
+	}
+	if left := time.Until(p.rollout.soakEnds); left > 0 {
+		footer.Row(fmt.Sprintf("The next wave starts in %s.", left.Round(time.Second)))
 	}
 	footer.Row(p.rollout.summary() + " Ctrl-C starts nothing new.")
 	p.out.Live(table, footer)
@@ -115,6 +127,7 @@ func (r *Rollout) PrintOutcome(out *console.Printer) {
 	if r.Stopped != "" {
 		out.Printf("%s", console.Note.Of(r.Stopped+"."))
 	}
+	receipt.PrintHarm(out, r.Harm)
 	for _, task := range r.Groups {
 		if task.Outcome == Unfinished {
 			out.Printf("%s is unfinished: %s", task.name(), task.Detail)
@@ -131,7 +144,9 @@ func (r *Rollout) PrintOutcome(out *console.Printer) {
 	} else if r.Stopped != "" && r.Instances != nil {
 		out.Printf("Nothing is in flight.")
 	}
-	if r.Stopped != "" {
+	if r.Stopped != "" && len(r.Harm) > 0 {
+		out.Printf("Find the cause first. Then run the same command again to resume, or migrate back.")
+	} else if r.Stopped != "" {
 		out.Printf("Run the same command again to resume.")
 	}
 	out.Printf("To %s: %s", r.To, r.summary())

@@ -9,8 +9,11 @@ import (
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
@@ -186,4 +189,25 @@ func TestCancelDoesNotTurnACommitIntoARequestForTheWayBack(t *testing.T) {
 	g.Expect(report.Succeeded()).To(BeFalse())
 	g.Expect(mapi.StateOf(cluster.Object("a")).Requested).To(Equal(pair.MAPI))
 	g.Expect(mapi.StateOf(cluster.Object("b")).Requested).To(Equal(pair.CAPI))
+}
+
+func TestAWaveWaitsForTheLastAndStopsWhenAnInstanceChanges(t *testing.T) {
+	cluster := fleettest.New(t, "a", "b", "c", "d")
+	handOver := func(set string) {
+		cluster.Put(pair.CAPI, set, set+"-0", set+"-1")
+		for _, name := range []string{set + "-0", set + "-1"} {
+			cluster.Add(&clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: keys.DefaultCAPINamespace, Name: name}})
+		}
+	}
+	s := stage(t, cluster, Options{Wave: 1, MaxParallel: 5, KeepGoing: true, Scope: fleet.Scope{Exclude: []string{"b"}}})
+	s.Expect(s.next()).To(ConsistOf("a"))
+	handOver("a")
+	s.next()
+	s.Expect(s.next()).To(ConsistOf("c"))
+	handOver("c")
+	s.next()
+	cluster.Edit("a-1", func(obj client.Object) { obj.(*mapiv1.Machine).Spec.ProviderID = new("aws:///z/i-0") })
+	s.Expect(s.next()).To(BeEmpty())
+	s.Expect(s.Harm).To(ContainElement(HaveField("Machine", "a-1")))
+	s.Expect(s.Succeeded()).To(BeFalse())
 }

@@ -33,6 +33,8 @@ func (r *Rollout) Run(ctx context.Context, out *console.Printer) error {
 		r.Stopped = "Timed out"
 	case left && ctx.Err() != nil:
 		r.Stopped = "Interrupted"
+	case left && len(r.Harm) > 0:
+		r.Stopped = "Stopped, because a Machine that had moved came to harm"
 	case left:
 		r.Stopped = "Stopped at the first failure"
 	}
@@ -45,18 +47,28 @@ func (r *Rollout) Run(ctx context.Context, out *console.Printer) error {
 }
 
 // halted lets the groups that are under way finish, so that none is left half moved for another's fault.
-func (r *Rollout) halted() bool { return r.Count(Failed) > 0 && !r.options.KeepGoing }
+func (r *Rollout) halted() bool {
+	return len(r.Harm) > 0 || r.Count(Failed) > 0 && !r.options.KeepGoing
+}
 
 func (r *Rollout) step(ctx context.Context, display *progress) {
+	r.tendWaves(ctx, display)
 	for _, task := range r.Groups {
-		if task.Outcome == NotStarted && ctx.Err() == nil && !r.halted() && r.Count(Unfinished) < r.options.MaxParallel {
+		if task.Outcome == NotStarted && task.Wave == r.current && ctx.Err() == nil && !r.halted() && r.Count(Unfinished) < r.options.MaxParallel {
 			task.Outcome = Unfinished
 			display.started(task)
 		}
 		if task.Outcome != Unfinished {
 			continue
 		}
-		switch err := task.advance(ctx, r.fleet); {
+		var err error
+		if r.baseline != nil {
+			err = r.baseline.Add(ctx, r.fleet, task.Kind, task.Name)
+		}
+		if err == nil {
+			err = task.advance(ctx, r.fleet)
+		}
+		switch {
 		case err != nil && (isPassing(err) || ctx.Err() != nil):
 			task.Detail = err.Error()
 		case err != nil:
@@ -93,5 +105,5 @@ func (r *Rollout) takeStock(ctx context.Context) error {
 		}
 	}
 	r.Instances = instances
-	return nil
+	return r.reviewWaves(ctx, now)
 }

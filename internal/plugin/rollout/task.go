@@ -8,14 +8,17 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/internal/plugin/retire"
 )
 
 // Task is the move of one group.
@@ -24,12 +27,16 @@ type Task struct {
 	Outcome Outcome `json:"outcome"`
 	// Detail is why the task failed, or what it waits for.
 	Detail string `json:"detail,omitempty"`
+	Wave   int    `json:"wave,omitempty"`
 
-	setOnly bool
-	lease   string
-	todo    tally
-	before  fleet.Census
-	started time.Time
+	asker history.Asker
+	// unretire is set until the Machine API side is known to exist.
+	unretire bool
+	setOnly  bool
+	lease    string
+	todo     tally
+	before   fleet.Census
+	started  time.Time
 	// arrived and total count the objects that have moved and that are to.
 	arrived, total int
 	requests       map[types.UID]*request
@@ -42,8 +49,9 @@ type request struct {
 	earlier string
 }
 
-func newTask(s assess.Subject) *Task {
+func newTask(s assess.Subject, asker history.Asker) *Task {
 	t := &Task{Result: assess.Assess(s), Outcome: AlreadyThere, setOnly: s.SetOnly, lease: s.LeaseName(), requests: map[types.UID]*request{}}
+	t.asker, t.unretire = asker, s.Unretire
 	for _, p := range s.Moving() {
 		if !fleet.Arrived(p, s.Target) || needsRequest(p, s.Target) {
 			t.todo.add(p.Kind)
@@ -74,11 +82,17 @@ func (t *Task) advance(ctx context.Context, f *fleet.Fleet) error {
 		t.started, t.before = time.Now(), group.Census()
 	}
 
+	if t.unretire {
+		if err := retire.Undo(ctx, f, group); err != nil {
+			return err
+		}
+		t.unretire = false
+	}
 	moving := assess.Subject{Group: group, SetOnly: t.setOnly}.Moving()
 	t.arrived, t.total, t.Detail = 0, len(moving), ""
 	var failure error
 	for _, p := range moving {
-		waitingFor, err := t.move(ctx, f.Client, p)
+		waitingFor, err := t.move(ctx, f, p)
 		switch {
 		case err != nil && p != group.Root:
 			failure = cmp.Or(failure, fmt.Errorf("member %s: %w", p.Name, err))
@@ -100,7 +114,7 @@ func (t *Task) advance(ctx context.Context, f *fleet.Fleet) error {
 }
 
 // move takes one pair a step further. It returns what the pair waits for, or "" once it has arrived.
-func (t *Task) move(ctx context.Context, c client.Client, p *pair.Pair) (waitingFor string, err error) {
+func (t *Task) move(ctx context.Context, f *fleet.Fleet, p *pair.Pair) (waitingFor string, err error) {
 	if p.MAPI == nil {
 		if t.To == pair.CAPI {
 			return "", nil
@@ -111,7 +125,7 @@ func (t *Task) move(ctx context.Context, c client.Client, p *pair.Pair) (waiting
 	switch {
 	case r != nil:
 	case needsRequest(p, t.To):
-		return t.request(ctx, c, p)
+		return t.request(ctx, f, p)
 	default:
 		r = &request{generation: p.MAPI.GetGeneration()}
 		_, r.earlier = fleet.Answer(p)
@@ -122,7 +136,7 @@ func (t *Task) move(ctx context.Context, c client.Client, p *pair.Pair) (waiting
 
 // request holds back while migrate would only wait, as for a Machine that is launching, so that an interrupted run
 // leaves few requests standing.
-func (t *Task) request(ctx context.Context, c client.Client, p *pair.Pair) (waitingFor string, err error) {
+func (t *Task) request(ctx context.Context, f *fleet.Fleet, p *pair.Pair) (waitingFor string, err error) {
 	// Changed now, the spec would not be a request but the authority that the object is born under.
 	if p.State().Authority == "" || fleet.InCharge(p) == pair.CAPI && fleet.Synchronized(p) == nil {
 		return "the controllers have yet to take it up; check that they run, and that the feature gate MachineAPIMigration is on", nil
@@ -135,7 +149,11 @@ func (t *Task) request(ctx context.Context, c client.Client, p *pair.Pair) (wait
 	if ctx.Err() != nil {
 		return "not requested", nil
 	}
-	stored, err := patch(ctx, c, p.MAPI, func(obj client.Object) { ask(obj, t.To) })
+	t.asker.Asked = metav1.NewTime(f.Now())
+	stored, err := patch(ctx, f.Client, p.MAPI, func(obj client.Object) {
+		ask(obj, t.To)
+		history.Sign(obj, t.asker)
+	})
 	switch {
 	case apierrors.IsConflict(err):
 		return "it is being changed", nil // Try again with what the watch brings.

@@ -3,9 +3,11 @@ package status
 import (
 	"context"
 	"fmt"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -17,13 +19,15 @@ import (
 )
 
 // Print writes the tables, and to standard error what is wrong with the controllers.
-func (s *Status) Print(c *console.Console) {
+func (s *Status) Print(c *console.Console, now time.Time) {
 	if len(s.Rows) == 0 {
 		c.Err.Printf("No sets or Machines found.")
 	} else {
-		for _, table := range s.tables() {
+		for _, table := range s.tables(now) {
 			c.Out.Table(table)
 		}
+		c.Out.Blank()
+		c.Out.Printf("%s", s.Summary)
 	}
 	for _, warning := range s.warnings() {
 		c.Err.Warn(warning)
@@ -40,14 +44,15 @@ func (s *Status) warnings() []string {
 	return warnings
 }
 
-func (s *Status) tables() []*console.Table {
-	rows := console.NewTable("NAME", "AUTHORITY", "MAPI", "CAPI", "SYNCED", "HOLDER", "STEP", "WAITING FOR")
-	members := console.NewTable("MEMBER", "AUTHORITY", "SYNCED", "PHASE", "INSTANCE", "WAITING FOR")
+func (s *Status) tables(now time.Time) []*console.Table {
+	rows := console.NewTable("NAME", "AUTHORITY", "MAPI", "CAPI", "SYNCED", "HOLDER", "STEP", "READY", "WAITED", "AT FAULT", "WAITING FOR")
+	members := console.NewTable("MEMBER", "AUTHORITY", "SYNCED", "PHASE", "INSTANCE", "WAITED", "AT FAULT", "WAITING FOR")
 	tables := []*console.Table{rows}
 	for _, r := range s.Rows {
-		rows.Row(fleet.Name(r.Kind, r.Name), r.authority(), r.Machines[pair.MAPI], r.Machines[pair.CAPI], r.synced(), r.holder(), r.Step, r.waitingFor())
+		rows.Row(fleet.Name(r.Kind, r.Name), r.authority(), r.Machines[pair.MAPI], r.Machines[pair.CAPI], r.synced(), r.holder(), r.Step,
+			r.ready(), r.waited(now), r.AtFault, r.waitingFor())
 		for _, m := range r.Members {
-			members.Row(m.Name, m.authority(), m.synced(), m.Phase, m.Instance, m.waitingFor())
+			members.Row(m.Name, m.authority(), m.synced(), m.Phase, m.Instance, m.waited(now), m.AtFault, m.waitingFor())
 			tables = []*console.Table{rows, blankLine(), members}
 		}
 	}
@@ -58,6 +63,23 @@ func blankLine() *console.Table {
 	table := console.NewTable()
 	table.Row()
 	return table
+}
+
+func (s Summary) String() string {
+	all := func(counts map[pair.Side]int) int { return counts[pair.MAPI] + counts[pair.CAPI] }
+	return fmt.Sprintf("Under ClusterAPI: %d of %s, %d of %s. Ready: %d of %d. Waiting: %d.",
+		s.Sets[pair.CAPI], console.Count(all(s.Sets), "set"), s.Machines[pair.CAPI], console.Count(all(s.Machines), "Machine"), s.Ready, s.Desired, s.Waiting)
+}
+
+func (r Readiness) ready() console.Text {
+	return lo.Ternary(r.Ready < r.Desired, console.Note, console.Plain).Of(fmt.Sprintf("%d/%d", r.Ready, r.Desired))
+}
+
+func (s State) waited(now time.Time) string {
+	if s.WaitingSince.IsZero() {
+		return ""
+	}
+	return duration.HumanDuration(max(0, now.Sub(s.WaitingSince.Time)))
 }
 
 func (s State) authority() console.Text {
@@ -96,18 +118,18 @@ func Watch(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, c *console.Co
 			return err
 		}
 		switch {
+		case format == "" && c.Out.CanRedraw():
+			now.redraw(c.Out, f.Now()) // The waits grow even if nothing changes.
 		case reflect.DeepEqual(now, last):
 		case format == console.YAML:
 			c.Out.Printf("---")
 			fallthrough
 		case format == console.JSON:
 			err = c.Out.Data(format, now)
-		case c.Out.CanRedraw():
-			now.redraw(c.Out)
 		case last == nil:
-			now.Print(c)
+			now.Print(c, f.Now())
 		default:
-			now.printChanges(c, last)
+			now.printChanges(c, last, f.Now())
 		}
 		if last = now; err != nil {
 			return err
@@ -117,24 +139,28 @@ func Watch(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, c *console.Co
 }
 
 // redraw puts the rows that wait for something first, since a large fleet does not fit on the screen.
-func (s Status) redraw(out *console.Printer) {
+func (s Status) redraw(out *console.Printer, now time.Time) {
 	busy, idle := lo.FilterReject(s.Rows, func(r Row, _ int) bool { return r.WaitingFor != "" })
 	s.Rows = append(busy, idle...)
-	warnings := console.NewTable()
+	warnings, closing := console.NewTable(), blankLine()
+	closing.Row(s.Summary)
 	for _, warning := range s.warnings() {
 		warnings.Row(console.Note.Of("Warning: " + warning + "."))
 	}
-	out.Live(append([]*console.Table{warnings}, s.tables()...)...)
+	out.Live(slices.Concat([]*console.Table{warnings}, s.tables(now), []*console.Table{closing})...)
 }
 
-func (s *Status) printChanges(c *console.Console, last *Status) {
-	before := last.tables()
-	for i, table := range s.tables() {
+func (s *Status) printChanges(c *console.Console, last *Status, now time.Time) {
+	before := last.tables(now)
+	for i, table := range s.tables(now) {
 		if i < len(before) {
 			c.Out.Changes(before[i], table)
 		} else {
 			c.Out.Table(table)
 		}
+	}
+	if s.Summary.String() != last.Summary.String() {
+		c.Out.Printf("%s", s.Summary)
 	}
 	for _, warning := range s.warnings() {
 		if !slices.Contains(last.warnings(), warning) {

@@ -6,7 +6,9 @@ import (
 	"context"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -22,6 +24,35 @@ type Status struct {
 	Rows        []Row              `json:"results"`
 	Controllers []fleet.Controller `json:"controllers"`
 	Warnings    []string           `json:"warnings,omitempty"`
+	Summary     Summary            `json:"summary"`
+}
+
+// Summary counts the rows but for the control plane.
+type Summary struct {
+	// Sets and Machines are counted under the side that is in charge.
+	Sets     map[pair.Side]int `json:"sets"`
+	Machines map[pair.Side]int `json:"machines"`
+	Readiness
+	Waiting int `json:"waiting"`
+}
+
+// Readiness is how many Machines have a ready Node, and how many should.
+type Readiness struct {
+	Ready   int `json:"ready"`
+	Desired int `json:"desired"`
+}
+
+func (s *Summary) add(row Row) {
+	if row.Kind == pair.MachineSet {
+		s.Sets[row.Authority]++
+	}
+	for side, n := range row.Machines {
+		s.Machines[side] += n
+	}
+	s.Ready, s.Desired = s.Ready+row.Ready, s.Desired+row.Desired
+	if row.WaitingFor != "" {
+		s.Waiting++
+	}
 }
 
 // State is where one set or Machine stands.
@@ -35,8 +66,11 @@ type State struct {
 	// Synchronized is the status of that condition, or NoMirror.
 	Synchronized string `json:"synchronized"`
 	// Handover is the reason of that condition, while a request stands.
-	Handover   string `json:"handover,omitempty"`
-	WaitingFor string `json:"waitingFor,omitempty"`
+	Handover     string      `json:"handover,omitempty"`
+	WaitingFor   string      `json:"waitingFor,omitempty"`
+	WaitingSince metav1.Time `json:"waitingSince,omitzero"`
+	// AtFault is the controller that owes the answer, if it is one.
+	AtFault string `json:"atFault,omitempty"`
 }
 
 // NoMirror is the sync state of an object that one API alone has, and that sync has not reported on.
@@ -46,6 +80,7 @@ const NoMirror = "NoMirror"
 type Row struct {
 	Kind pair.Kind `json:"kind"`
 	State
+	Readiness
 	// Machines counts the members that each side is in charge of.
 	Machines     map[pair.Side]int `json:"machines"`
 	LeaseHolder  string            `json:"leaseHolder,omitempty"`
@@ -68,7 +103,7 @@ func Collect(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Status, e
 	if err != nil {
 		return nil, err
 	}
-	s := &Status{Rows: []Row{}}
+	s := &Status{Rows: []Row{}, Summary: Summary{Sets: noneOnEither(), Machines: noneOnEither()}}
 	var leaseErr error
 	if err := f.Trouble(); err != nil {
 		s.Warnings = append(s.Warnings, "lost touch with the cluster, so this may be out of date: "+err.Error())
@@ -87,13 +122,32 @@ func Collect(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Status, e
 			}
 			row.addLease(held)
 		}
-		s.Rows = append(s.Rows, row)
+		row.Readiness, row.AtFault = readinessOf(ctx, f, group.Root), lo.Ternary(row.LeaseExpired, fleet.Migrate, atFault(row.WaitingFor))
+		if s.Rows = append(s.Rows, row); !group.Root.IsControlPlane() {
+			s.Summary.add(row)
+		}
 	}
 	return s, nil
 }
 
+func noneOnEither() map[pair.Side]int { return map[pair.Side]int{pair.MAPI: 0, pair.CAPI: 0} }
+
+// readinessOf goes by a Machine's phase if the user may not list Nodes.
+func readinessOf(ctx context.Context, f *fleet.Fleet, p *pair.Pair) Readiness {
+	switch set := p.On(fleet.InCharge(p)).(type) {
+	case *mapiv1.MachineSet:
+		return Readiness{int(set.Status.ReadyReplicas), int(pair.Replicas(set))}
+	case *clusterv1.MachineSet:
+		return Readiness{int(ptr.Deref(set.Status.ReadyReplicas, 0)), int(pair.Replicas(set))}
+	}
+	if node, err := f.Node(ctx, fleet.NodeName(p)); fleet.IsReady(node) || err != nil && phaseOf(p) == mapiv1.PhaseRunning {
+		return Readiness{1, 1}
+	}
+	return Readiness{0, 1}
+}
+
 func rowOf(group *fleet.Group, withMembers bool) Row {
-	row := Row{Kind: group.Root.Kind, State: stateOf(group.Root), Machines: map[pair.Side]int{pair.MAPI: 0, pair.CAPI: 0}}
+	row := Row{Kind: group.Root.Kind, State: stateOf(group.Root), Machines: noneOnEither()}
 	for _, machine := range group.Machines() {
 		row.Machines[fleet.InCharge(machine)]++
 	}
@@ -101,6 +155,7 @@ func rowOf(group *fleet.Group, withMembers bool) Row {
 		member := Member{State: stateOf(p), Phase: phaseOf(p), Instance: fleet.InstanceID(p)}
 		if row.WaitingFor == "" && member.WaitingFor != "" {
 			row.Handover, row.WaitingFor = cmp.Or(row.Handover, member.Handover), "member "+p.Name+": "+member.WaitingFor
+			row.WaitingSince = member.WaitingSince
 		}
 		if member.Synchronized == string(corev1.ConditionFalse) {
 			row.Synchronized = member.Synchronized
@@ -119,7 +174,7 @@ func stateOf(p *pair.Pair) State {
 	state := State{Name: p.Name, Authority: fleet.InCharge(p), Synchronized: NoMirror}
 	if condition := fleet.Synchronized(p); condition != nil {
 		if state.Synchronized = string(condition.Status); condition.Status != corev1.ConditionTrue {
-			state.WaitingFor = condition.Message
+			state.WaitingFor, state.WaitingSince = condition.Message, condition.LastTransitionTime
 		}
 	} else if p.MAPI != nil && p.CAPI != nil {
 		state.Synchronized = string(corev1.ConditionUnknown)
@@ -130,7 +185,9 @@ func stateOf(p *pair.Pair) State {
 			state.Requested = requested
 		}
 		state.Handover, state.WaitingFor = fleet.Answer(p)
+		state.WaitingSince = waitingSince(p)
 	}
+	state.AtFault = atFault(state.WaitingFor)
 	return state
 }
 
@@ -151,4 +208,7 @@ func (r *Row) addLease(held fleet.Lease) {
 	r.LeaseHolder, r.LeaseExpired = held.Holder, held.Expired
 	r.Step = cmp.Or(held.Labels[lease.StepLabel], r.Step)
 	r.WaitingFor = cmp.Or(held.Annotations[lease.WaitingForAnnotation], r.WaitingFor)
+	if r.WaitingFor != "" && r.WaitingSince.IsZero() && held.Spec.AcquireTime != nil {
+		r.WaitingSince = metav1.NewTime(held.Spec.AcquireTime.Time)
+	}
 }

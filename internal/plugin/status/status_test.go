@@ -37,7 +37,7 @@ func TestStatus(t *testing.T) {
 		mapi.SetAuthority(set, mapi.Migrating, pair.MAPI)
 	})
 	pausing := held("machineset-a", "migrate-0 (to ClusterAPI)", 0)
-	pausing.Labels, pausing.Annotations = map[string]string{lease.StepLabel: "Pause"}, map[string]string{lease.WaitingForAnnotation: "an answer"}
+	pausing.Labels, pausing.Annotations = map[string]string{lease.StepLabel: "Pause"}, map[string]string{lease.WaitingForAnnotation: "CAPA has not acknowledged the pause"}
 	cluster.Add(pausing, held("machine-handover-migrate", "migrate-0", 0), held("machine-handover-sync", "sync-0", time.Hour))
 	cluster.Put(pair.CAPI, "b-0")
 	cluster.Edit("b-1", func(machine client.Object) {
@@ -50,12 +50,17 @@ func TestStatus(t *testing.T) {
 	terminal := console.New(genericiooptions.IOStreams{Out: &stdout, ErrOut: &stderr})
 	before, err := Collect(t.Context(), cluster.Read(), fleet.Scope{})
 	g.Expect(err).NotTo(HaveOccurred())
-	before.Print(terminal)
+	g.Expect(before.Rows[1].WaitingSince.Time).NotTo(BeZero())
+	now := time.Now()
+	before.Rows[1].WaitingSince = metav1.NewTime(now.Add(-90 * time.Second))
+	before.Print(terminal, now)
 	g.Expect("\n" + stdout.String()).To(Equal(`
-NAME   AUTHORITY                MAPI   CAPI   SYNCED     HOLDER      STEP    WAITING FOR
-a      MachineAPI->ClusterAPI   2      0      NoMirror   migrate-0   Pause   an answer
-b      MachineAPI               1      1      False      -           Check   Refused: member b-1: bad\x1b[2J\nnews
-c      MachineAPI               2      0      NoMirror   -           -       -
+NAME   AUTHORITY                MAPI   CAPI   SYNCED     HOLDER      STEP    READY   WAITED   AT FAULT   WAITING FOR
+a      MachineAPI->ClusterAPI   2      0      NoMirror   migrate-0   Pause   0/2     -        CAPA       CAPA has not acknowledged the pause
+b      MachineAPI               1      1      False      -           Check   0/2     90s      -          Refused: member b-1: bad\x1b[2J\nnews
+c      MachineAPI               2      0      NoMirror   -           -       0/2     -        -          -
+
+Under ClusterAPI: 0 of 3 sets, 1 of 6 Machines. Ready: 0 of 6. Waiting: 2.
 `))
 	g.Expect(stderr.String()).To(MatchRegexp(`^Warning: sync is not running .*last renewed.*\nWarning: mapi-machine is not running .*nobody holds.*\n$`))
 
@@ -63,6 +68,21 @@ c      MachineAPI               2      0      NoMirror   -           -       -
 	cluster.Put(pair.CAPI, "c")
 	after, err := Collect(t.Context(), cluster.Read(), fleet.Scope{})
 	g.Expect(err).NotTo(HaveOccurred())
-	after.printChanges(terminal, before)
-	g.Expect(stdout.String()).To(MatchRegexp(`^c +ClusterAPI +2 +0 .*\n$`))
+	after.Rows[1].WaitingSince = before.Rows[1].WaitingSince
+	after.printChanges(terminal, before, now)
+	g.Expect(stdout.String()).To(MatchRegexp(`^c +ClusterAPI +2 +0 .*\nUnder ClusterAPI: 1 of 3 sets.*\n$`))
+}
+
+func TestWhoIsAtFault(t *testing.T) {
+	for message, controller := range map[string]string{
+		fleet.Unanswered: "migrate",
+		"member sync-0: mapi-machine has not acknowledged the pause":                "mapi-machine",
+		"Cluster API's manager does not answer at a.b: check that it is running":    "CAPI",
+		"CAPA's manager has not acted on the mirror: check that it is running":      "CAPA",
+		"Waiting for sync to mirror the new authority":                              "sync",
+		"member migrate-1 has no ClusterAPI counterpart yet":                        "sync",
+		"member a-0: Cluster API does not let a Machine set node.kubernetes.io/gpu": "",
+	} {
+		NewWithT(t).Expect(atFault(message)).To(Equal(controller), message)
+	}
 }

@@ -1,0 +1,55 @@
+package fleet
+
+import (
+	"context"
+	"regexp"
+	"slices"
+
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/core/pair"
+)
+
+// NodeName returns the name of a Machine's Node, or "".
+func NodeName(p *pair.Pair) string {
+	if machine, exists := p.MAPI.(*mapiv1.Machine); exists && machine.Status.NodeRef != nil {
+		return machine.Status.NodeRef.Name
+	}
+	if machine, exists := p.CAPI.(*clusterv1.Machine); exists {
+		return machine.Status.NodeRef.Name
+	}
+	return ""
+}
+
+// Node returns the Node of that name, or nil.
+func (f *Fleet) Node(ctx context.Context, name string) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	if err := f.cache.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return node, nil
+}
+
+// IsReady accepts nil.
+func IsReady(node *corev1.Node) bool {
+	return node != nil && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+// passingTaint matches those that Kubernetes, the autoscaler and the machine-config operator put on and take off.
+var passingTaint = regexp.MustCompile(`^node\.(cloudprovider\.)?kubernetes\.io/|^node\.cluster\.x-k8s\.io/|ClusterAutoscaler$|^UpdateInProgress$`)
+
+// LastingTaints returns a Node's other taints as key=value:effect, sorted.
+func LastingTaints(node *corev1.Node) (taints []string) {
+	for _, taint := range node.Spec.Taints {
+		if !passingTaint.MatchString(taint.Key) {
+			taints = append(taints, taint.ToString())
+		}
+	}
+	slices.Sort(taints)
+	return taints
+}

@@ -1,0 +1,155 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/samber/lo"
+	"go.yaml.in/yaml/v3"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+func isKustomization(path string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+}
+
+// rendering is one run of kustomize, and the disk as that run sees it.
+type rendering struct {
+	filesys.FileSystem
+	// mayFetch is set for -k. A kustomization that was merely found must not reach out to the network.
+	mayFetch bool
+	// files are those that it read, its own kustomization first.
+	files   []string
+	objects resmap.ResMap
+	err     error
+}
+
+// render runs every kustomization, since only that tells which are the bases of others.
+func (r *reader) render() {
+	r.takenIn = map[string]bool{}
+	options := krusty.MakeDefaultOptions()
+	options.LoadRestrictions = types.LoadRestrictionsNone // As Flux has it.
+	for i, s := range r.sources {
+		if !s.kustomization {
+			continue
+		}
+		run := &rendering{FileSystem: filesys.MakeFsOnDisk(), mayFetch: s.named}
+		objects, err := krusty.MakeKustomizer(options).Run(run, s.path)
+		run.objects, run.err, r.sources[i].rendering = objects, cmp.Or(run.err, err), run
+		for _, file := range lo.Drop(run.files, 1) {
+			r.takenIn[file] = true
+		}
+		// Which files it would have come to cannot be known, and none may pass for what the cluster gets.
+		for _, other := range r.sources {
+			if run.err != nil && !other.kustomization && !other.named && isBelow(other.path, s.path) {
+				r.takenIn[resolve(other.path)], run.files = true, append(run.files, other.path)
+			}
+		}
+	}
+}
+
+func isBelow(path, dir string) bool {
+	relative, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(relative)
+}
+
+// rendered reads the objects of the kustomization in r.source, unless another has it as a base.
+func (r *reader) rendered() {
+	run, name := r.source.rendering, filepath.Join(r.source.path, konfig.DefaultKustomizationFileName())
+	switch {
+	case !r.source.named && len(run.files) > 0 && isKustomization(run.files[0]) && r.takenIn[run.files[0]]:
+	case run.err != nil && !r.source.named && !slices.ContainsFunc(run.files, mentionsMachines):
+		r.Skipped[otherToolsFile]++
+	case run.err != nil:
+		r.report(r.source.path, errorAt(0, "kustomize cannot render it, so its sets were not judged: %v; mend that, or render it yourself and pipe the result to -f -", run.err))
+	default:
+		for _, object := range run.objects.Resources() {
+			if text, err := object.MarshalJSON(); err != nil {
+				r.report(name, err)
+			} else {
+				r.collection(name, value{text, outline{&yaml.Node{Line: 1}, 0}}, metav1.TypeMeta{})
+			}
+		}
+	}
+}
+
+// ReadFile gives kustomize a file as the rest of this package would read it, within the same limits.
+func (run *rendering) ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(decoded(file), maxDocumentSize+1))
+	if err != nil {
+		return nil, err // kustomize also tries directories as files.
+	}
+	run.files = append(run.files, resolve(path))
+	// kustomize words some of these errors as a missing file.
+	if err := run.refusal(path, text); err != nil {
+		run.err = cmp.Or(run.err, fmt.Errorf("%s: %w", path, err))
+		return nil, err
+	}
+	return text, nil
+}
+
+var (
+	anchor = regexp.MustCompile(`[\s\[{,]&\w`)
+	remote = regexp.MustCompile(`^([\w.-]+=)?(\w+::|[\w+]+://|[\w.-]+@[\w.-]+[:/]|(?i:github\.com)[:/])\S*$`)
+)
+
+func (run *rendering) refusal(path string, text []byte) error {
+	if len(text) > maxDocumentSize {
+		return fmt.Errorf("the file is over %d MiB", maxDocumentSize>>20)
+	}
+	if isManifestName(path) && anchor.Match(text) {
+		for d := range documents(bytes.NewReader(text)) {
+			o, _ := outlineOf(d) // kustomize reports bad syntax.
+			if problem, found := errors.AsType[Problem](o.check(0, new(budgetOf(d)))); found {
+				return errors.New(problem.Message)
+			}
+		}
+	}
+	var k types.Kustomization
+	if run.mayFetch || !isKustomization(path) || k.Unmarshal(text) != nil {
+		return nil
+	}
+	if address, found := lo.Find(referencesOf(&k), remote.MatchString); found {
+		return fmt.Errorf("%s is fetched only with -k", address)
+	}
+	return nil
+}
+
+// referencesOf returns all that kustomize would load, from disk or from afar.
+func referencesOf(k *types.Kustomization) []string {
+	k.FixKustomization()
+	references := slices.Concat(k.Resources, k.Components, k.Crds, k.Configurations, k.Generators, k.Transformers, k.Validators, []string{k.OpenAPI["path"]})
+	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // Repositories still have these.
+		references = append(references, patch.Path)
+	}
+	for _, patch := range k.PatchesStrategicMerge { //nolint:staticcheck // And these.
+		references = append(references, string(patch))
+	}
+	for _, replacement := range k.Replacements {
+		references = append(references, replacement.Path)
+	}
+	for _, generator := range k.ConfigMapGenerator {
+		references = slices.Concat(references, generator.FileSources, generator.EnvSources)
+	}
+	for _, generator := range k.SecretGenerator {
+		references = slices.Concat(references, generator.FileSources, generator.EnvSources)
+	}
+	return references
+}
