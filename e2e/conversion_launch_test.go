@@ -12,9 +12,11 @@ import (
 	. "github.com/onsi/gomega"
 	configv1 "github.com/openshift/api/config/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -53,7 +55,17 @@ var _ = Describe("Conversion makes CAPA launch what mapi-machine does", inSandbo
 			t.Expect(t.Client.Status().Update(t.Ctx, next)).To(Succeed())
 		}
 		t.Expect(t.Client.Get(t.Ctx, client.ObjectKeyFromObject(infrastructure), infrastructure)).To(Succeed())
-		DeferCleanup(replace, func(*configv1.AWSPlatformStatus) {})
+		DeferCleanup(func() {
+			replace(func(*configv1.AWSPlatformStatus) {})
+			// sync never takes a tag off the AWSCluster, and puts it back until it has seen the new Infrastructure.
+			cluster := &awsv1.AWSCluster{ObjectMeta: metav1.ObjectMeta{Namespace: sandbox.CAPINamespace, Name: sandbox.ClusterName}}
+			t.Until(func(g Gomega) {
+				t.Patch(cluster, `{"spec":{"additionalTags":{"cost":null}}}`)
+				g.Consistently(func() awsv1.Tags {
+					return framework.Get(t, cluster.Namespace, cluster.Name, &awsv1.AWSCluster{}).Spec.AdditionalTags
+				}, framework.Moment).ShouldNot(HaveKey("cost"))
+			})
+		})
 		replace(func(aws *configv1.AWSPlatformStatus) {
 			aws.IPFamily, aws.ResourceTags = configv1.DualStackIPv4Primary, []configv1.AWSResourceTag{{Key: "cost", Value: "shared"}}
 		})
