@@ -80,6 +80,7 @@ func TestOtherToolsFilesArePassedOverAndUnjudgedSetsAreNamed(t *testing.T) {
 		"set in a string":  {map[string]string{"a.yaml": "kind: ConfigMap\ndata:\n  a: |\n    " + strings.ReplaceAll(worker(t), "\n", "\n    ")}, "holds the text of a MachineSet"},
 		"remote patch":     {map[string]string{"b/kustomization.yaml": "resources: [b.yaml]\npatches: [{path: 'http://127.0.0.1:1/p'}]", "b/b.yaml": worker(t)}, "fetched only with -k"},
 		"missing resource": {map[string]string{"b/kustomization.yaml": "resources: [gone.yaml, b.yaml]", "b/b.yaml": worker(t)}, "kustomize cannot render"},
+		"CR alone":         {map[string]string{"b/kustomization.yaml": "resources: [b.yaml]", "b/b.yaml": strings.ReplaceAll(worker(t)+"---\n"+worker(t), "\n", "\r")}, "LF or CRLF"},
 		"runaway aliases":  {map[string]string{"b/kustomization.yaml": "resources: [b.yaml]", "b/b.yaml": worker(t) + bomb}, "aliases"},
 	} {
 		test.files["set.yaml"] = worker(t)

@@ -114,11 +114,14 @@ func (run *rendering) refusal(path string, text []byte) error {
 	if len(text) > maxDocumentSize {
 		return fmt.Errorf("the file is over %d MiB", maxDocumentSize>>20)
 	}
-	if isManifestName(path) && anchor.Match(text) {
-		for d := range documents(bytes.NewReader(text)) {
-			o, _ := outlineOf(d) // kustomize reports bad syntax.
-			if problem, found := errors.AsType[Problem](o.check(0, new(budgetOf(d)))); found {
-				return errors.New(problem.Message)
+	// kustomize would drop a document that runs into another, and has no limit on aliases.
+	if isManifestName(path) && (ourKind.Match(text) || anchor.Match(text)) {
+		for d, err := range documents(bytes.NewReader(text)) {
+			if err == nil && len(d.text) > 0 {
+				_, _, err = d.next()
+			}
+			if problem, found := errors.AsType[Problem](err); found {
+				return fmt.Errorf("line %d: %s", problem.Line, problem.Message)
 			}
 		}
 	}

@@ -28,13 +28,12 @@ type value struct {
 	outline outline
 }
 
-func budgetOf(d document) int { return min(max(maxGrowth*len(d.text), minBudget), 2*maxDocumentSize) }
-
 // next returns the document's first value, and what follows it.
 func (d document) next() (first value, rest document, err error) {
 	var syntaxErr error
 	first.outline, syntaxErr = outlineOf(d)
-	if err := first.outline.check(0, new(budgetOf(d))); err != nil {
+	budget := min(max(maxGrowth*len(d.text), minBudget), 2*maxDocumentSize)
+	if err := first.outline.check(0, &budget); err != nil {
 		return first, rest, err
 	}
 	if err := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(d.text), sniffSize).Decode(&first.json); err != nil {
