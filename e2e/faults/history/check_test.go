@@ -177,6 +177,14 @@ func TestNoSilentLoss(t *testing.T) {
 		{"a target's edit is undone", func(s *story) { s.request(CAPI); s.edit(CAPI, Note, "a"); undo(s, CAPI); s.handToCAPI() }, unjust},
 		{"it is undone after a withdrawal", func(s *story) { s.request(CAPI); s.edit(CAPI, Note, "a"); s.request(MAPI); undo(s, CAPI) }, ""},
 		{"the target wins a conflict", func(s *story) { conflict(s); s.reportConflict("b", "a"); s.handToCAPI() }, ""},
+		{"it wins against a sealed source", func(s *story) {
+			s.request(CAPI)
+			s.setAuthority(CAPI, "")
+			s.change(set, MAPI, asMirror)
+			conflict(s)
+			s.reportConflict("b", "a")
+		}, ""},
+		{"a mirror's edit is called a conflict", func(s *story) { s.request(CAPI); s.handToCAPI(); conflict(s); s.reportConflict("b", "a") }, "never was"},
 		{"it wins in silence", func(s *story) { conflict(s); s.handToCAPI() }, silent},
 		{"the source wins", func(s *story) { conflict(s); s.reportConflict("a", "b"); s.write(CAPI, Note, "a"); s.handToCAPI() }, "should have won"},
 	})

@@ -82,8 +82,13 @@ func madeToIdleMirror(e Edit, from timeline) bool {
 }
 
 // madeToSourceInConflict reports whether a source held the value, and someone edited that field on the other side.
+// A source that has been sealed is one still, until its target is activated.
 func (h *History) madeToSourceInConflict(e Edit, from timeline) bool {
-	return slices.ContainsFunc(from, func(p Pair) bool { return p.Value(e.Side, e.Field) == e.Value && !p.On(e.Side).Marked }) &&
+	isSource := func(p Pair) bool {
+		target := p.On(e.Side.Other())
+		return !p.On(e.Side).Marked || p.Leader() == e.Side.Other() && target != nil && target.Marked
+	}
+	return slices.ContainsFunc(from, func(p Pair) bool { return p.Value(e.Side, e.Field) == e.Value && isSource(p) }) &&
 		slices.ContainsFunc(h.Edits, func(rival Edit) bool { return rival.Key == e.Key && rival.Field == e.Field && rival.Side != e.Side })
 }
 
