@@ -210,6 +210,9 @@ var _ = Describe("After a takeover,", Ordered, func() {
 	})
 
 	It("none of our processes exits while the API server is away for a minute", func(ctx SpecContext) {
+		if !*slow {
+			Skip("make test-takeover runs this")
+		}
 		before := running()
 		Expect(before).To(HaveLen(3))
 		sb.KillAPIServer()

@@ -78,11 +78,11 @@ func (w *wire) killAfterEach(args ...string) (writes []string) {
 	return writes
 }
 
-var kills = flag.Bool("kills", false, "Also kill the plugin after each of its writes, which takes five minutes.")
+var slow = flag.Bool("slow", false, "Also kill the plugin after each of its writes, and stop the API server, which takes seven minutes.")
 
 var _ = Describe("Killed", func() {
 	BeforeEach(func() {
-		if !*kills {
+		if !*slow {
 			Skip("make test-takeover runs this")
 		}
 	})

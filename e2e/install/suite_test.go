@@ -84,7 +84,8 @@ func stockState() string {
 	listed.Quiet = true
 	text := listed.Run(0, "get", kinds, "--all-namespaces", "-o", `jsonpath={range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name} {.metadata.uid} `+
 		`{.metadata.labels} {.metadata.annotations} {.spec} {.data}{"\n"}{end}`).Stdout
-	return regexp.MustCompile(`"deployment.kubernetes.io/revision":"\d+"`).ReplaceAllString(text, "") // It counts rollouts.
+	// The revision counts rollouts, and the history is meant to stay.
+	return regexp.MustCompile(`"deployment.kubernetes.io/revision":"\d+"|ConfigMap \S+/machine-handover-history .*\n`).ReplaceAllString(text, "")
 }
 
 // expectGivenBack also waits for stock's controllers to lead again.

@@ -3,7 +3,7 @@ OLDER_RELEASES := 4.21 4.22
 .PHONY: test-takeover test-cluster-upgrade test-releases
 
 test-takeover: tools build ## Test install, uninstall and doctor beside stand-ins for RELEASE's own controllers
-	go test -count 1 -timeout 40m ./e2e/install -v -ginkgo.v -kills -ginkgo.focus '$(FOCUS)'
+	go test -count 1 -timeout 40m ./e2e/install -v -ginkgo.v -slow -ginkgo.focus '$(FOCUS)'
 
 test-cluster-upgrade: build ## Upgrade a sandbox from 4.21 to 5.0 under a fleet; it builds every release's managers
 	@hack/tools.sh $(OLDER_RELEASES) 5.0
