@@ -3,6 +3,9 @@ package ec2proxy
 import (
 	"net/http"
 	"slices"
+	"sync/atomic"
+
+	"golang.org/x/time/rate"
 )
 
 // Always, as a number of times, keeps a fault until it is cleared.
@@ -41,7 +44,21 @@ func (p *Proxy) Fail(selector Selector, times int, reply Reply) *Fault {
 
 // Throttle refuses calls as EC2's rate limit does.
 func (p *Proxy) Throttle(selector Selector, times int) *Fault {
-	return p.Fail(selector, times, Error(http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded."))
+	return p.Fail(selector, times, tooManyRequests)
+}
+
+var tooManyRequests = Error(http.StatusServiceUnavailable, "RequestLimitExceeded", "Request limit exceeded.")
+
+// Limit puts the calls behind a token bucket, as EC2 does for each action of an account.
+func (p *Proxy) Limit(selector Selector, size int, refillPerSecond float64) (fault *Fault, refused *atomic.Int32) {
+	bucket, refused := rate.NewLimiter(rate.Limit(refillPerSecond), size), &atomic.Int32{}
+	return p.Inject(selector, Always, func(_ Call, serve func() Reply) Reply {
+		if bucket.Allow() {
+			return serve()
+		}
+		refused.Add(1)
+		return tooManyRequests
+	}), refused
 }
 
 // Hold keeps calls from taking effect until the fault is cleared. Then they do, even if the caller is gone.

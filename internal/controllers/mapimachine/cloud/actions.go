@@ -8,10 +8,14 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	corev1 "k8s.io/api/core/v1"
 )
+
+// LaunchTurn returns 0 if EC2 should take a launch now, and else when to ask again.
+func (c *Client) LaunchTurn() time.Duration { return c.session.launches.turn(c.uid) }
 
 // Launch starts the Machine's instance, on the allocated host if there is one, and returns its id and state.
 // The client token is made of the Machine's UID and its attempt, so a repeated call returns the same instance.
@@ -21,8 +25,12 @@ func (c *Client) Launch(ctx context.Context, userData []byte, allocatedHost stri
 		return Instance{}, err
 	}
 	c.shareHost(ctx)
+	sent := time.Now()
 	out, err := c.session.ec2.RunInstances(ctx, c.request(resolved, userData, allocatedHost))
-	if err = explain(err); IsPermanent(err) {
+	if err = explain(err); Throttled(err) {
+		c.session.launches.throttled(sent)
+	}
+	if IsPermanent(err) {
 		return Instance{}, c.unlessOutdated(ctx, resolved, err)
 	} else if err != nil {
 		return Instance{}, err

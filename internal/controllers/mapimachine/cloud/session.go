@@ -21,6 +21,7 @@ import (
 	"github.com/aws/smithy-go/middleware"
 	"golang.org/x/sync/singleflight"
 	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/clock"
 
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/metrics"
 )
@@ -43,8 +44,9 @@ type session struct {
 	elb      *elb.Client
 	elbv2    *elbv2.Client
 
-	lookups atomic.Pointer[cache.Expiring]
-	flights singleflight.Group
+	lookups  atomic.Pointer[cache.Expiring]
+	flights  singleflight.Group
+	launches pacer
 }
 
 func newSession(ctx context.Context, s settings) (*session, error) {
@@ -73,6 +75,7 @@ func newSession(ctx context.Context, s settings) (*session, error) {
 
 	created := &session{
 		settings: s,
+		launches: pacer{clock: clock.RealClock{}},
 		ec2:      ec2.NewFromConfig(cfg, func(o *ec2.Options) { override(&o.BaseEndpoint, s.ec2URL) }),
 		elb:      elb.NewFromConfig(cfg, func(o *elb.Options) { override(&o.BaseEndpoint, s.elbURL) }),
 		elbv2:    elbv2.NewFromConfig(cfg, func(o *elbv2.Options) { override(&o.BaseEndpoint, s.elbURL) }),

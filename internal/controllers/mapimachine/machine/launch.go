@@ -36,6 +36,10 @@ func (p *pass) launch(ctx context.Context, search cloud.Sighting) error {
 	if !p.due(creating.pace) {
 		return nil
 	}
+	if wait := p.aws.LaunchTurn(); wait > 0 {
+		p.again.After(wait)
+		return nil
+	}
 	if err := p.confirm(ctx); err != nil {
 		return err
 	}
