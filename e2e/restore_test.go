@@ -75,6 +75,20 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 		}
 	}
 
+	for _, order := range slices.Sorted(maps.Keys(f.RestoreOrders)) {
+		c.It("a set that moved without its member, "+order, func(t *f.T) {
+			set, members := t.StartSet(f.MAPI, 1)
+			t.HandOver(f.CAPI, set)
+			awaitQuiet(t)
+			backup := t.BackUp()
+			t.Lose(sb)
+			t.Restore(backup, f.RestoreOrders[order], false)
+			awaitRestored(t, f.CAPI, set)
+			awaitRestored(t, f.MAPI, members[0])
+			t.ExpectEC2(1, 0)
+		})
+	}
+
 	c.It("an old manifest of a retired set or of its Machine is denied, and may come back as a mirror", func(t *f.T) {
 		set, members := t.StartSet(f.CAPI, 1)
 		old := members[0].MAPI()

@@ -32,6 +32,7 @@ type Options struct {
 	metricsAddress string
 	metricsCertDir string
 	probeAddress   string
+	pprofAddress   string
 	printVersion   bool
 	logging        zap.Options
 }
@@ -50,6 +51,7 @@ func (o *Options) bind(flags *flag.FlagSet, usesCAPI bool) {
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "0", "Address of the HTTPS metrics endpoint, such as :8443. 0 turns it off.")
 	flags.StringVar(&o.metricsCertDir, "metrics-cert-dir", "", "Directory with tls.crt and tls.key for the metrics endpoint. Without it the certificate is self-signed.")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "0", "Address of /healthz and /readyz, such as :9440. 0 turns them off.")
+	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "0", "Address of Go's profiler, such as 127.0.0.1:6060. It asks for no credentials. 0 turns it off.")
 	flags.BoolVar(&o.printVersion, "version", false, "Print the version and exit.")
 	o.logging.StacktraceLevel = zapcore.DPanicLevel
 	o.logging.BindFlags(flags)

@@ -130,6 +130,7 @@ func (p Process) newManager(restConfig *rest.Config, scheme *runtime.Scheme, loc
 		Controller:                          config.Controller{MaxConcurrentReconciles: options.Concurrency},
 		Metrics:                             metricsOptions(options, restConfig),
 		HealthProbeBindAddress:              options.probeAddress,
+		PprofBindAddress:                    options.pprofAddress,
 		LeaderElection:                      options.leaderElect,
 		LeaderElectionID:                    "machine-handover-" + p.Name,
 		LeaderElectionResourceLockInterface: lock,

@@ -13,6 +13,8 @@ import (
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
@@ -28,14 +30,19 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(mgr.Add(holder), mgr.Add(newHistorian(mgr, watches.Options))); err != nil {
-		return err
-	}
 	requests := newRequests(clock.RealClock{})
 	var queues queues
-	slots := newSlots(o.MaxLeases, queues.wake)
+	slots := newSlots(o.MaxLeases, clock.RealClock{}, watches.Driver.Latency, queues.wake)
+	if err := errors.Join(mgr.Add(holder), mgr.Add(slots), mgr.Add(newHistorian(mgr, watches.Options))); err != nil {
+		return err
+	}
 	for _, kind := range pair.Kinds {
 		b := watches.Controller(kind).WatchesRawSource(queues.source(kind))
+		b.Watches(kind.New(pair.MAPI), handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, _ queue) {
+			if mapi.StateOf(e.ObjectOld).Requested != mapi.StateOf(e.ObjectNew).Requested {
+				requests.notice(e.ObjectNew)
+			}
+		}})
 		if kind == pair.MachineSet {
 			for _, side := range pair.Sides {
 				b.Watches(pair.Machine.New(side), pairwatch.Enqueue(func(_ context.Context, member client.Object) []string {
@@ -93,6 +100,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 		r.requests.put(p, decider.request) // From here on, its members' events must wake it.
 	}
 
+	p.Noticed = r.requests.noticedAt(p)
 	decider.request.trial.recall(p, r.requests.clock.Now())
 	_, err = r.driver.Drive(ctx, p, decider)
 	decider.again = cmp.Or(max(0, decider.request.trial.note(p, r.requests.clock.Now())), decider.again)

@@ -101,7 +101,7 @@ func (d *decider) awaitSlot(p *pair.Pair) plan.Step {
 		return plan.Step{}
 	}
 	return handover.Report(p, &handover.Obstacle{Reason: mapi.ReasonWaiting, Message: fmt.Sprintf(
-		"it is queued behind other handovers: migrate works on %d MachineSets at once (--max-leases)", d.slots.limit)})
+		"it is queued behind other handovers: migrate works on up to %d MachineSets at once (--max-leases)", d.slots.limit)})
 }
 
 // prepare gathers what the next step depends on besides the pair.
@@ -114,7 +114,7 @@ func (d *decider) prepare(ctx context.Context, p *pair.Pair) (handover.Attempt, 
 	}
 
 	if p.State().Authority == mapi.Migrating {
-		if d.again = d.request.announced.Add(d.deadline).Sub(now); d.again <= 0 {
+		if d.again = d.request.announced.Add(d.deadline + d.request.allowFor(d.driver.Latency())).Sub(now); d.again <= 0 {
 			attempt.Overdue = d.deadline
 		}
 	} else if d.again = d.request.backoffLeft(p, now); d.again > 0 {
@@ -175,6 +175,9 @@ func (d *decider) release(ctx context.Context, p *pair.Pair) error {
 
 func (d *decider) Done(p *pair.Pair, step plan.Step) {
 	now, kind := d.requests.clock.Now(), string(p.Kind)
+	if claim := d.request.claim; claim != nil {
+		d.slots.progress(claim.Lease)
+	}
 	switch step.Name {
 	case handover.StepAnnounce:
 		d.request.startAttempt(now)

@@ -5,7 +5,10 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -25,6 +28,7 @@ type request struct {
 	// announced and pause belong to the attempt under way.
 	announced time.Time
 	pause     string
+	allowance time.Duration
 
 	backoff           time.Duration
 	retryAt           time.Time
@@ -52,7 +56,17 @@ func (r *request) observe(p *pair.Pair, now time.Time) {
 	}
 }
 
-func (r *request) startAttempt(at time.Time) { r.announced, r.pause = at, safety.NewAttemptPause() }
+func (r *request) startAttempt(at time.Time) {
+	r.announced, r.pause, r.allowance = at, safety.NewAttemptPause(), 0
+}
+
+// allowFor returns what is added to the deadline for a slow API server: a rollback would only add to its load. It never
+// shrinks, or the server's recovery would bring one about.
+func (r *request) allowFor(latency time.Duration) time.Duration {
+	const writesInLine, longest = 60, 30 * time.Minute
+	r.allowance = max(r.allowance, min(writesInLine*(latency-briskWrite), longest))
+	return r.allowance
+}
 
 func (r *request) backOff(p *pair.Pair, now time.Time) {
 	r.backoff = min(max(minBackoff, 2*r.backoff), maxBackoff)
@@ -78,10 +92,30 @@ type requests struct {
 
 	mu  sync.Mutex
 	all map[requestKey]request
+
+	// noticed has when the watch brought each request, by its generation.
+	noticed *cache.Expiring
+}
+
+type noticedKey struct {
+	uid        types.UID
+	generation int64
+}
+
+func (rs *requests) notice(obj client.Object) {
+	rs.noticed.Set(noticedKey{obj.GetUID(), obj.GetGeneration()}, time.Now(), time.Hour)
+}
+
+func (rs *requests) noticedAt(p *pair.Pair) (at time.Time) {
+	if p.MAPI != nil {
+		value, _ := rs.noticed.Get(noticedKey{p.MAPI.GetUID(), p.MAPI.GetGeneration()})
+		at, _ = value.(time.Time)
+	}
+	return at
 }
 
 func newRequests(clock clock.PassiveClock) *requests {
-	return &requests{clock: clock, all: map[requestKey]request{}}
+	return &requests{clock: clock, all: map[requestKey]request{}, noticed: cache.NewExpiring()}
 }
 
 // get returns a copy for one reconcile to work on.

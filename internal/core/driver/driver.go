@@ -36,7 +36,9 @@ type Driver struct {
 	// Component is the source of Events.
 	Component string
 
-	recent recentWrites
+	recent  recentWrites
+	knocks  recentKnocks
+	latency latency
 }
 
 // Decider chooses steps for a Driver.
@@ -85,7 +87,7 @@ func (d *Driver) Drive(ctx context.Context, p *pair.Pair, decider Decider) (plan
 
 		err = d.perform(ctx, p, step)
 		if err == nil {
-			order, err = d.absorb(ctx, p, step)
+			order, err = d.absorb(ctx, p, step, order)
 			decider.Done(p, step)
 		} else {
 			order, err = d.recover(ctx, p, step, err)
@@ -111,22 +113,25 @@ func (d *Driver) runTrial(ctx context.Context, p *pair.Pair, step plan.Step) err
 }
 
 // absorb puts the server's replies into the pair.
-func (d *Driver) absorb(ctx context.Context, p *pair.Pair, step plan.Step) (safety.ReadOrder, error) {
+func (d *Driver) absorb(ctx context.Context, p *pair.Pair, step plan.Step, order safety.ReadOrder) (safety.ReadOrder, error) {
 	ctrl.LoggerFrom(ctx).V(verbosity(step)).Info("Performed step", "step", step.Name, "side", step.Side)
 	d.record(ctx, p, step.Events)
 	if slices.ContainsFunc(step.Writes, func(w plan.Write) bool { return w.After == nil }) {
 		return safety.ReadOrder{}, p.ReadSide(ctx, d.Live, step.Side)
 	}
-	var order safety.ReadOrder
 	for _, w := range step.Writes {
 		switch reflect.TypeOf(w.After) {
 		case reflect.TypeOf(p.Kind.New(pair.MAPI)):
-			p.MAPI = w.After
-			order = safety.SawLive(pair.MAPI, 0) // The reply is a live read of the whole side.
+			p.MAPI, order = w.After, order.WroteMachineAPI()
 		case reflect.TypeOf(p.Kind.New(pair.CAPI)):
 			p.CAPI = w.After
 		case reflect.TypeOf(p.InfraKind().New()):
 			p.Infra = w.After
+		default:
+			order = safety.ReadOrder{} // A member, which has to be read again.
+		}
+		if w.Verb == plan.PatchOrReplace {
+			order = safety.ReadOrder{} // A replacement has had no precondition.
 		}
 	}
 	return order, nil

@@ -50,22 +50,30 @@ func (d *Driver) createEvent(ctx context.Context, subject client.Object, event p
 	sum := sha256.Sum256([]byte(string(subject.GetUID()) + event.Reason + event.Message))
 	name := fmt.Sprintf("%s.%x", namePrefix(ref.Name), sum[:8])
 
-	existing, err := pair.Get(ctx, d.Live, subject.GetNamespace(), name, &corev1.Event{})
 	now := metav1.Now()
-	switch {
-	case err != nil:
-		return err
-	case existing == nil:
-		err = client.IgnoreAlreadyExists(d.Client.Create(ctx, &corev1.Event{
+	create := func() error {
+		return d.Client.Create(ctx, &corev1.Event{
 			ObjectMeta:     metav1.ObjectMeta{Namespace: subject.GetNamespace(), Name: name},
 			InvolvedObject: *ref, Type: event.Type, Reason: event.Reason, Message: event.Message,
 			Source: corev1.EventSource{Component: d.Component}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-		}))
-	case !event.Lasting:
-		repeated := existing.(*corev1.Event).DeepCopy()
-		repeated.Count++
-		repeated.LastTimestamp = now
-		err = d.Client.Patch(ctx, repeated, client.MergeFrom(existing))
+		})
+	}
+	// Most Events are new. A lasting one seldom is, and a fleet at rest must not even try to write.
+	if !event.Lasting {
+		err = create()
+	}
+	if event.Lasting || apierrors.IsAlreadyExists(err) {
+		var existing client.Object
+		switch existing, err = pair.Get(ctx, d.Live, subject.GetNamespace(), name, &corev1.Event{}); {
+		case err != nil:
+		case existing == nil:
+			err = client.IgnoreAlreadyExists(create())
+		case !event.Lasting:
+			repeated := existing.(*corev1.Event).DeepCopy()
+			repeated.Count++
+			repeated.LastTimestamp = now
+			err = d.Client.Patch(ctx, repeated, client.MergeFrom(existing))
+		}
 	}
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -41,7 +43,9 @@ func (d *Driver) perform(ctx context.Context, p *pair.Pair, step plan.Step) erro
 				return fmt.Errorf("reporting a lost edit to %s: %w", loss.Path, err)
 			}
 		}
-		if err := d.write(ctx, d.Client, p, w); err != nil {
+		sent := time.Now()
+		err := d.write(ctx, d.Client, p, w)
+		if d.latency.note(time.Since(sent)); err != nil {
 			return err
 		}
 		d.recent.note(w)
@@ -52,6 +56,7 @@ func (d *Driver) perform(ctx context.Context, p *pair.Pair, step plan.Step) erro
 // try makes writes as dry runs, and learns from the replies which undone values the server would put back.
 func (d *Driver) try(ctx context.Context, p *pair.Pair, writes []plan.Write) error {
 	var template client.Object
+	knocks, writes := lo.FilterReject(writes, func(w plan.Write, _ int) bool { return w.Verb == plan.Knock })
 	for _, w := range writes {
 		if w.After == nil {
 			continue
@@ -66,7 +71,7 @@ func (d *Driver) try(ctx context.Context, p *pair.Pair, writes []plan.Write) err
 			return err
 		}
 	}
-	return nil
+	return d.knockAll(ctx, p, knocks)
 }
 
 func learnDefaults(p *pair.Pair, tried plan.Write, template client.Object) error {
@@ -109,10 +114,6 @@ func (d *Driver) write(ctx context.Context, c client.Client, p *pair.Pair, w pla
 		err = client.IgnoreNotFound(c.Delete(ctx, w.Before, client.Preconditions{UID: new(w.Before.GetUID())}))
 	case plan.Remove:
 		err = remove(ctx, c, w.Before)
-	case plan.Knock:
-		if err = c.Patch(ctx, w.After, client.RawPatch(types.MergePatchType, []byte("{}")), client.DryRunAll); isRejection(err) {
-			err = nil
-		}
 	default:
 		err = fmt.Errorf("a write has the unknown verb %q", w.Verb)
 	}

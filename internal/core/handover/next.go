@@ -210,6 +210,9 @@ func pause(p *pair.Pair, source pair.Side, value string) (plan.Step, *Obstacle) 
 			}
 		})
 		if len(step.Writes) > 0 {
+			if source == pair.MAPI {
+				step.Confirm = p.Kind.Members() // The source has stopped, so one live read serves this write and the commit.
+			}
 			return step, nil
 		}
 	}

@@ -5,6 +5,7 @@ package pair
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -49,6 +50,10 @@ type Pair struct {
 	TearingDown bool
 	// Rejection is set once the API server has refused to store a carry, or a trial has gone unanswered.
 	Rejection error
+	// InStep is set if Carry and Forward are known to have nothing to write.
+	InStep bool
+	// Noticed, if known, is when the watch brought the present request.
+	Noticed time.Time
 	// Tried is set once a step's Trial has passed.
 	Tried bool
 	// Defaulted are the values that the API server has been seen to put back when they are removed.

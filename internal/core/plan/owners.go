@@ -12,6 +12,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // setOwners gives an object on that side the owners that match its counterpart's.
@@ -106,6 +107,7 @@ func setController(obj, owner client.Object, side pair.Side, kind pair.Kind) {
 
 // Release drops a Machine's reference to its set, so that the garbage collector spares it when the set goes.
 func Release(machine client.Object) {
+	safety.Bind(machine)
 	machine.SetOwnerReferences(slices.DeleteFunc(machine.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
 		return ref.Kind == string(pair.MachineSet)
 	}))

@@ -39,12 +39,10 @@ func dress(p *pair.Pair, side pair.Side, obj client.Object, uid types.UID, base 
 }
 
 // mark dresses after and plans the patch from current. The marker gains the object's UID only with some other change,
-// except in an active set: restored without it, the mirror would be removed, and the set would launch another.
+// unless nothing else binds it and its set is active: restored, the mirror would be removed, and the set would launch another.
 func mark(p *pair.Pair, side pair.Side, current, after client.Object, base merge.Base) []Write {
-	bound := safety.MarkedUID(current)
-	dress(p, side, after, bound, base)
-	writes := Diff(Patch, current, after)
-	if len(writes) > 0 || bound == "" && current == p.On(side) && p.Set != nil && p.Set.Leader() == side {
+	dress(p, side, after, safety.MarkedUID(current), base)
+	if len(Diff(Patch, current, after)) > 0 || !safety.Bound(current) && current == p.On(side) && p.Set != nil && p.Set.Leader() == side {
 		dress(p, side, after, current.GetUID(), base)
 		return Diff(Patch, current, after)
 	}

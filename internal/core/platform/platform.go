@@ -21,6 +21,8 @@ type Platform interface {
 	ImpliedFields(cluster string) []merge.Fields
 	// InstanceIDs returns the ids and provider ids by which an infrastructure machine names its instance.
 	InstanceIDs(infra client.Object) []string
+	// InstanceState returns all that conversion reads of an infrastructure machine's status.
+	InstanceState(infra client.Object) string
 	// NewMachine returns the infrastructure machine that Cluster API would make from a template, without a name.
 	NewMachine(template client.Object) client.Object
 	// Launched reports whether the provider has done all that it does for a new instance. The error is the provider's own.

@@ -5,6 +5,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
@@ -29,6 +30,8 @@ type markerIdentity struct {
 	Name      string    `json:"name"`
 	UID       types.UID `json:"uid,omitempty"`
 	Authority types.UID `json:"authority"`
+	// Owner stands in for UID until then. It is that of the set which the object was created under, and a restore drops it.
+	Owner types.UID `json:"owner,omitempty"`
 }
 
 // parsedMarkers saves decoding the same marker for each of the many questions asked of a pair.
@@ -46,7 +49,7 @@ func markerOf(obj client.Object) (m marker, marked bool) {
 		m = parseMarker(value)
 		parsedMarkers.Add(value, m)
 	}
-	if m.Name != obj.GetName() || m.UID != "" && m.UID != obj.GetUID() {
+	if m.Name != obj.GetName() || m.UID != "" && m.UID != obj.GetUID() || m.UID == "" && m.Owner != "" && m.Owner != ownerOf(obj) {
 		return marker{}, false
 	}
 	return m, true
@@ -96,8 +99,33 @@ func MarkedUID(obj client.Object) types.UID {
 
 // Mark records the base in an object that is about to be written, so that fields and base are stored in one request.
 func Mark(obj client.Object, uid, authority types.UID, base merge.Base, receipt string) {
-	value, _ := json.Marshal(marker{markerIdentity{markerVersion, obj.GetName(), uid, authority}, base, receipt}) // It always encodes.
+	identity := markerIdentity{Version: markerVersion, Name: obj.GetName(), UID: uid, Authority: authority}
+	if uid == "" {
+		identity.Owner = ownerOf(obj)
+	}
+	value, _ := json.Marshal(marker{identity, base, receipt}) // It always encodes.
 	keys.SetAnnotation(obj, keys.MarkerAnnotation, string(value))
+}
+
+// ownerOf returns the UID of a Cluster API Machine's set, or "". Machine API's sets write to their members' owners themselves.
+func ownerOf(obj client.Object) types.UID {
+	if _, ofCAPI := obj.(*clusterv1.Machine); ofCAPI && keys.OwningSet(obj) != nil {
+		return keys.OwningSet(obj).UID
+	}
+	return ""
+}
+
+// Bound reports whether a restore would make the object's marker void.
+func Bound(obj client.Object) bool {
+	m, _ := markerOf(obj)
+	return m.UID != "" || m.Owner != ""
+}
+
+// Bind keeps a marker valid for an object that is about to lose its owner.
+func Bind(obj client.Object) {
+	if m, _ := markerOf(obj); m.Owner != "" {
+		Mark(obj, obj.GetUID(), m.Authority, m.Base, m.Receipt)
+	}
 }
 
 // Unbind keeps a marker valid for the object that will replace this one.

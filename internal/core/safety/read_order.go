@@ -10,6 +10,7 @@ package safety
 
 import (
 	"context"
+	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,21 +21,33 @@ import (
 // Reads is a set of things beyond the pair that a decision can rest on.
 type Reads uint8
 
-// ReadOrder knows, during one pass over a pair, which side may be written. At its zero value none may.
+// ReadOrder knows, during one pass over a pair, which sides may be written. At its zero value none may.
 type ReadOrder struct {
-	writable mapiv1.MachineAuthority
+	// writable has each side whose other side has been read live since it was itself read.
+	writable []mapiv1.MachineAuthority
 	reads    Reads
 }
 
 // Allows reports whether all that a write to the side rests on has been read live since that side was read.
 func (o ReadOrder) Allows(side mapiv1.MachineAuthority, reads Reads) bool {
-	return side == o.writable && reads&^o.reads == 0
+	return slices.Contains(o.writable, side) && reads&^o.reads == 0
 }
 
 // SawLive is the order after a side, and then those reads, came from the API server. Only the other side may be
 // written, and only on a decision that is made from now on.
 func SawLive(side mapiv1.MachineAuthority, reads Reads) ReadOrder {
-	return ReadOrder{mapi.Other(side), reads}
+	return ReadOrder{[]mapiv1.MachineAuthority{mapi.Other(side)}, reads}
+}
+
+// WroteMachineAPI is the order after a write to the Machine API object, whose reply is a live read of that whole side.
+//
+// No write of our own ends the right to write the same side again. Its precondition proved that the reply holds nobody
+// else's change, so the side is still as it was read before the other.
+func (o ReadOrder) WroteMachineAPI() ReadOrder {
+	if !slices.Contains(o.writable, mapi.ClusterAPI) {
+		o.writable = append(slices.Clip(o.writable), mapi.ClusterAPI)
+	}
+	return o
 }
 
 // Patch turns before into after, which gets the reply. It fails with a conflict if the object has changed since before was read.

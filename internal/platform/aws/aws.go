@@ -107,3 +107,7 @@ func (Platform) Launched(infra client.Object) (bool, error) {
 	}
 	return status.Ready && secured, nil
 }
+
+func (Platform) InstanceState(infra client.Object) string {
+	return string(lo.FromPtr(infra.(*awsv1.AWSMachine).Status.InstanceState))
+}

@@ -51,6 +51,7 @@ type reconciler struct {
 	driver      *driver.Driver
 	leases      *pairwatch.Leases
 	abandonment *mapi.Abandonment
+	inStep      inStep
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -89,7 +90,11 @@ func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
 	if err != nil {
 		return plan.Step{}, err
 	}
+	p.InStep = d.inStep.holds(p)
 	step, err := next(p, lease)
+	if !p.InStep {
+		d.inStep.remember(p, step)
+	}
 	if wait := giveWay(p, step, time.Now()); wait > 0 {
 		d.again = wait
 		return plan.Step{WaitingFor: "Cluster API's first status"}, err

@@ -74,6 +74,8 @@ func atRest(p *pair.Pair) (plan.Step, error) {
 		return withoutAuthority(p), nil
 	case p.Clash() != nil:
 		return reportFailure(p, &failure{reasonNameClash, p.Clash()}), nil
+	case p.InStep:
+		return reportInStep(p), nil
 	case retiring(p):
 		return removeMirror(p, pair.MAPI), nil
 	case p.On(mirror) == nil:
