@@ -18,7 +18,9 @@ import (
 // requests counts what our three processes asked of the API server.
 type requests struct {
 	writes, reads, dryRuns, conflicts int
-	byKind                            map[string]int
+	// leaseWrites are among writes, and timeouts among all.
+	leaseWrites, timeouts int
+	byKind                map[string]int
 }
 
 // auditLog counts at the API server, so that nothing our processes do can escape it.
@@ -67,7 +69,12 @@ func (r *requests) add(event *auditv1.Event) {
 		r.dryRuns++
 	default:
 		// A write that was rejected counts too, so that the figure errs against us.
-		r.writes++
+		if r.writes++; ref.Resource == "leases" {
+			r.leaseWrites++
+		}
+	}
+	if event.ResponseStatus.Code == http.StatusGatewayTimeout {
+		r.timeouts++
 	}
 	r.byKind[fmt.Sprintf("%s %s %s %d", process, event.Verb, path.Join(ref.APIGroup, ref.Resource, ref.Subresource), event.ResponseStatus.Code)]++
 }

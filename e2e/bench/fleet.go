@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,6 +37,8 @@ type fleet struct {
 	cache    cache.Cache
 	names    []string
 	replicas int
+	// afterRequest is set where no controller carries requests out.
+	afterRequest func(ctx context.Context, kind pair.Kind, name string, to pair.Side) error
 }
 
 func newFleet(ctx context.Context, s *sandbox.Sandbox, sets, replicas int) (*fleet, error) {
@@ -76,21 +79,23 @@ func (f *fleet) launch(ctx context.Context) error {
 }
 
 func (f *fleet) handOver(ctx context.Context) error {
-	var requests errgroup.Group
-	requests.SetLimit(10)
 	for _, kind := range pair.Kinds {
-		objects, err := f.list(ctx, kind, mapiSide)
-		if err != nil {
+		if err := f.each(ctx, kind, func(name string) error { return f.request(ctx, kind, name, capiSide) }); err != nil {
 			return err
 		}
-		for _, obj := range objects {
-			requests.Go(func() error { return f.request(ctx, kind, obj.GetName(), capiSide) })
-		}
-	}
-	if err := requests.Wait(); err != nil {
-		return err
 	}
 	return f.awaitInStep(ctx, capiSide)
+}
+
+// each works on ten at a time.
+func (f *fleet) each(ctx context.Context, kind pair.Kind, work func(name string) error) error {
+	objects, err := f.list(ctx, kind, mapiSide)
+	var workers errgroup.Group
+	workers.SetLimit(10)
+	for _, obj := range objects {
+		workers.Go(func() error { return work(obj.GetName()) })
+	}
+	return cmp.Or(workers.Wait(), err)
 }
 
 func (f *fleet) handOverSet(ctx context.Context, name string, to pair.Side) error {
@@ -110,7 +115,14 @@ func (f *fleet) request(ctx context.Context, kind pair.Kind, name string, to pai
 	obj := kind.New(mapiSide)
 	obj.SetNamespace(sandbox.MAPINamespace)
 	obj.SetName(name)
-	return f.sandbox.Client.Patch(ctx, obj, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"authoritativeAPI":%q}}`, to)))
+	if err := f.sandbox.Client.Patch(ctx, obj, mergePatch(`{"spec":{"authoritativeAPI":%q}}`, to)); err != nil || f.afterRequest == nil {
+		return err
+	}
+	return f.afterRequest(ctx, kind, name, to)
+}
+
+func mergePatch(format string, args ...any) client.Patch {
+	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...))
 }
 
 func inStep(obj client.Object, authority pair.Side) bool {
@@ -163,29 +175,4 @@ func (f *fleet) checkInstances() error {
 		return fmt.Errorf("%d Machines launched %d instances, of which %d run", want, launched, running)
 	}
 	return nil
-}
-
-// bareWrites times that many patches of Machines that no controller watches.
-func (f *fleet) bareWrites(ctx context.Context, writes, workers int) (time.Duration, error) {
-	var group errgroup.Group
-	machines := make([]*mapiv1.Machine, workers)
-	for i := range machines {
-		template := f.sandbox.WorkerSet("floor", 1).Spec.Template
-		machines[i] = &mapiv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: "default", GenerateName: "floor-", Labels: template.Labels}, Spec: template.Spec}
-		if err := f.sandbox.Client.Create(ctx, machines[i]); err != nil {
-			return 0, err
-		}
-	}
-	start := time.Now()
-	for i, machine := range machines {
-		group.Go(func() (err error) {
-			for n := i; n < writes && err == nil; n += workers {
-				patch := fmt.Appendf(nil, `{"metadata":{"annotations":{"n":"%d"}}}`, n)
-				err = f.sandbox.Client.Patch(ctx, machine, client.RawPatch(types.MergePatchType, patch))
-			}
-			return err
-		})
-	}
-	err := group.Wait()
-	return time.Since(start), err
 }

@@ -9,8 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
 
 // Writes that trail a phase are its own, so it ends only after this long without one.
@@ -18,12 +17,12 @@ const quiet = 2 * time.Second
 
 // row is what one phase cost. Units is what its counts are divided by.
 type row struct {
-	name        string
-	units       int
-	time, floor time.Duration
-	cpu         cpuTimes
-	requests    requests
-	ec2Calls    int
+	name     string
+	units    int
+	time     time.Duration
+	cpu      cpuTimes
+	requests requests
+	load     load
 }
 
 func (b *bench) measure(ctx context.Context, name string, units int, work func(context.Context) error) error {
@@ -31,21 +30,21 @@ func (b *bench) measure(ctx context.Context, name string, units int, work func(c
 	if _, err := b.drain(ctx); err != nil {
 		return err
 	}
-	cpu, calls, start := b.cpu(), b.ec2Calls(), time.Now()
+	before, err := b.load(ctx)
+	if err != nil {
+		return err
+	}
+	cpu, start := b.cpu(), time.Now()
 	if err := work(ctx); err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	r := row{name: name, units: units, time: time.Since(start)}
-	var err error
 	if r.requests, err = b.drain(ctx); err != nil {
 		return err
 	}
-	r.cpu, r.ec2Calls = b.cpu().since(cpu), b.ec2Calls()-calls
-	workers := 10
-	if name == oneSet {
-		workers = 1
-	}
-	r.floor, err = b.fleet.bareWrites(ctx, r.requests.writes, workers)
+	r.cpu = b.cpu().since(cpu)
+	after, err := b.load(ctx)
+	r.load = after.since(before)
 	b.rows = append(b.rows, r)
 	fmt.Fprintf(os.Stderr, "  took %.1fs and %d writes; CPU: %s\n", r.time.Seconds(), r.requests.writes, r.cpu)
 	return err
@@ -77,15 +76,14 @@ func (b *bench) atRest(ctx context.Context, name string) error {
 	})
 }
 
-const oneSet = "one set, median"
-
-// oneSetAtATime hands sets over without their members, and then takes them back unmeasured.
-func (b *bench) oneSetAtATime(ctx context.Context, samples int) error {
+// oneSetAtATime hands sets over without their members. Its time is the median.
+func (b *bench) oneSetAtATime(ctx context.Context, to pair.Side) error {
 	var times []time.Duration
-	err := b.measure(ctx, oneSet, samples, func(ctx context.Context) error {
-		for _, name := range b.fleet.names[:samples] {
+	names := b.fleet.names[:min(b.sets, 11)]
+	err := b.measure(ctx, "one set to "+string(to), len(names), func(ctx context.Context) error {
+		for _, name := range names {
 			start := time.Now()
-			if err := b.fleet.handOverSet(ctx, name, capiSide); err != nil {
+			if err := b.fleet.handOverSet(ctx, name, to); err != nil {
 				return err
 			}
 			times = append(times, time.Since(start))
@@ -96,20 +94,9 @@ func (b *bench) oneSetAtATime(ctx context.Context, samples int) error {
 		}
 		return nil
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		slices.Sort(times)
+		b.rows[len(b.rows)-1].time = times[len(times)/2]
 	}
-	slices.Sort(times)
-	r := &b.rows[len(b.rows)-1]
-	r.time, r.floor = times[samples/2], r.floor/time.Duration(samples)
-	for _, name := range b.fleet.names[:samples] {
-		if err := b.fleet.handOverSet(ctx, name, mapiSide); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *bench) ec2Calls() int {
-	return len(slices.DeleteFunc(b.EC2.Calls(ec2proxy.Selector{}), func(c ec2proxy.Call) bool { return c.AccessKey != sandbox.MAPIAccessKey }))
+	return err
 }

@@ -10,7 +10,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/machine-handover/machine-handover/e2e/sandbox"
 )
 
 var ourProcesses = []string{"sync", "migrate", "mapi-machine"}
@@ -80,12 +83,18 @@ func (b *bench) awaitIdle(ctx context.Context) error {
 	return nil
 }
 
-// peakMiB is the high-water mark of resident memory, the program's own pages included.
-func peakMiB(pid int) float64 {
-	if fields := procFields(pid, "status", "VmHWM:"); len(fields) > 0 {
-		return float64(number(fields[0])) / 1024
+// peak is a process's memory, in MiB.
+type peak struct {
+	name string
+	// resident is the high-water mark. program is how much of it is, at the end, pages of the program's own file.
+	resident, program float64
+}
+
+func peakOf(p *sandbox.Process) peak {
+	mib := func(key string) float64 {
+		return float64(number(lo.FirstOrEmpty(procFields(p.PID(), "status", key)))) / 1024
 	}
-	return 0
+	return peak{p.Name, mib("VmHWM:"), mib("RssFile:")}
 }
 
 // procFields is empty for a process that has ended.

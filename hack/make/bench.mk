@@ -1,7 +1,14 @@
-.PHONY: bench
+.PHONY: bench bench-tenant
 
 SETS ?= 20
+# The commit to measure beside this one. Empty leaves that run out.
+BESIDE ?= 7c8b5cc
 
-bench: tools build ## Measure a fleet of SETS sets of 10 Machines (Linux; about 5 minutes for 20)
+bench: tools build ## Measure a fleet of SETS sets of 10 Machines, beside an earlier commit and a bare script (Linux; about 12 minutes)
 	@go build -o .sandbox/bench.bin ./e2e/bench
-	@exec .sandbox/bench.bin -sets $(SETS) $(BENCH_FLAGS)
+	$(if $(BESIDE),@hack/build-commit.sh $(BESIDE) .sandbox/earlier)
+	@exec .sandbox/bench.bin -sets $(SETS) $(if $(BESIDE),-earlier .sandbox/earlier) $(BENCH_FLAGS)
+
+bench-tenant: tools build ## Measure the controllers under EC2's rate limit, stalled sets and a slow API server (about 5 minutes)
+	@go build -o .sandbox/bench.bin ./e2e/bench
+	@exec .sandbox/bench.bin -tenant
