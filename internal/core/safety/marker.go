@@ -2,7 +2,10 @@ package safety
 
 import (
 	"encoding/json"
+	"slices"
 
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -30,7 +33,7 @@ type markerIdentity struct {
 	Name      string    `json:"name"`
 	UID       types.UID `json:"uid,omitempty"`
 	Authority types.UID `json:"authority"`
-	// Owner stands in for UID until then. It is that of the set which the object was created under, and a restore drops it.
+	// Owner stands in for UID until then. It is that of the owner which the object was created with, and a restore drops it.
 	Owner types.UID `json:"owner,omitempty"`
 }
 
@@ -49,7 +52,7 @@ func markerOf(obj client.Object) (m marker, marked bool) {
 		m = parseMarker(value)
 		parsedMarkers.Add(value, m)
 	}
-	if m.Name != obj.GetName() || m.UID != "" && m.UID != obj.GetUID() || m.UID == "" && m.Owner != "" && m.Owner != ownerOf(obj) {
+	if m.Name != obj.GetName() || m.UID != "" && m.UID != obj.GetUID() || m.UID == "" && m.Owner != "" && !slices.Contains(ownersOf(obj), m.Owner) {
 		return marker{}, false
 	}
 	return m, true
@@ -101,18 +104,20 @@ func MarkedUID(obj client.Object) types.UID {
 func Mark(obj client.Object, uid, authority types.UID, base merge.Base, receipt string) {
 	identity := markerIdentity{Version: markerVersion, Name: obj.GetName(), UID: uid, Authority: authority}
 	if uid == "" {
-		identity.Owner = ownerOf(obj)
+		identity.Owner = lo.FirstOrEmpty(ownersOf(obj))
 	}
 	value, _ := json.Marshal(marker{identity, base, receipt}) // It always encodes.
 	keys.SetAnnotation(obj, keys.MarkerAnnotation, string(value))
 }
 
-// ownerOf returns the UID of a Cluster API Machine's set, or "". Machine API's sets write to their members' owners themselves.
-func ownerOf(obj client.Object) types.UID {
-	if _, ofCAPI := obj.(*clusterv1.Machine); ofCAPI && keys.OwningSet(obj) != nil {
-		return keys.OwningSet(obj).UID
+// ownersOf returns the UIDs of those that own a Cluster API set or Machine. Machine API's sets write to their members'
+// owners themselves, and an AWSMachine is rebuilt from its Machine.
+func ownersOf(obj client.Object) []types.UID {
+	switch obj.(type) {
+	case *clusterv1.MachineSet, *clusterv1.Machine:
+		return lo.Map(obj.GetOwnerReferences(), func(ref metav1.OwnerReference, _ int) types.UID { return ref.UID })
 	}
-	return ""
+	return nil
 }
 
 // Bound reports whether a restore would make the object's marker void.

@@ -5,10 +5,12 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
@@ -99,11 +101,29 @@ func TestMarkerOfACopyIsVoid(t *testing.T) {
 
 func TestMarkerFormat(t *testing.T) {
 	f := newFixture(t)
-	f.Expect(f.capi().Annotations[keys.MarkerAnnotation]).To(MatchRegexp(`^\{"version":1,"name":"worker","authority":"set","base":"([\w-]{16})+"\}$`))
+	f.Expect(f.capi().Annotations[keys.MarkerAnnotation]).To(MatchRegexp(`^\{"version":1,"name":"worker","authority":"set","owner":"cluster","base":"([\w-]{16})+"\}$`))
 
 	// One from a later release still marks its object, but gives no base.
 	set := f.capi()
 	set.Annotations[keys.MarkerAnnotation] = `{"version":2,"name":"worker","authority":"set","base":{"new":"layout"}}`
 	f.Expect(safety.Marked(set)).To(BeTrue())
 	f.Expect((&pair.Pair{MAPI: f.mapi(), CAPI: set}).HasBase(pair.CAPI, set)).To(BeFalse())
+}
+
+// Without it, nothing would tell that the set had not been born under the side that its spec asks for.
+func TestAMirrorThatWasNeverRewrittenWaitsForItsAuthorityAfterARestore(t *testing.T) {
+	f := newFixture(t)
+	f.request(pair.CAPI)
+	set, mirror := f.mapi(), f.capi()
+	f.Expect(safety.MarkedUID(mirror)).To(BeEmpty())
+	lost := f.capi()
+	lost.Finalizers = nil
+	f.Expect(errors.Join(f.live.Update(f.ctx, lost), f.live.Delete(f.ctx, lost), f.live.Delete(f.ctx, set))).To(Succeed())
+
+	mirror.ResourceVersion, mirror.OwnerReferences = "", nil
+	f.Expect(errors.Join(f.live.Create(f.ctx, mirror), f.sync())).To(Succeed())
+	set.ResourceVersion, set.Status = "", mapiv1.MachineSetStatus{}
+	f.Expect(errors.Join(f.live.Create(f.ctx, set), f.sync())).To(Succeed())
+	f.Expect(mapi.StateOf(f.mapi()).Source).To(Equal(pair.MAPI))
+	f.Expect(safety.PausedAsMirror(f.capi())).To(BeTrue())
 }
