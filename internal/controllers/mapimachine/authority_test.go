@@ -32,20 +32,21 @@ func TestAPauseIsAcknowledgedOnlyAfterTheLaunchInFlight(t *testing.T) {
 	s.Expect(s.machine().Status.AuthoritativeAPI).To(Equal(mapi.Migrating))
 }
 
-func TestAMirrorIsNeitherLaunchedNorLinkedNorTornDown(t *testing.T) {
+func TestAMirrorIsNamedOnItsNodeAndNeitherLaunchedNorTornDown(t *testing.T) {
 	s := newSubject(t)
 	s.create(`{metadata: {finalizers: [`+keys.SyncFinalizer+`]}, spec: {authoritativeAPI: ClusterAPI}}`, "")
 	s.Eventually(s.condition("Paused")).Should(HavePrefix("True"))
 	s.Expect(s.machine().Status.AuthoritativeAPI).To(Equal(mapi.ClusterAPI))
 	s.patch(s.machine(), `{"spec": {"providerID": "aws:///us-east-1a/i-`+s.name+`-0"}}`)
 	s.register(nil)
+	s.Eventually(s.condition("NodeLinked")).Should(HavePrefix("True"))
 	s.delete()
 
 	machine, node := s.machine(), s.node()
 	s.Consistently(s.machine).Should(Equal(machine))
 	s.Expect(machine.Finalizers).To(ConsistOf(keys.SyncFinalizer))
 	s.Expect(machine.Status.NodeRef).To(BeNil())
-	s.Expect(node.Annotations).To(BeEmpty())
+	s.Expect(node.Annotations).To(Equal(map[string]string{"machine.openshift.io/machine": namespace + "/" + s.name}))
 	s.Expect(s.node()).To(Equal(node))
 	s.Expect(s.launchCalls()).To(BeZero())
 }
