@@ -15,7 +15,10 @@ import (
 )
 
 // LaunchTurn returns 0 if EC2 should take a launch now, and else when to ask again.
-func (c *Client) LaunchTurn() time.Duration { return c.session.launches.turn(c.uid) }
+func (c *Client) LaunchTurn() time.Duration {
+	c.turnAsked = time.Now()
+	return c.session.launches.turn(c.uid)
+}
 
 // Launch starts the Machine's instance, on the allocated host if there is one, and returns its id and state.
 // The client token is made of the Machine's UID and its attempt, so a repeated call returns the same instance.
@@ -25,10 +28,9 @@ func (c *Client) Launch(ctx context.Context, userData []byte, allocatedHost stri
 		return Instance{}, err
 	}
 	c.shareHost(ctx)
-	sent := time.Now()
 	out, err := c.session.ec2.RunInstances(ctx, c.request(resolved, userData, allocatedHost))
 	if err = explain(err); Throttled(err) {
-		c.session.launches.throttled(sent)
+		c.session.launches.throttled(c.turnAsked)
 	}
 	if IsPermanent(err) {
 		return Instance{}, c.unlessOutdated(ctx, resolved, err)

@@ -14,7 +14,7 @@ import (
 const (
 	// Each call comes sooner than the one before: by much until the bucket's rate has been measured, and by a little
 	// until two measurements agree. From then on the n-th call since a refusal comes sooner by n times probeGrowth.
-	searchGrowth, refineGrowth, probeGrowth = 0.25, 0.03, 4e-5
+	searchGrowth, refineGrowth, probeGrowth = 0.25, 0.03, 1e-5
 	agreement                               = 0.1
 	// banked is how many tokens are left to gather after a refusal, for the growth to live on.
 	banked = 2.5
@@ -89,21 +89,21 @@ func (p *pacer) growth() float64 {
 	return probeGrowth * float64(p.calls)
 }
 
-// throttled takes the refusal of a call that was sent at that time.
-func (p *pacer) throttled(sent time.Time) {
+// throttled takes the refusal of a call that had its turn at that time.
+func (p *pacer) throttled(turn time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.clock.Now()
 	switch {
 	case p.gap == 0:
 		p.gap, p.waiting = time.Second, map[types.UID]time.Time{}
-	case sent.Before(p.refused):
+	case turn.Before(p.refused):
 		return // It was on its way already.
 	case p.calls >= leastSample:
-		p.gap = min(slowestPace, now.Sub(p.refused)/time.Duration(p.calls))
+		p.gap = min(slowestPace, now.Sub(p.refused)/time.Duration(p.calls-1))
 		p.measured, p.settled = p.gap, float64((p.gap-p.measured).Abs()) < agreement*float64(p.gap)
 	default:
-		p.gap = min(slowestPace, max(2*p.gap, time.Millisecond))
+		p.gap = min(slowestPace, max(4*p.gap, time.Millisecond))
 	}
 	p.refused, p.calls = now, 0
 	p.next = now.Add(time.Duration(lo.Ternary(p.measured > 0, banked, 1) * float64(p.gap)))

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -12,23 +13,34 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 )
 
-// scaleUp plays that many Machines against a bucket, in simulated time. Ten workers send their first calls at once.
-func scaleUp(machines int, bucket *rate.Limiter, meanwhile func(now time.Time, launched int)) (took time.Duration, refused int) {
-	const workers = 10
-	now := clocktesting.NewFakeClock(time.Now())
+// scaleUp plays that many Machines against a bucket, in simulated time. A call reaches EC2 a while after its turn.
+func scaleUp(seed uint64, machines int, bucket *rate.Limiter, meanwhile func(now time.Time, launched int)) (took time.Duration, refused int) {
+	const workers, longestFlight = 10, 100 * time.Millisecond
+	type machine struct {
+		uid       types.UID
+		due, turn time.Time
+	}
+	now, random := clocktesting.NewFakeClock(time.Now()), rand.New(rand.NewPCG(seed, 0))
 	p, start := &pacer{clock: now}, now.Now()
-	due := lo.SliceToMap(lo.Range(machines), func(i int) (types.UID, time.Time) { return types.UID(fmt.Sprint(i)), start.Add(time.Duration(i)) })
-	for len(due) > 0 {
-		first := lo.MinBy(lo.Entries(due), func(a, b lo.Entry[types.UID, time.Time]) bool { return a.Value.Before(b.Value) })
-		now.SetTime(first.Value)
-		meanwhile(now.Now(), machines-len(due))
-		if wait := p.turn(first.Key); wait > 0 && now.Since(start) >= workers {
-			due[first.Key] = now.Now().Add(wait)
-		} else if bucket.AllowN(now.Now(), 1) {
-			delete(due, first.Key)
-		} else {
-			p.throttled(lo.Ternary(now.Since(start) < workers, start.Add(-1), now.Now()))
-			due[first.Key], refused = now.Now().Add(time.Second), refused+1
+	left := lo.Times(machines, func(i int) *machine {
+		return &machine{uid: types.UID(fmt.Sprint(i)), due: start.Add(time.Duration(i/workers) * longestFlight)}
+	})
+	for len(left) > 0 {
+		m := lo.MinBy(left, func(a, b *machine) bool { return a.due.Before(b.due) })
+		now.SetTime(m.due)
+		meanwhile(m.due, machines-len(left))
+		switch {
+		case m.turn.IsZero():
+			wait := p.turn(m.uid)
+			if wait == 0 {
+				m.turn, wait = m.due, time.Duration(random.Int64N(int64(longestFlight)))
+			}
+			m.due = m.due.Add(wait)
+		case bucket.AllowN(m.due, 1):
+			left = lo.Without(left, m)
+		default:
+			p.throttled(m.turn)
+			m.due, m.turn, refused = m.due.Add(time.Second), time.Time{}, refused+1
 		}
 	}
 	return now.Since(start), refused
@@ -37,16 +49,18 @@ func scaleUp(machines int, bucket *rate.Limiter, meanwhile func(now time.Time, l
 func TestLaunchesKeepToTheBucket(t *testing.T) {
 	const machines = 300
 	for _, refill := range []float64{0.5, 2, 5} {
-		g := NewWithT(t)
-		took, refused := scaleUp(machines, rate.NewLimiter(rate.Limit(refill), 5), func(time.Time, int) {})
-		g.Expect(took.Seconds()).To(BeNumerically("<", 1.1*(machines-5)/refill), "at %v a second", refill)
-		g.Expect(refused).To(BeNumerically("<", 0.05*float64(machines+refused)), "at %v a second", refill)
+		for seed := range uint64(10) {
+			g := NewWithT(t)
+			took, refused := scaleUp(seed, machines, rate.NewLimiter(rate.Limit(refill), 5), func(time.Time, int) {})
+			g.Expect(took.Seconds()).To(BeNumerically("<", 1.1*(machines-5)/refill), "at %v a second, seed %d", refill, seed)
+			g.Expect(refused).To(BeNumerically("<", 0.05*float64(machines+refused)), "at %v a second, seed %d", refill, seed)
+		}
 	}
 }
 
 func TestThePaceFollowsOtherTenants(t *testing.T) {
 	bucket := rate.NewLimiter(2, 5)
-	took, refused := scaleUp(300, bucket, func(now time.Time, launched int) {
+	took, refused := scaleUp(0, 300, bucket, func(now time.Time, launched int) {
 		bucket.SetLimitAt(now, lo.Ternary[rate.Limit](launched/100 == 1, 0.5, 2))
 	})
 	NewWithT(t).Expect(took).To(BeNumerically("<", 450*time.Second), "the bucket alone takes 300 s")

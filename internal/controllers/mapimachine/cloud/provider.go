@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -69,6 +70,8 @@ type Client struct {
 	controlPlane bool
 	// zone is where the instance is or should be, as far as the Machine says.
 	zone string
+	// turnAsked is when LaunchTurn was last called.
+	turnAsked time.Time
 }
 
 // Connect returns the Client for a Machine, or for a set with its template's providerSpec. It does not call AWS.
