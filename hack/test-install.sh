@@ -27,7 +27,7 @@ git show HEAD:go.mod >"$served/$version.mod"
 git archive --format=zip --prefix="$module@$version/" --output="$served/$version.zip" HEAD -- . ':!hack/tools/'
 
 cd "$work"
-GOPROXY="file://$work/proxy,file://$modules/cache/download" GOSUMDB=off GOFLAGS= GOBIN=$work/bin \
+GOPROXY="file://$work/proxy,file://$modules/cache/download" GOSUMDB=off GOBIN=$work/bin \
   go install "$module/cmd/kubectl-handover@$version"
 
 reported=$(bin/kubectl-handover --version)
