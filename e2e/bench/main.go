@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -121,6 +122,8 @@ func (b *bench) run(ctx context.Context) (err error) {
 
 func (b *bench) prepare(_ *sandbox.Sandbox, p *sandbox.Process) (err error) {
 	if b.programs != "" {
+		// 7c8b5cc has no flags for the leader timings.
+		p.Args = lo.Reject(p.Args, func(arg string, _ int) bool { return strings.HasPrefix(arg, "--leader-elect-") })
 		p.Path, err = filepath.Abs(filepath.Join(b.programs, p.Name))
 	} else if b.profile {
 		err = b.addProfiler(p)
