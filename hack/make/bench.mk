@@ -4,7 +4,7 @@ SETS ?= 20
 # The commit to measure beside this one. Empty leaves that run out.
 BESIDE ?= 7c8b5cc
 
-bench: tools build ## Measure a fleet of SETS sets of 10 Machines, beside an earlier commit and a bare script (Linux; about 12 minutes)
+bench: tools build ## Measure a fleet of SETS sets of 10 Machines, beside an earlier commit and a bare script (Linux; about 15 minutes)
 	@go build -o .sandbox/bench.bin ./e2e/bench
 	$(if $(BESIDE),@hack/build-commit.sh $(BESIDE) .sandbox/earlier)
 	@exec .sandbox/bench.bin -sets $(SETS) $(if $(BESIDE),-earlier .sandbox/earlier) $(BENCH_FLAGS)
