@@ -94,17 +94,24 @@ func (s *Sandbox) seedCAPICluster(ctx context.Context) error {
 	if err := s.create(ctx, cluster); err != nil {
 		return err
 	}
-	if err := s.setStatus(ctx, cluster, func() {
+	initialize := func() {
 		cluster.Status.Initialization = clusterv1.ClusterInitializationStatus{InfrastructureProvisioned: new(true), ControlPlaneInitialized: new(true)}
 		meta.SetStatusCondition(&cluster.Status.Conditions, metav1.Condition{
 			Type: clusterv1.ClusterControlPlaneInitializedCondition, Status: metav1.ConditionTrue, Reason: clusterv1.ClusterControlPlaneInitializedReason,
 		})
-	}); err != nil || s.options.APIServerOnly {
+	}
+	if err := s.setStatus(ctx, cluster, initialize); err != nil || s.options.APIServerOnly {
 		return err
 	}
 	if err := wait.PollUntilContextTimeout(ctx, pollInterval, startTimeout, true, func(ctx context.Context) (bool, error) {
-		err := s.Client.Get(ctx, client.ObjectKeyFromObject(cluster), cluster)
-		return meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition), err
+		if err := s.Client.Get(ctx, client.ObjectKeyFromObject(cluster), cluster); err != nil {
+			return false, err
+		}
+		// A pass of CAPI's that began before our write overwrites the condition, and no Machine would ever be Ready.
+		if !meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition) {
+			return false, s.setStatus(ctx, cluster, initialize)
+		}
+		return meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition), nil
 	}); err != nil {
 		return fmt.Errorf("waiting for CAPI to connect to the Cluster: %w", err)
 	}
