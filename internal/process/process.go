@@ -125,6 +125,7 @@ func (p Process) newManager(restConfig *rest.Config, scheme *runtime.Scheme, loc
 	limited.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
 	mgr, err := ctrl.NewManager(limited, ctrl.Options{
 		Scheme:                              scheme,
+		MapperProvider:                      newMapper,
 		Cache:                               cacheOptions,
 		Client:                              client.Options{FieldOwner: "machine-handover-" + p.Name},
 		Controller:                          config.Controller{MaxConcurrentReconciles: options.Concurrency},
