@@ -49,7 +49,7 @@ type Decider interface {
 	Done(*pair.Pair, plan.Step)
 }
 
-// Observe reads a pair from the cache, except for objects of which the cache has yet to see this Driver's last write.
+// Observe reads a pair from the cache, as amended by this Driver's own writes.
 func (d *Driver) Observe(ctx context.Context, kind pair.Kind, name string) (*pair.Pair, error) {
 	facts, err := d.Cluster.Load(ctx)
 	if err != nil {

@@ -12,9 +12,9 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/plan"
 )
 
-// recentWrites holds the resourceVersion of each write until the cache has shown it. Safety does not depend on it: it
+// recentWrites holds the reply to each write until the cache has shown it. Safety does not depend on it: it
 // saves the requests that would be spent on redoing a step, only to meet a conflict.
-type recentWrites struct{ versions sync.Map }
+type recentWrites struct{ replies sync.Map }
 
 type writtenKey struct {
 	kind reflect.Type
@@ -23,12 +23,12 @@ type writtenKey struct {
 
 func (r *recentWrites) note(w plan.Write) {
 	if w.After != nil && w.Verb != plan.Ensure {
-		r.versions.Store(writtenKey{reflect.TypeOf(w.After), client.ObjectKeyFromObject(w.After)}, w.After.GetResourceVersion())
+		r.replies.Store(writtenKey{reflect.TypeOf(w.After), client.ObjectKeyFromObject(w.After)}, w.After)
 	}
 }
 
-// caughtUpReader reads from the cache, or live where the cache is known to be behind. What it returns shares memory
-// with the cache, which is sound because observed objects are never modified.
+// caughtUpReader reads from the cache, but for the replies that it has yet to show. What it returns shares memory with
+// them, which is sound because observed objects are never modified.
 type caughtUpReader struct {
 	client.Reader
 	live   client.Reader
@@ -38,17 +38,21 @@ type caughtUpReader struct {
 func (r caughtUpReader) Get(ctx context.Context, key client.ObjectKey, obj client.Object, options ...client.GetOption) error {
 	err := r.Reader.Get(ctx, key, obj, append(options, client.UnsafeDisableDeepCopy)...)
 	id := writtenKey{reflect.TypeOf(obj), key}
-	written, pending := r.recent.versions.Load(id)
+	written, pending := r.recent.replies.Load(id)
 	if !pending || client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if order, invalid := resourceversion.CompareResourceVersion(obj.GetResourceVersion(), written.(string)); err == nil && (invalid != nil || order >= 0) {
-		r.recent.versions.CompareAndDelete(id, written)
-		return nil
+	if err != nil {
+		// Only the server can tell an object that is too new for the cache from one that has gone.
+		if err = r.live.Get(ctx, key, obj, options...); apierrors.IsNotFound(err) {
+			r.recent.replies.CompareAndDelete(id, written)
+		}
+		return err
 	}
-	reflect.ValueOf(obj).Elem().SetZero()
-	if err = r.live.Get(ctx, key, obj, options...); apierrors.IsNotFound(err) {
-		r.recent.versions.CompareAndDelete(id, written)
+	if order, invalid := resourceversion.CompareResourceVersion(obj.GetResourceVersion(), written.(client.Object).GetResourceVersion()); invalid != nil || order >= 0 {
+		r.recent.replies.CompareAndDelete(id, written)
+	} else {
+		reflect.ValueOf(obj).Elem().Set(reflect.ValueOf(written).Elem())
 	}
-	return err
+	return nil
 }
