@@ -134,7 +134,7 @@ func (t *transport) RoundTrip(raw *http.Request) (*http.Response, error) {
 		return nil, errors.New("the reply is lost")
 	}
 	return &http.Response{
-		StatusCode: reply.Status, Header: reply.header,
+		StatusCode: reply.Status, Header: reply.header.Clone(), // ReverseProxy edits it, and replies such as Failed are shared.
 		Body: io.NopCloser(bytes.NewReader(reply.body)), ContentLength: int64(len(reply.body)),
 	}, nil
 }

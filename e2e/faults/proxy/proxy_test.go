@@ -64,6 +64,15 @@ func TestFailedRequestDoesNotArrive(t *testing.T) {
 	g.Expect(post(t.Context(), url)).To(Equal(http.StatusOK))
 }
 
+func TestASharedReplyIsNotEdited(t *testing.T) {
+	g := NewWithT(t)
+	p, url, _, _ := start(t)
+	shared := Reply{Status: http.StatusOK, header: http.Header{"Keep-Alive": {"timeout=1"}}} // A proxy drops this header.
+	p.Inject(func(Request, func() Reply) Reply { return shared })
+	g.Expect(post(t.Context(), url)).To(Equal(http.StatusOK))
+	g.Expect(shared.header).To(HaveKey("Keep-Alive"))
+}
+
 func TestRequestWithLostReplyArrives(t *testing.T) {
 	g := NewWithT(t)
 	p, url, arrived, _ := start(t)
