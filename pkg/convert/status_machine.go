@@ -1,6 +1,8 @@
 package convert
 
 import (
+	"strings"
+
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -83,7 +85,7 @@ func (c *Converter) MachineStatusToMAPI(from Machine, into *mapiv1.Machine) {
 	setAddresses(&status.Addresses, addresses)
 
 	status.ErrorReason, status.ErrorMessage = nil, nil
-	if source.Deprecated != nil && source.Deprecated.V1Beta1 != nil {
+	if source.Deprecated != nil && source.Deprecated.V1Beta1 != nil && !failureIsPast(from) {
 		status.ErrorReason = textAs[mapiv1.MachineStatusError](source.Deprecated.V1Beta1.FailureReason)
 		status.ErrorMessage = textAs[string](source.Deprecated.V1Beta1.FailureMessage)
 	}
@@ -97,6 +99,13 @@ func (c *Converter) MachineStatusToMAPI(from Machine, into *mapiv1.Machine) {
 	if moved && !source.LastUpdated.IsZero() {
 		status.LastUpdated = source.LastUpdated.DeepCopy()
 	}
+}
+
+// failureIsPast recognises the failure that Cluster API records, and never clears, when a restore brings a Machine back
+// before its infrastructure machine. A health check would replace a healthy instance for it.
+func failureIsPast(m Machine) bool {
+	message := ptr.Deref(m.Machine.Status.Deprecated.V1Beta1.FailureMessage, "")
+	return m.Infra != nil && strings.HasSuffix(message, "has been deleted after provisioning was completed")
 }
 
 func phaseToMAPI(phase clusterv1.MachinePhase) *string {

@@ -115,6 +115,23 @@ func TestStatusThatCAPIWouldRejectIsLeftOut(t *testing.T) {
 	expectEqual(t, "message", strings.Repeat("é", 10240), *capi.Machine.Status.Deprecated.V1Beta1.FailureMessage)
 }
 
+func TestAFailureForMissingInfrastructureEndsWithItsReturn(t *testing.T) {
+	const missed = "Machine infrastructure resource AWSMachine ns/web has been deleted after provisioning was completed"
+	phaseAfter := func(message string, hasInfra bool) string {
+		capi, _ := mirrorOf(t, runningMachine())
+		capi.Machine.Status.Deprecated.V1Beta1.FailureMessage = &message
+		if !hasInfra {
+			capi.Infra = nil
+		}
+		back := &mapiv1.Machine{}
+		plain.MachineStatusToMAPI(capi, back)
+		return *back.Status.Phase
+	}
+	expectEqual(t, "restored", mapiv1.PhaseRunning, phaseAfter(missed, true))
+	expectEqual(t, "still missing", mapiv1.PhaseFailed, phaseAfter(missed, false))
+	expectEqual(t, "another failure", mapiv1.PhaseFailed, phaseAfter("the instance is terminated", true))
+}
+
 func TestRoutineStatusChangesNothingInAMirror(t *testing.T) {
 	machine := runningMachine()
 	machine.Status.NodeRef.UID = "known to Machine API alone"
