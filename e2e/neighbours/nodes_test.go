@@ -69,6 +69,22 @@ func nodeCases(c *f.Cases) {
 		})
 	})
 
+	c.It("keeps its termination handler when the spot label leaves its set's template", func(t *f.T) {
+		set, members := t.StartSet(f.MAPI, 1, func(s *mapiv1.MachineSet) {
+			s.Spec.Template.Spec.Labels = map[string]string{"team": "red"}
+			t.Configure(&s.Spec.Template.Spec, func(c *mapiv1.AWSMachineProviderConfig) { c.SpotMarketOptions = &mapiv1.SpotMarketOptions{} })
+		})
+		t.HandOver(f.CAPI, set, members[0])
+		set.Scale(f.CAPI, 2)
+		members = set.AwaitMembers(2)
+		t.Patch(set.CAPI(), `{"spec":{"template":{"metadata":{"labels":{"team":null,%q:null}}}}}`, keys.SpotLabel)
+		t.Until(func(g Gomega) {
+			for _, member := range members {
+				g.Expect(member.Node().Labels).To(And(Not(HaveKey("team")), HaveKey(keys.SpotLabel)), member.Name)
+			}
+		})
+	})
+
 	leavesWithTheTemplate := func(add func(*mapiv1.MachineSpec), removal string, has func(f.Machine) bool) func(*f.T) {
 		return func(t *f.T) {
 			set, members := t.StartSet(f.MAPI, 1, func(s *mapiv1.MachineSet) { add(&s.Spec.Template.Spec) })

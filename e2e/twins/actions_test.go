@@ -211,7 +211,7 @@ func (c *fleet) editTemplate(s *set, key string) {
 func (c *fleet) relabel(m *machine, into *set, dropOwner bool) {
 	value := "kept-for-debugging"
 	if m.set = into; into != nil {
-		value = into.Name
+		value, m.adoptedBySpot = into.Name, m.adoptedBySpot || into.spot
 	}
 	f.Edit(c.T, m.On(f.Authority(m.Machine)), func(obj client.Object) {
 		obj.GetLabels()[sandbox.SetLabel] = value

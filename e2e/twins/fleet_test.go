@@ -32,6 +32,7 @@ type fleet struct {
 type set struct {
 	f.Set
 	replicas int
+	spot     bool
 	// nodeKeys are the Node labels and taints of the template.
 	nodeKeys []string
 }
@@ -41,8 +42,9 @@ type machine struct {
 	// set is nil for one that is no member.
 	set *set
 	// dead has had its instance terminated from outside.
-	gone, dead bool
-	nodeKeys   []string
+	gone, dead    bool
+	nodeKeys      []string
+	adoptedBySpot bool
 }
 
 func (c *fleet) run(s script, handOver bool) outcome {
@@ -51,14 +53,15 @@ func (c *fleet) run(s script, handOver bool) outcome {
 	for i, replicas := range s.replicas {
 		obj := c.WorkerSet(fmt.Sprint("-s", i), f.MAPI, int32(replicas))
 		f.Autoscaled(obj)
-		if i == 1 {
+		spot := i == 1
+		if spot {
 			obj.Spec.Template.Labels[sandbox.RoleLabel] = "infra"
 			c.Configure(&obj.Spec.Template.Spec, func(config *mapiv1.AWSMachineProviderConfig) {
 				config.SpotMarketOptions, config.Tags = &mapiv1.SpotMarketOptions{}, append(config.Tags, mapiv1.TagSpecification{Name: "team", Value: "twins"})
 			})
 		}
 		c.Create(obj)
-		c.sets = append(c.sets, &set{Set: c.Set(obj.Name), replicas: replicas})
+		c.sets = append(c.sets, &set{Set: c.Set(obj.Name), replicas: replicas, spot: spot})
 	}
 	c.converge("the start")
 	for _, st := range s.steps {

@@ -27,9 +27,10 @@ var ofItsOwn = regexp.MustCompile(`(?i)(instance|volume|attachment|networkinterf
 // knownGains are what the copy that moves may have in addition, by the codes under which check and docs/neighbours.md
 // list them. It may lack nothing.
 var knownGains = map[string]*regexp.Regexp{
-	"NodeMetadata": regexp.MustCompile(`Node (label|annotation) (machine\.openshift\.io/cluster-api-(cluster|machine-role|machine-type|machineset)|cluster\.x-k8s\.io/[a-z-]+(name|namespace|kind|machine)|cluster\.x-k8s\.io/machine|machine-handover\.io/forwarded|pre-terminate\.delete\.hook.*)$`),
-	"SpotLabel":    regexp.MustCompile(`Node label cluster\.x-k8s\.io/interruptible$`),
-	"InstanceTags": regexp.MustCompile(`tag (MachineName|sigs\.k8s\.io/cluster-api-provider-aws/(role|cluster/.*))$`),
+	"NodeMetadata":      regexp.MustCompile(`Node (label|annotation) (machine\.openshift\.io/cluster-api-(cluster|machine-role|machine-type|machineset)|cluster\.x-k8s\.io/[a-z-]+(name|namespace|kind|machine)|cluster\.x-k8s\.io/machine|machine-handover\.io/forwarded|pre-terminate\.delete\.hook.*)$`),
+	"SpotLabel":         regexp.MustCompile(`Node label cluster\.x-k8s\.io/interruptible$`),
+	"OnDemandInSpotSet": regexp.MustCompile(`adopted by a spot set: Node label machine\.openshift\.io/interruptible-instance$`),
+	"InstanceTags":      regexp.MustCompile(`tag (MachineName|sigs\.k8s\.io/cluster-api-provider-aws/(role|cluster/.*))$`),
 }
 
 func (o outcome) withoutKnownGains(over outcome) outcome {
@@ -47,7 +48,7 @@ func (c *fleet) outcome() outcome {
 		anonymous := strings.NewReplacer(m.Name, "MACHINE", c.Name, "FLEET", i.ID, "INSTANCE")
 		add := func(what string, fields map[string]string) {
 			for path, value := range fields {
-				result[fmt.Sprint("Machine ", n, ": ", what, " ", path)] = anonymous.Replace(value)
+				result[fmt.Sprint("Machine ", n, lo.Ternary(m.adoptedBySpot, ", adopted by a spot set", ""), ": ", what, " ", path)] = anonymous.Replace(value)
 			}
 		}
 		add("launch", map[string]string{

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -17,15 +18,27 @@ import (
 // A Cluster API set applies its template to its members on the server. A label, hook or taint therefore leaves a
 // member with the template's if, and only if, the set is that field's one owner.
 
-const setFieldManager = "capi-machineset"
+const (
+	setFieldManager  = "capi-machineset"
+	spotFieldManager = "machine-handover-spot"
+)
 
 // disown leaves a Machine's fields without owners, so that its set comes to own what is in the template, and no more.
 // One entry must stay: without any, the API server would make up an owner of everything.
-func disown(machine client.Object) {
-	machine.SetManagedFields([]metav1.ManagedFieldsEntry{{
-		Manager: setFieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: clusterv1.GroupVersion.String(),
-		FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:name":{}}}`),
-	}})
+// The spot label tells of the instance, whatever the template comes to say, so it keeps an owner of its own.
+func disown(p *pair.Pair, machine client.Object) {
+	owners := []metav1.ManagedFieldsEntry{applied(setFieldManager, `{"f:metadata":{"f:name":{}}}`)}
+	if p.MAPI != nil && lo.HasKey(p.MAPI.GetLabels(), keys.SpotLabel) {
+		owners = append(owners, applied(spotFieldManager, `{"f:metadata":{"f:labels":{"f:`+keys.SpotLabel+`":{}}}}`))
+	}
+	machine.SetManagedFields(owners)
+}
+
+func applied(manager, fields string) metav1.ManagedFieldsEntry {
+	return metav1.ManagedFieldsEntry{
+		Manager: manager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: clusterv1.GroupVersion.String(),
+		FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(fields),
+	}
 }
 
 // IsCreator recognises the entry of whoever created a Cluster API Machine in its set's place: we, OpenShift's
@@ -41,7 +54,7 @@ func YieldToSet(p *pair.Pair) Step {
 		keys.OwningSet(p.CAPI) == nil || !slices.ContainsFunc(p.CAPI.GetManagedFields(), IsCreator) {
 		return Step{}
 	}
-	return Step{Name: "YieldToSet", Side: pair.CAPI, Writes: Edit(Patch, p.CAPI, disown)}
+	return Step{Name: "YieldToSet", Side: pair.CAPI, Writes: Edit(Patch, p.CAPI, func(obj client.Object) { disown(p, obj) })}
 }
 
 // ShelterMembers plans the writes that keep a set which returns to Cluster API from taking off its members what has
@@ -50,7 +63,7 @@ func ShelterMembers(set *pair.Pair) Step {
 	step := Step{Name: "Carry", Side: pair.CAPI, Confirm: pair.SelectedMembers}
 	for _, member := range set.Members {
 		if machine, exists := member.CAPI.(*clusterv1.Machine); exists && wouldLose(machine, &set.CAPI.(*clusterv1.MachineSet).Spec.Template) {
-			step.Writes = append(step.Writes, Edit(Patch, machine, disown)...)
+			step.Writes = append(step.Writes, Edit(Patch, machine, func(obj client.Object) { disown(member, obj) })...)
 		}
 	}
 	return step

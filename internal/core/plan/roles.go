@@ -102,7 +102,7 @@ func Activate(p *pair.Pair, side pair.Side) Step {
 			controllerutil.RemoveFinalizer(obj, keys.SyncFinalizer)
 			unshield(obj)
 			if _, ofCAPI := obj.(*clusterv1.Machine); ofCAPI && p.Set != nil {
-				disown(obj)
+				disown(p, obj)
 			}
 		})}
 	}

@@ -76,7 +76,7 @@ func dependentsOf(s Subject) (found []Dependent) {
 	for _, owner := range s.HookOwners() {
 		add("HookOwner", owner, "It goes on holding and releasing deletions, through the Machine API copies. After retire it must know Cluster API.", direct)
 	}
-	if s.Root.MAPI != nil && lo.HasKey(futureOf(new(*s.Root)).labels, keys.SpotLabel) {
+	if s.Root.MAPI != nil && futureOf(new(*s.Root)).isSpot() {
 		const handled = "New Nodes get the label that brings the termination handler."
 		add("Spot", "", handled, handled)
 	}

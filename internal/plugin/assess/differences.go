@@ -24,7 +24,11 @@ type future struct {
 	labels, annotations map[string]string
 	// clusterTags says that the Infrastructure has resourceTags.
 	clusterTags bool
+	// onDemandMember says that one of the set's Machines is no spot Machine.
+	onDemandMember bool
 }
+
+func (f future) isSpot() bool { return lo.HasKey(f.labels, keys.SpotLabel) }
 
 var differences = []struct {
 	code, message string
@@ -33,7 +37,9 @@ var differences = []struct {
 	{"NodeMetadata", "A Node also gets its Machine's own labels and annotations, and Cluster API's annotations. It keeps them after a return.",
 		func(future) bool { return true }},
 	{"SpotLabel", "A spot Node also gets the label " + clusterv1.InterruptibleLabel + ".",
-		func(f future) bool { return lo.HasKey(f.labels, keys.SpotLabel) }},
+		future.isSpot},
+	{"OnDemandInSpotSet", "The Node of an on-demand member also gets the label " + keys.SpotLabel + ", and with it the termination handler.",
+		func(f future) bool { return f.isSpot() && f.onDemandMember }},
 	{"TemplateReachesMembers", "A change to the template's labels, annotations, taints or hooks also reaches the running Machines and their Nodes.",
 		func(f future) bool { return f.isSet }},
 	{"InstanceTags", "A new instance also gets the tags by which CAPA knows its cluster, role and Machine.",
@@ -50,6 +56,7 @@ func differencesOf(subjects []Subject, results []Result) (found []Difference) {
 			continue
 		}
 		f := futureOf(new(*s.Root))
+		f.onDemandMember = f.isSpot() && lo.SomeBy(s.Members, func(m *pair.Pair) bool { return m.MAPI != nil && !futureOf(new(*m)).isSpot() })
 		for j, d := range differences {
 			if d.applies(f) {
 				names[j] = append(names[j], s.Name())

@@ -64,3 +64,17 @@ func TestCheckShowsOnlyTheDifferencesThatApply(t *testing.T) {
 	g.Expect(report.Differences).To(HaveEach(HaveField("AppliesTo", ConsistOf(report.Results[0].Name))))
 	g.Expect(run(t, spot, "check", "-f", "-").Stdout).To(ContainSubstring("SpotLabel for " + report.Results[0].Name))
 }
+
+func TestCheckNamesASpotSetWithAnOnDemandMember(t *testing.T) {
+	const inSet = "{apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, name: worker-a, controller: true}"
+	toSpot := []string{"          instanceType:", "          spotMarketOptions: {}\n          instanceType:"}
+	named := ContainElement(HaveField("Code", "OnDemandInSpotSet"))
+	g := NewWithT(t)
+
+	report, _ := check(t, worker(t, toSpot...)+machine(t, "worker-a-1", inSet))
+	g.Expect(report.Differences).To(named)
+	report, _ = check(t, worker(t, toSpot...)+machine(t, "worker-a-1", inSet, toSpot...))
+	g.Expect(report.Differences).NotTo(named)
+	report, _ = check(t, worker(t)+machine(t, "worker-a-1", inSet))
+	g.Expect(report.Differences).NotTo(named)
+}
