@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	goruntime "runtime"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -23,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
+	"github.com/machine-handover/machine-handover/internal/process/wire"
 	"github.com/machine-handover/machine-handover/internal/version"
 )
 
@@ -67,6 +69,10 @@ func Main(p Process) {
 		os.Exit(2)
 	}
 
+	// One core keeps up with requestsPerSecond. More would spend their time on waking each other.
+	if os.Getenv("GOMAXPROCS") == "" {
+		goruntime.GOMAXPROCS(1)
+	}
 	log := zap.New(zap.UseFlagOptions(&options.logging)).WithName(p.Name)
 	ctrl.SetLogger(log)
 	klog.SetLogger(log)
@@ -123,7 +129,7 @@ func (p Process) newManager(restConfig *rest.Config, scheme *runtime.Scheme, loc
 	}
 	limited := rest.CopyConfig(restConfig)
 	limited.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
-	mgr, err := ctrl.NewManager(limited, ctrl.Options{
+	mgr, err := wire.NewManager(limited, ctrl.Options{
 		Scheme:                              scheme,
 		MapperProvider:                      newMapper,
 		Cache:                               cacheOptions,
