@@ -19,7 +19,7 @@ describe() {
       verdict='promise 2 is broken: .* had to be kept, and was undone'
       ;;
     precondition)
-      files=(internal/core/safety/read_order.go internal/api/mapi/status.go)
+      files=(internal/api/mapi/patch.go)
       edit='s/, client\.MergeFromWithOptimisticLock{}//'
       focus='of migrate .* held until a successor'
       verdict='promise 1 is broken: both sides'

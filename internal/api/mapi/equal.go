@@ -2,6 +2,7 @@ package mapi
 
 import (
 	"bytes"
+	"reflect"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/conversion"
@@ -16,4 +17,5 @@ var semantic = func() conversion.Equalities {
 }()
 
 // Equal reports whether two versions of an object, or of a part of one, say the same, so that a write would change nothing.
-func Equal[T any](a, b T) bool { return semantic.DeepEqual(a, b) }
+// The plain comparison is several times quicker, and settles the usual case of an untouched copy.
+func Equal[T any](a, b T) bool { return reflect.DeepEqual(a, b) || semantic.DeepEqual(a, b) }

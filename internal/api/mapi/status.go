@@ -20,7 +20,7 @@ func PatchStatus(ctx context.Context, c client.StatusClient, limits release.Limi
 	if Equal(before, after) {
 		return nil
 	}
-	return c.Status().Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return c.Status().Patch(ctx, after, Conditional(before))
 }
 
 // fitStatus takes out of a Machine API status the fields that the cluster lacks.

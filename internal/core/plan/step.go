@@ -4,7 +4,6 @@ package plan
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -72,8 +71,7 @@ func Edit(verb Verb, obj client.Object, change func(client.Object)) []Write {
 
 // Diff returns the write that turns before into after, or none if they are equal.
 func Diff(verb Verb, before, after client.Object) []Write {
-	// The plain comparison is several times quicker, and settles the usual case of an untouched copy.
-	if reflect.DeepEqual(before, after) || mapi.Equal(before, after) {
+	if mapi.Equal(before, after) {
 		return nil
 	}
 	return []Write{{Verb: verb, Before: before, After: after}}

@@ -52,5 +52,5 @@ func (o ReadOrder) WroteMachineAPI() ReadOrder {
 
 // Patch turns before into after, which gets the reply. It fails with a conflict if the object has changed since before was read.
 func Patch(ctx context.Context, c client.Writer, before, after client.Object) error {
-	return c.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	return c.Patch(ctx, after, mapi.Conditional(before))
 }

@@ -65,7 +65,7 @@ func (s *Store) Save(ctx context.Context, before, after client.Object) error {
 	if mapi.Equal(before, after) {
 		return nil
 	}
-	return s.note(before, after, s.Patch(ctx, after, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+	return s.note(before, after, s.Patch(ctx, after, mapi.Conditional(before)))
 }
 
 // SaveStatus is Save for the status.
