@@ -6,7 +6,6 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/core/merge"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
@@ -22,13 +21,6 @@ func (e *MissingInfraError) Error() string {
 	return fmt.Sprintf("the %s %q that infrastructureRef names does not exist: create it, or name another", e.Kind, e.Name)
 }
 
-// memo spares a pair, which is decided on many times in one pass, from repeating its costly work. Observed objects are
-// replaced and never modified, so their addresses make sound keys.
-type memo struct {
-	converted map[[2]client.Object]Converted
-	fields    map[[2]client.Object]merge.Fields
-}
-
 // Convert returns what the side should be, going by the other, which must exist. The result must not be modified.
 func (p *Pair) Convert(into Side) (Converted, error) {
 	converted, err := p.ConvertPartly(into)
@@ -40,24 +32,23 @@ func (p *Pair) Convert(into Side) (Converted, error) {
 
 // ConvertPartly is Convert without regard to blockers. What they name is missing from the result, which is not for storing.
 func (p *Pair) ConvertPartly(into Side) (Converted, error) {
-	key := [2]client.Object{p.MAPI}
-	if into == MAPI {
-		if p.Infra == nil {
-			return Converted{}, &MissingInfraError{InfraRef(p.CAPI).Kind, InfraRef(p.CAPI).Name}
-		}
-		key = [2]client.Object{p.CAPI, p.Infra}
-	}
-	converted, known := p.memo.converted[key]
-	if !known {
-		if into == MAPI {
-			converted = p.withInheritedGaps(p.Kind.toMAPI(p.Facts.Converter, p.CAPI, p.Infra))
-		} else {
+	if into == CAPI {
+		converted, known := p.conversions.find(p.MAPI, nil)
+		if !known {
 			converted = p.Kind.toCAPI(p.Facts.Converter, p.MAPI)
+			p.conversions.add(p.MAPI, nil, converted)
 		}
-		if p.memo.converted == nil {
-			p.memo.converted = map[[2]client.Object]Converted{}
-		}
-		p.memo.converted[key] = converted
+		return converted, nil
+	}
+	if p.Infra == nil {
+		return Converted{}, &MissingInfraError{InfraRef(p.CAPI).Kind, InfraRef(p.CAPI).Name}
+	}
+	// The instance's state is all that conversion takes from a status.
+	converted, known := p.conversions.find(p.CAPI, p.Infra)
+	if state := p.Facts.InstanceState(p.Infra); !known || converted.instanceState != state {
+		converted = p.withInheritedGaps(p.Kind.toMAPI(p.Facts.Converter, p.CAPI, p.Infra))
+		converted.instanceState = state
+		p.conversions.add(p.CAPI, p.Infra, converted)
 	}
 	return converted, nil
 }
@@ -91,8 +82,8 @@ func (p *Pair) withInheritedGaps(converted Converted) Converted {
 
 // TooNew reports whether a conversion of this pair has met a setting that only a later release can hold.
 func (p *Pair) TooNew() bool {
-	for _, converted := range p.memo.converted {
-		if slices.ContainsFunc(converted.Findings.Blockers(), func(f convert.Finding) bool { return f.Code == convert.CodeNeedsNewerRelease }) {
+	for _, known := range p.conversions {
+		if slices.ContainsFunc(known.result.Findings.Blockers(), func(f convert.Finding) bool { return f.Code == convert.CodeNeedsNewerRelease }) {
 			return true
 		}
 	}

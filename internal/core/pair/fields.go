@@ -104,19 +104,14 @@ func zeroed(pointer any) any {
 
 // Fields returns the fields of an object, and of a set's template, that take part in merges. The result must not be modified.
 func (p *Pair) Fields(obj, template client.Object) (merge.Fields, error) {
-	key := [2]client.Object{obj, template}
-	if fields, known := p.memo.fields[key]; known {
+	if fields, known := p.flattened.find(obj, template); known {
 		return fields, nil
 	}
 	fields, err := p.flatten(obj, template)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		p.flattened.add(obj, template, fields)
 	}
-	if p.memo.fields == nil {
-		p.memo.fields = map[[2]client.Object]merge.Fields{}
-	}
-	p.memo.fields[key] = fields
-	return fields, nil
+	return fields, err
 }
 
 // Template returns the infrastructure object if it is merged as part of its set, and else nil.

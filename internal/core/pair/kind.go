@@ -85,15 +85,17 @@ type Converted struct {
 	// Infra is nil on the Machine API side.
 	Infra    client.Object
 	Findings convert.Findings
+
+	instanceState string
 }
 
 func (k Kind) toCAPI(c *convert.Converter, from client.Object) Converted {
 	if k == Machine {
 		out, findings := c.MachineToCAPI(from.(*mapiv1.Machine))
-		return Converted{out.Machine, out.Infra, findings}
+		return Converted{Object: out.Machine, Infra: out.Infra, Findings: findings}
 	}
 	out, findings := c.MachineSetToCAPI(from.(*mapiv1.MachineSet))
-	return Converted{out.MachineSet, out.Template, findings}
+	return Converted{Object: out.MachineSet, Infra: out.Template, Findings: findings}
 }
 
 func (k Kind) toMAPI(c *convert.Converter, from, infra client.Object) Converted {

@@ -3,6 +3,7 @@ package pair
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -10,12 +11,16 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/lru"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
+
+// parsedSelectors saves validating a set's selector again for each member.
+var parsedSelectors = lru.New(256)
 
 // Selector returns the labels that the set on that side selects: nothing if it is absent or its selector invalid.
 func (p *Pair) Selector(side Side) labels.Selector {
@@ -26,10 +31,16 @@ func (p *Pair) Selector(side Side) labels.Selector {
 	case *clusterv1.MachineSet:
 		written = &set.Spec.Selector
 	}
+	encoded, _ := json.Marshal(written) // It holds only text.
+	text := string(encoded)
+	if known, found := parsedSelectors.Get(text); found {
+		return known.(labels.Selector)
+	}
 	selector, err := metav1.LabelSelectorAsSelector(written)
 	if err != nil || selector.Empty() {
-		return labels.Nothing()
+		selector = labels.Nothing()
 	}
+	parsedSelectors.Add(text, selector)
 	return selector
 }
 
@@ -48,9 +59,11 @@ func (p *Pair) Counts(side Side, machine client.Object) bool {
 
 // ReadMembers fills Members with the Machines that either side of a set counts, and their counterparts.
 func (p *Pair) ReadMembers(ctx context.Context, reader client.Reader) error {
-	return p.readCounted(ctx, reader, func(side Side) ([]client.Object, error) {
-		return List(ctx, reader, Machine.NewList(side), p.namespace(side), p.Selector(side))
-	})
+	return p.readCounted(ctx, reader, func(side Side) ([]client.Object, error) { return p.listSelected(ctx, reader, side) })
+}
+
+func (p *Pair) listSelected(ctx context.Context, reader client.Reader, side Side) ([]client.Object, error) {
+	return List(ctx, reader, Machine.NewList(side), p.namespace(side), p.Selector(side))
 }
 
 // ReadIndexedMembers is ReadMembers for a cache with keys.ControllerIndex. It does not pass over the whole fleet.

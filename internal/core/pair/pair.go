@@ -63,7 +63,9 @@ type Pair struct {
 
 	// sets are all the sets of each side. They are read only for a Machine that another set could adopt.
 	sets map[Side][]client.Object
-	memo memo
+
+	conversions memo[Converted]
+	flattened   memo[merge.Fields]
 }
 
 // On returns the side's Machine or MachineSet.

@@ -109,5 +109,8 @@ func (Platform) Launched(infra client.Object) (bool, error) {
 }
 
 func (Platform) InstanceState(infra client.Object) string {
-	return string(lo.FromPtr(infra.(*awsv1.AWSMachine).Status.InstanceState))
+	if machine, isMachine := infra.(*awsv1.AWSMachine); isMachine {
+		return string(lo.FromPtr(machine.Status.InstanceState))
+	}
+	return ""
 }

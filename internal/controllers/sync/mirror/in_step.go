@@ -1,13 +1,12 @@
 package mirror
 
 import (
-	"crypto/sha256"
-	"encoding/json"
 	"fmt"
+	"hash/maphash"
 	"sync"
 
 	"github.com/samber/lo"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -26,32 +25,44 @@ func (s *inStep) holds(p *pair.Pair) bool {
 
 // remember is told the step that was decided. Only a pair in step gets as far as copying status without a cause to wait.
 func (s *inStep) remember(p *pair.Pair, step plan.Step) {
-	if now := digestOf(p); now != (digest{}) && step.Name == stepCopyStatus && step.WaitingFor == "" {
+	if now := digestOf(p); now != 0 && step.Name == stepCopyStatus && step.WaitingFor == "" {
 		s.digests.Store(p.Name, now)
 	} else {
 		s.digests.Delete(p.Name)
 	}
 }
 
-type digest [sha256.Size]byte
+var seed = maphash.MakeSeed()
 
 // digestOf is zero unless the pair is a set's member, at rest, with all its objects.
-func digestOf(p *pair.Pair) digest {
+func digestOf(p *pair.Pair) uint64 {
 	if p.Set == nil || !p.HasOwningSet() || p.Facts.Revision() == "" || p.Rejection != nil {
-		return digest{}
+		return 0
 	}
 	objects := []client.Object{p.MAPI, p.CAPI, p.Infra, p.Set.MAPI, p.Set.CAPI}
 	if !lo.EveryBy(objects, pair.Present) || p.State().HasRequest() {
-		return digest{}
+		return 0
 	}
-	hash := sha256.New()
+	var hash maphash.Hash
+	hash.SetSeed(seed)
 	for _, obj := range objects {
-		// It holds only text, numbers and times.
-		_ = json.NewEncoder(hash).Encode(metav1.ObjectMeta{
-			UID: obj.GetUID(), Generation: obj.GetGeneration(), Labels: obj.GetLabels(), Annotations: obj.GetAnnotations(),
-			OwnerReferences: obj.GetOwnerReferences(), Finalizers: obj.GetFinalizers(),
-		})
+		maphash.WriteComparable(&hash, struct {
+			uid                 types.UID
+			generation          int64
+			labels, annotations uint64
+		}{obj.GetUID(), obj.GetGeneration(), unordered(obj.GetLabels()), unordered(obj.GetAnnotations())})
+		for _, owner := range obj.GetOwnerReferences() {
+			fmt.Fprintln(&hash, owner.APIVersion, owner.Kind, owner.Name, owner.UID, lo.FromPtr(owner.Controller), lo.FromPtr(owner.BlockOwnerDeletion))
+		}
+		fmt.Fprintln(&hash, obj.GetFinalizers())
 	}
-	fmt.Fprintln(hash, p.Facts.Revision(), p.Facts.InstanceState(p.Infra), p.Leader(), p.WasSynchronized(), p.Set.Leader(), p.Set.WasSynchronized())
-	return digest(hash.Sum(nil))
+	fmt.Fprintln(&hash, p.Facts.Revision(), p.Facts.InstanceState(p.Infra), p.Leader(), p.WasSynchronized(), p.Set.Leader(), p.Set.WasSynchronized())
+	return hash.Sum64()
+}
+
+func unordered(entries map[string]string) (sum uint64) {
+	for key, value := range entries {
+		sum += maphash.Comparable(seed, [2]string{key, value})
+	}
+	return sum
 }

@@ -6,14 +6,15 @@ package userdata
 
 import (
 	"context"
-	"encoding/json"
 
+	"github.com/go-json-experiment/json"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -60,7 +61,9 @@ func Setup(mgr ctrl.Manager, mapiNamespace, capiNamespace string, cache *secrets
 		if err := mgr.GetFieldIndexer().IndexField(context.Background(), u.object, secretIndex, index); err != nil {
 			return err
 		}
-		controller.Watches(u.object, enqueue(secretNamedBy), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
+		controller.Watches(u.object, enqueue(secretNamedBy), builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+			return e.ObjectOld.GetGeneration() != e.ObjectNew.GetGeneration() && secretNamedBy(e.ObjectOld) != secretNamedBy(e.ObjectNew)
+		}}))
 	}
 	return controller.Complete(r)
 }
@@ -81,7 +84,7 @@ func secretNamedBy(obj client.Object) string {
 
 func secretInProviderSpec(spec mapiv1.ProviderSpec) string {
 	var config struct{ UserDataSecret struct{ Name string } }
-	if spec.Value == nil || json.Unmarshal(spec.Value.Raw, &config) != nil {
+	if spec.Value == nil || json.Unmarshal(spec.Value.Raw, &config, json.MatchCaseInsensitiveNames(true)) != nil {
 		return "" // Conversion reports it.
 	}
 	return config.UserDataSecret.Name

@@ -1,0 +1,54 @@
+package pair
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/keys"
+)
+
+// memo spares a pair, which is decided on many times in one pass, from repeating costly work on an object and its
+// infrastructure object. It goes by their content, which most writes of a handover leave as it is.
+type memo[T any] []remembered[T]
+
+type remembered[T any] struct {
+	obj, infra client.Object
+	result     T
+}
+
+// find prefers the latest.
+func (m memo[T]) find(obj, infra client.Object) (result T, found bool) {
+	for _, known := range slices.Backward(m) {
+		if sameContent(known.obj, obj) && sameContent(known.infra, infra) {
+			return known.result, true
+		}
+	}
+	return result, false
+}
+
+// add keeps the objects, which must never be modified.
+func (m *memo[T]) add(obj, infra client.Object, result T) {
+	*m = append(*m, remembered[T]{obj, infra, result})
+}
+
+// sameContent leaves aside the status, the marker, the finalizers and what the API server keeps for itself.
+func sameContent(a, b client.Object) bool {
+	if a == b || a == nil || reflect.TypeOf(a) != reflect.TypeOf(b) {
+		return a == b
+	}
+	return a.GetName() == b.GetName() && maps.Equal(a.GetLabels(), b.GetLabels()) &&
+		includes(a.GetAnnotations(), b.GetAnnotations()) && includes(b.GetAnnotations(), a.GetAnnotations()) &&
+		reflect.DeepEqual(a.GetOwnerReferences(), b.GetOwnerReferences()) && reflect.DeepEqual(SpecOf(a), SpecOf(b))
+}
+
+func includes(all, some map[string]string) bool {
+	for key, value := range some {
+		if other, found := all[key]; key != keys.MarkerAnnotation && (!found || other != value) {
+			return false
+		}
+	}
+	return true
+}
