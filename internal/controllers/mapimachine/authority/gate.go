@@ -18,11 +18,14 @@ import (
 )
 
 // Gate serves one kind.
-type Gate struct{ abandonment *mapi.Abandonment }
+type Gate struct {
+	abandonment *mapi.Abandonment
+	clock       clock.PassiveClock
+}
 
 // NewGate returns a Gate that reads Leases from the given reader.
 func NewGate(leases client.Reader, clock clock.PassiveClock) *Gate {
-	return &Gate{abandonment: mapi.NewAbandonment(leases, clock)}
+	return &Gate{abandonment: mapi.NewAbandonment(leases, clock), clock: clock}
 }
 
 // Decide brings authority and the Paused condition in obj's status up to date, and says when to decide again if only
@@ -37,6 +40,9 @@ func (g *Gate) Decide(ctx context.Context, obj client.Object) (again time.Durati
 		log.FromContext(ctx).Info("Rolling back an abandoned handover")
 		mapi.RollBack(obj, mapi.WhyAbandoned)
 	}
+	if wait := mapi.AfterCommit(obj, g.clock.Now()); wait > 0 && awaitsActivate(obj) {
+		return wait, nil
+	}
 	mapi.SetCondition(obj, pausedCondition(obj))
 	return again, nil
 }
@@ -47,6 +53,11 @@ func (g *Gate) Forget(name string) { g.abandonment.Forget(name) }
 // Active reports whether Machine API has authority over obj and has said that it acts.
 func Active(obj client.Object) bool {
 	return mapi.StateOf(obj).Authority == mapi.MachineAPI && mapi.ConditionIs(obj, mapi.PausedCondition, corev1.ConditionFalse)
+}
+
+func awaitsActivate(obj client.Object) bool {
+	return mapi.StateOf(obj).Authority == mapi.MachineAPI && mapi.WasMirror(obj) && obj.GetDeletionTimestamp() == nil &&
+		mapi.ConditionIs(obj, mapi.PausedCondition, corev1.ConditionTrue)
 }
 
 func leavingMachineAPI(obj client.Object) bool {

@@ -97,7 +97,7 @@ func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
 	}
 	if wait := giveWay(p, step, time.Now()); wait > 0 {
 		d.again = wait
-		return plan.Step{WaitingFor: "Cluster API's first status"}, err
+		return plan.Step{WaitingFor: "a Paused condition"}, err
 	}
 	return step, err
 }
@@ -114,6 +114,9 @@ func (d *decider) observeLease(ctx context.Context, p *pair.Pair) (state leaseSt
 		return state, err
 	}
 	_, remaining, err := d.leases.Holder(ctx, p.MAPI)
+	if remaining == 0 && p.Unfinished() {
+		remaining = mapi.AfterCommit(p.MAPI, time.Now()) // The watch on Leases can be ahead of the one that brings Activate.
+	}
 	if state.held = remaining > 0; state.held {
 		d.again = remaining
 	}

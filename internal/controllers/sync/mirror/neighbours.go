@@ -72,6 +72,17 @@ func reportLifecycle(authority *clusterv1.Machine, mirror *mapiv1.Machine) {
 	}
 }
 
+// keepHostNames leaves a mirror its addresses if all that Cluster API changes is to leave out some of the Node's own
+// names, as CAPA does. The machine approver needs them to renew the kubelet's serving certificate.
+func keepHostNames(stored, mirror *mapiv1.Machine) {
+	lost, gained := lo.Difference(stored.Status.Addresses, mirror.Status.Addresses)
+	if len(mirror.Status.Addresses) > 0 && len(gained) == 0 && lo.EveryBy(lost, func(a corev1.NodeAddress) bool {
+		return a.Type == corev1.NodeHostName || a.Type == corev1.NodeInternalDNS
+	}) {
+		mirror.Status.Addresses = slices.Clone(stored.Status.Addresses)
+	}
+}
+
 // markChanged passes the events that can end a set's wait for a member's delete mark.
 var markChanged = predicate.Funcs{
 	CreateFunc: func(event.CreateEvent) bool { return false },

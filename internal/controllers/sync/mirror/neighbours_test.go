@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -81,5 +83,21 @@ func TestAnEditInTheMiddleOfAForwardIsNeitherLostNorRevived(t *testing.T) {
 			f.expectReplicas(second.replicas)
 			f.Expect(f.lostEdits()).To(BeEmpty())
 		})
+	}
+}
+
+func TestAMirrorKeepsOnlyTheNamesOfUnchangedAddresses(t *testing.T) {
+	type addresses = []corev1.NodeAddress
+	ip, public := corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: "10.0.0.8"}, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: "192.0.2.1"}
+	name := corev1.NodeAddress{Type: corev1.NodeHostName, Address: "ip-10-0-0-8.ec2.internal"}
+	for what, c := range map[string]struct{ stored, reported, want addresses }{
+		"a name is left out": {addresses{ip, name}, addresses{ip}, addresses{ip, name}},
+		"an address goes":    {addresses{ip, public, name}, addresses{ip}, addresses{ip}},
+		"an address comes":   {addresses{ip, name}, addresses{ip, public}, addresses{ip, public}},
+		"all go":             {addresses{name}, nil, nil},
+	} {
+		mirror := &mapiv1.Machine{Status: mapiv1.MachineStatus{Addresses: c.reported}}
+		keepHostNames(&mapiv1.Machine{Status: mapiv1.MachineStatus{Addresses: c.stored}}, mirror)
+		NewWithT(t).Expect(mirror.Status.Addresses).To(Equal(c.want), what)
 	}
 }

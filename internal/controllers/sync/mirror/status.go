@@ -82,7 +82,11 @@ func reportInStep(p *pair.Pair) plan.Step {
 	authority := p.Leader()
 	mirror := mapi.Other(authority)
 	if justRequested(p) {
-		return copyStatus(p, nil)
+		return copyStatus(p, func(obj client.Object) {
+			if set, isSet := obj.(*mapiv1.MachineSet); isSet {
+				set.Status.ObservedGeneration = p.MAPI.(*mapiv1.MachineSet).Status.ObservedGeneration
+			}
+		})
 	}
 	if edits := pendingEdits(p); edits != "" {
 		return copyStatus(p, func(obj client.Object) {
@@ -129,12 +133,17 @@ func pendingEdits(p *pair.Pair) string {
 }
 
 // justRequested reports whether a request that migrate has yet to answer is the one change since the pair was in step.
-// Recording its generation would cost a write and race the Announce, and the commit records another anyway.
+// Recording its generation would cost a write and race the Announce, and another is recorded after the commit anyway.
 func justRequested(p *pair.Pair) bool {
 	answer := mapi.Condition(p.MAPI, mapi.HandoverCondition)
-	return p.Leader() == pair.MAPI && p.State().HasRequest() && (answer == nil || answer.Reason == mapi.ReasonCompleted) &&
-		p.MAPI.GetGeneration() == p.State().SynchronizedGeneration+1 &&
-		mapi.ConditionIs(p.MAPI, mapi.SynchronizedCondition, corev1.ConditionTrue)
+	recorded := p.State().SynchronizedGeneration
+	if set, isSet := p.MAPI.(*mapiv1.MachineSet); isSet && p.Leader() == pair.CAPI && recorded == p.CAPI.GetGeneration() {
+		recorded = set.Status.ObservedGeneration
+	} else if p.Leader() == pair.CAPI {
+		return false
+	}
+	return p.State().HasRequest() && (answer == nil || answer.Reason == mapi.ReasonCompleted) &&
+		p.MAPI.GetGeneration() == recorded+1 && mapi.ConditionIs(p.MAPI, mapi.SynchronizedCondition, corev1.ConditionTrue)
 }
 
 // copyStatus plans the next status write: the Cluster API mirror's first, and last the Machine API object's, which
@@ -149,6 +158,7 @@ func copyStatus(p *pair.Pair, conclude func(client.Object)) plan.Step {
 			updated = object
 			if machine, isMachine := updated.(*mapiv1.Machine); isMachine {
 				reportLifecycle(p.CAPI.(*clusterv1.Machine), machine)
+				keepHostNames(p.MAPI.(*mapiv1.Machine), machine)
 			}
 		} else if step.Writes = plan.Diff(plan.PatchStatus, p.CAPI, object); infra != nil {
 			step.Writes = append(step.Writes, plan.Diff(plan.PatchStatus, p.Infra, infra)...)

@@ -12,6 +12,7 @@ import (
 	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1" //nolint:staticcheck // CAPA's status has its types.
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
 )
@@ -28,7 +29,7 @@ func TestGiveWay(t *testing.T) {
 		"only CAPI has":                     {age: time.Second, capiWrote: true, want: 2 * time.Second},
 		"only CAPA has":                     {age: time.Second, capaWrote: true, want: 2 * time.Second},
 		"both have":                         {age: time.Second, capiWrote: true, capaWrote: true},
-		"they are down":                     {age: rightOfWay},
+		"they are down":                     {age: 3 * time.Second},
 		"the server's clock is a bit ahead": {age: -time.Second, want: 4 * time.Second},
 		"the server's clock is far ahead":   {age: -time.Hour},
 		"the status is Machine API's":       {toMAPI: true},
@@ -57,4 +58,18 @@ func TestGiveWay(t *testing.T) {
 			NewWithT(t).Expect(giveWay(p, step, now)).To(Equal(c.want))
 		})
 	}
+}
+
+func TestAfterAReturnMapiMachineWritesFirst(t *testing.T) {
+	g, machine := NewWithT(t), &mapiv1.Machine{}
+	mapi.SetAuthority(machine, pair.MAPI, pair.MAPI)
+	mapi.SetHandover(machine, mapi.ReasonCompleted, "")
+	wait := func(paused corev1.ConditionStatus, after time.Duration) time.Duration {
+		mapi.SetCondition(machine, mapiv1.Condition{Type: mapi.PausedCondition, Status: paused})
+		step := plan.Step{Name: stepCopyStatus, Writes: []plan.Write{{Verb: plan.PatchStatus, Before: machine}}}
+		return giveWay(&pair.Pair{Kind: pair.Machine, MAPI: machine}, step, mapi.Condition(machine, mapi.HandoverCondition).LastTransitionTime.Add(after))
+	}
+	g.Expect(wait(corev1.ConditionTrue, time.Second)).To(Equal(2 * time.Second))
+	g.Expect(wait(corev1.ConditionFalse, time.Second)).To(BeZero())
+	g.Expect(wait(corev1.ConditionTrue, time.Minute)).To(BeZero(), "it is down")
 }
