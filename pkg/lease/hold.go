@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 )
 
 // hold is one process's view of one Lease. Its methods need mu held.
@@ -62,6 +64,12 @@ func (h *hold) join(ctx context.Context, claim Claim) error {
 	}
 	if h.stored != nil && h.config.Clock.Since(h.renewed) < h.config.Duration*2/3 {
 		return nil
+	}
+	if !h.ours && h.config.Cached != nil {
+		// Only a free Lease is taken on the cache's word, since then a write follows that the server can refuse.
+		if cached := cmp.Or(h.config.Cached(ctx, h.name), h.blank()); ptr.Deref(cached.Spec.HolderIdentity, "") == "" {
+			h.stored = cached
+		}
 	}
 	err := h.store(ctx)
 	if err != nil && !known {
@@ -200,9 +208,13 @@ func (h *hold) current(ctx context.Context) (*coordinationv1.Lease, error) {
 	}
 	lease, err := h.config.Client.Leases(h.config.Namespace).Get(ctx, h.name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: h.config.Namespace, Name: h.name}}, nil
+		return h.blank(), nil
 	}
 	return lease, err
+}
+
+func (h *hold) blank() *coordinationv1.Lease {
+	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: h.config.Namespace, Name: h.name}}
 }
 
 // render uses resourcelock's record but not its LeaseLock, which can set neither an owner nor annotations.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/klog/v2"
@@ -33,6 +34,9 @@ type Config struct {
 	Duration time.Duration
 	// Observer is optional. One that a watch feeds lets a standby process take over sooner.
 	Observer *Observer
+	// Cached is optional, and saves a read before each hold. It returns a copy of the named Lease from a cache, or nil if
+	// that has none. The answer may be out of date.
+	Cached func(ctx context.Context, name string) *coordinationv1.Lease
 	// Clock is optional.
 	Clock clock.WithTicker
 	// OnTakeover, if set, is called after a Lease was taken from a holder that let it expire.

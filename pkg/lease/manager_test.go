@@ -22,10 +22,10 @@ import (
 type store struct {
 	coordinationclient.LeaseInterface
 
-	mu        sync.Mutex
-	lease     *coordinationv1.Lease
-	writes    int
-	loseReply bool
+	mu            sync.Mutex
+	lease         *coordinationv1.Lease
+	reads, writes int
+	loseReply     bool
 }
 
 var leases = coordinationv1.Resource("leases")
@@ -33,8 +33,10 @@ var leases = coordinationv1.Resource("leases")
 func (s *store) Leases(string) coordinationclient.LeaseInterface { return s }
 
 func (s *store) Get(_ context.Context, name string, _ metav1.GetOptions) (*coordinationv1.Lease, error) {
-	if stored := s.read(); stored != nil {
-		return stored, nil
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reads++; s.lease != nil {
+		return s.lease.DeepCopy(), nil
 	}
 	return nil, apierrors.NewNotFound(leases, name)
 }
@@ -213,4 +215,29 @@ func TestDurationMustFitALease(t *testing.T) {
 		_, err := lease.NewManager(lease.Config{Client: &store{}, Namespace: "ns", Identity: "a", Duration: duration})
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring("whole seconds")))
 	}
+}
+
+func TestACacheThatIsOutOfDateTakesNobodysLease(t *testing.T) {
+	f, ours := newFixture(t), lease.Claim{Lease: "l", ID: "ours"}
+	var cached *coordinationv1.Lease
+	m, err := lease.NewManager(lease.Config{
+		Client: f.store, Namespace: "ns", Identity: "a", Duration: 15 * time.Second, Clock: f.clock,
+		Cached: func(context.Context, string) *coordinationv1.Lease { return cached.DeepCopy() },
+	})
+	f.Expect(err).NotTo(HaveOccurred())
+	rival := f.manager("b")
+
+	for _, state := range []string{"absent", "free"} {
+		cached = f.store.read()
+		f.Expect(rival.Acquire(t.Context(), ours)).To(Succeed())
+		f.Expect(m.Acquire(t.Context(), ours)).To(BeAssignableToTypeOf(&lease.HeldError{}), "the cache says that it is %s", state)
+		cached = f.store.read()
+		f.Expect(rival.Release(t.Context(), ours, "")).To(Succeed())
+		f.Expect(m.Acquire(t.Context(), ours)).To(Succeed(), "the cache says that it is held")
+		f.Expect(m.Release(t.Context(), ours, "")).To(Succeed())
+	}
+
+	cached, f.store.reads = f.store.read(), 0
+	f.Expect(m.Acquire(t.Context(), ours)).To(Succeed())
+	f.Expect([]any{f.store.holder(), f.store.reads}).To(Equal([]any{"a", 0}))
 }

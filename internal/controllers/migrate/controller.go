@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -71,6 +73,10 @@ func (o *Options) leaseManager(mgr ctrl.Manager, watches *pairwatch.Watches) (*l
 	return lease.NewManager(lease.Config{
 		Client: leases, Namespace: watches.Options.MAPINamespace, Identity: watches.Options.Identity,
 		Duration: o.LeaseDuration, Observer: watches.Leases.Observer,
+		Cached: func(ctx context.Context, name string) *coordinationv1.Lease {
+			cached := &coordinationv1.Lease{}
+			return lo.Ternary(watches.Leases.Reader.Get(ctx, client.ObjectKey{Namespace: watches.Options.MAPINamespace, Name: name}, cached) == nil, cached, nil)
+		},
 		OnTakeover: func(name, previous string) {
 			leaseTakeovers.Inc()
 			mgr.GetLogger().Info("Took over an expired Lease", "lease", name, "from", previous)
@@ -104,7 +110,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 	decider.request.trial.recall(p, r.requests.clock.Now())
 	_, err = r.driver.Drive(ctx, p, decider)
 	decider.again = cmp.Or(max(0, decider.request.trial.note(p, r.requests.clock.Now())), decider.again)
-	if !p.UnderWay() {
+	if !p.UnderWay() && (err != nil || !decider.yielding) {
 		err = errors.Join(err, decider.release(ctx, p))
 		r.slots.leave(requestKey{r.kind, p.Name})
 	}

@@ -33,16 +33,21 @@ type decider struct {
 	// again is when the pair needs another look, if no event comes first.
 	again          time.Duration
 	noControlPlane *bool
+	// yielding is set while a set keeps its Lease and its slot for after its members.
+	yielding bool
 }
 
 func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
-	d.again = 0
+	d.again, d.yielding = 0, false
 	if p.MAPI == nil {
 		return plan.Step{}, nil
 	}
 	attempt, err := d.prepare(ctx, p)
 	if err != nil {
 		return plan.Step{}, err
+	}
+	if d.request.claim != nil && d.yieldsToMembers(p) {
+		return plan.Step{}, nil
 	}
 	step, err := handover.Next(p, attempt)
 	if err != nil {
@@ -72,7 +77,7 @@ func (d *decider) underLease(ctx context.Context, p *pair.Pair, step plan.Step) 
 		return d.awaitSlot(p), nil
 	}
 	d.request.queued = time.Time{}
-	if step.AwaitsTrial(p) {
+	if !d.yieldsToMembers(p) && step.AwaitsTrial(p) {
 		return step, nil
 	}
 	err = d.acquire(ctx, p)
@@ -81,12 +86,23 @@ func (d *decider) underLease(ctx context.Context, p *pair.Pair, step plan.Step) 
 	} else if err != nil {
 		return plan.Step{}, err
 	}
+	if d.yielding {
+		return plan.Step{}, nil
+	}
 	d.holder.Report(*d.request.claim, step.Name, step.WaitingFor)
 	return step, nil
 }
 
+func (d *decider) yieldsToMembers(p *pair.Pair) bool {
+	wait := d.request.awaitMembers(p, d.requests.clock.Now())
+	if d.yielding = wait > 0; d.yielding {
+		d.again = wait
+	}
+	return d.yielding
+}
+
 func (d *decider) awaitHolder(p *pair.Pair, held *lease.HeldError) plan.Step {
-	if d.again = held.Remaining; p.UnderWay() {
+	if d.again, d.yielding = held.Remaining, false; p.UnderWay() {
 		return plan.Step{}
 	}
 	return handover.Report(p, &handover.Obstacle{Reason: mapi.ReasonWaiting, Message: held.Error()})
@@ -96,7 +112,11 @@ func (d *decider) awaitHolder(p *pair.Pair, held *lease.HeldError) plan.Step {
 func (d *decider) awaitSlot(p *pair.Pair) plan.Step {
 	now := d.requests.clock.Now()
 	d.request.queued = cmp.Or(d.request.queued, now)
-	d.again = max(0, queueGrace-now.Sub(d.request.queued))
+	waited := now.Sub(d.request.queued)
+	if p.Set != nil {
+		waited = min(waited, d.slots.stillFor()) // While the line moves, a fleet's members go without that write.
+	}
+	d.again = max(0, queueGrace-waited)
 	if d.again > 0 && !mapi.ConditionIs(p.MAPI, mapi.HandoverCondition, corev1.ConditionFalse) {
 		return plan.Step{}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// widest is how many Leases may have work going on at once, while a write takes no longer than briskWrite.
+	// widest is how many pairs may have work going on before no further Lease is taken, while a write takes no longer than briskWrite.
 	widest     = 20
 	briskWrite = 250 * time.Millisecond
 	// A Lease counts as stalled once nothing at all has moved for standstill, or it alone has not for overtaken times as long.
@@ -24,8 +24,8 @@ const (
 // slots bounds the Leases that this process holds. Without a bound, a source that is slow to acknowledge lets the whole
 // fleet be announced, and renewing all its Leases then slows the API server further.
 //
-// Pairs under one Lease share a slot, and Leases get theirs in order of arrival. Fewer are let in while the API server is
-// slow. One that is stalled makes room for another, up to the limit.
+// Pairs under one Lease share a slot, and Leases get theirs in order of arrival. So few are let in that each hold is
+// short and needs no renewal, and fewer still while the API server is slow. One that is stalled makes room for another, up to the limit.
 type slots struct {
 	limit   int
 	clock   clock.PassiveClock
@@ -35,10 +35,10 @@ type slots struct {
 
 	mu sync.Mutex
 	// taken and waiting are by the name of the Lease, and line has the keys of waiting in order.
-	taken     map[string]*slot
-	waiting   map[string]sets.Set[requestKey]
-	line      []string
-	lastMoved time.Time
+	taken                map[string]*slot
+	waiting              map[string]sets.Set[requestKey]
+	line                 []string
+	lastMoved, lastLetIn time.Time
 }
 
 type slot struct {
@@ -69,7 +69,19 @@ func (s *slots) tend() {
 
 func (s *slots) hasRoom() bool {
 	width := max(1, int(widest*briskWrite/max(s.latency(), briskWrite)))
-	return len(s.taken) < s.limit && lo.CountBy(lo.Values(s.taken), func(slot *slot) bool { return !slot.stalled }) < width
+	moving := lo.Reject(lo.Values(s.taken), func(slot *slot, _ int) bool { return slot.stalled })
+	load := lo.SumBy(moving, func(slot *slot) int { return slot.pairs.Len() })
+	if len(moving) < len(s.taken) {
+		load = len(moving) // More of the line may stall, and finding that out two large sets at a time would take long.
+	}
+	return len(s.taken) < s.limit && load < width
+}
+
+// stillFor returns how long ago a Lease was last let in.
+func (s *slots) stillFor() time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.clock.Since(s.lastLetIn)
 }
 
 // enter gives the pair a share in its Lease's slot, or else puts it in line. A handover that is under way never waits.
@@ -89,7 +101,7 @@ func (s *slots) enter(lease string, key requestKey, underWay bool) (entered bool
 
 func (s *slots) take(lease string, key requestKey) {
 	if s.taken[lease] == nil {
-		s.lastMoved = s.clock.Now()
+		s.lastMoved, s.lastLetIn = s.clock.Now(), s.clock.Now()
 		s.taken[lease] = &slot{pairs: sets.New[requestKey](), moved: s.lastMoved}
 	}
 	s.taken[lease].pairs.Insert(key)

@@ -97,3 +97,14 @@ func TestFewerAreLetInWhileTheAPIServerIsSlow(t *testing.T) {
 		NewWithT(t).Expect(after(standstill)).To(Equal(want))
 	}
 }
+
+func TestFewLargeSetsAreLetInUntilOneStalls(t *testing.T) {
+	s, after := crowd(0, 100, 0)
+	for set := range 50 {
+		for member := range 10 {
+			s.enter(fmt.Sprint(set), machine(fmt.Sprint(set, "-", member)), false)
+		}
+	}
+	const pause = standstill + time.Millisecond
+	NewWithT(t).Expect([]int{after(0), after(pause), after(pause), after(pause)}).To(Equal([]int{2, 22, 42, 50}))
+}

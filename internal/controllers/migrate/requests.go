@@ -36,7 +36,9 @@ type request struct {
 
 	// queued is when the request began to wait for a slot.
 	queued time.Time
-	trial  failedTrial
+	// yielded is when a set began to wait for its members.
+	yielded time.Time
+	trial   failedTrial
 }
 
 func (r *request) observe(p *pair.Pair, now time.Time) {
