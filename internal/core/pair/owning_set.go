@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -48,19 +49,15 @@ func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
 	if p.Kind != Machine {
 		return nil
 	}
-	for _, name := range p.possibleSets() {
-		set := &Pair{Kind: MachineSet, Name: name, Facts: p.Facts}
+	if p.HasOwningSet() {
+		p.Set = &Pair{Kind: MachineSet, Name: p.SetName(), Facts: p.Facts}
 		for _, side := range Sides {
-			if err := set.readObject(ctx, reader, side); err != nil {
+			if err := p.Set.readObject(ctx, reader, side); err != nil {
 				return err
 			}
 		}
-		if p.HasOwningSet() || p.straysFrom(set) {
-			p.Set = set
-			break
-		}
 	}
-	if p.MAPI == nil || p.HasOwningSet() && Present(p.Set.MAPI) && Present(p.Set.CAPI) {
+	if p.MAPI == nil || p.Set != nil && Present(p.Set.MAPI) && Present(p.Set.CAPI) {
 		return nil // Both its sides get an owner, so no other set can take them.
 	}
 	p.sets = map[Side][]client.Object{}
@@ -68,6 +65,26 @@ func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
 		var err error
 		if p.sets[side], err = List(ctx, reader, MachineSet.NewList(side), p.namespace(side), labels.Everything()); err != nil {
 			return err
+		}
+	}
+	if p.Set == nil {
+		p.Set = p.formerSet()
+	}
+	return nil
+}
+
+// formerSet returns a stray's set, or nil. It goes by the same lists as Rivals: with a read of its own, it could miss a
+// set that is being restored, which would then pass for a rival.
+func (p *Pair) formerSet() *Pair {
+	for _, name := range p.possibleSets() {
+		set := &Pair{Kind: MachineSet, Name: name, Facts: p.Facts}
+		for _, side := range Sides {
+			if obj, found := lo.Find(p.sets[side], func(obj client.Object) bool { return obj.GetName() == name }); found {
+				set.put(side, obj)
+			}
+		}
+		if p.straysFrom(set) {
+			return set
 		}
 	}
 	return nil
