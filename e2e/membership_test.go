@@ -137,6 +137,23 @@ func membershipCases(c *f.Cases) {
 		t.ExpectEC2(2, 0)
 	})
 
+	c.It("a running Machine whose mirror is built late does not join an active set as its surplus", func(t *f.T) {
+		set, _ := t.StartSet(f.CAPI, 1)
+		obj := t.Worker("x", f.MAPI)
+		obj.Labels[sandbox.SetLabel] = set.Name
+		t.Create(obj)
+		stranger := t.Machine(obj.Name)
+		t.Until(func(g Gomega) { f.Running(g, stranger) })
+		first := stranger.CAPI()
+		t.Delete(first)
+		t.Until(func(g Gomega) {
+			g.Expect(stranger.CAPI().UID).NotTo(Equal(first.UID))
+			g.Expect(metav1.GetControllerOf(stranger.CAPI())).To(HaveValue(HaveField("Kind", "Cluster")))
+			f.Running(g, stranger)
+		})
+		t.ExpectEC2(2, 0)
+	})
+
 	c.It("a set is refused if Machine API's selector misses a member", func(t *f.T) {
 		set, members := t.StartSet(f.CAPI, 1, func(s *mapiv1.MachineSet) {
 			s.Spec.Selector.MatchLabels[poolLabel], s.Spec.Template.Labels[poolLabel] = "a", "a"

@@ -157,10 +157,9 @@ func (d *Driver) recover(ctx context.Context, p *pair.Pair, step plan.Step, fail
 	default:
 		return safety.ReadOrder{}, failure
 	}
-	for _, side := range pair.Sides {
-		if err := p.ReadSide(ctx, d.Live, side); err != nil {
-			return safety.ReadOrder{}, err
-		}
+	if err := p.ReadSide(ctx, d.Live, pair.MAPI); err != nil {
+		return safety.ReadOrder{}, err
 	}
-	return safety.SawLive(pair.CAPI, 0), nil
+	// Reread also decides anew on a stray's set, which depends on its mirror.
+	return safety.SawLive(pair.CAPI, 0), p.Reread(ctx, d.Live, pair.CAPI, 0)
 }

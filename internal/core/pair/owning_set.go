@@ -100,8 +100,8 @@ func (p *Pair) possibleSets() (names []string) {
 	return slices.Compact(names)
 }
 
-// MayBeStray tells a member that has lost its owner from a Machine that never had one. The second is mirrored before
-// it has an instance, and shielded from then on.
+// MayBeStray tells a member that has lost its owner from a Machine that never had one. The second is shielded when
+// its mirror is built, and stays so.
 func (p *Pair) MayBeStray() bool {
 	if p.MAPI == nil || ProviderID(p.MAPI) == "" || Shielded(p.CAPI) {
 		return false
@@ -114,6 +114,9 @@ func (p *Pair) MayBeStray() bool {
 func (p *Pair) straysFrom(set *Pair) bool {
 	side := p.LeadingSide()
 	authority, mirror := p.On(side), p.On(mapi.Other(side))
+	if p.CAPI == nil && set.CAPI != nil && !set.IsMirror(CAPI) {
+		return false // The set has made up its count without this Machine, and would delete one as surplus.
+	}
 	if Present(set.On(side)) {
 		return set.Selector(side).Matches(labels.Set(authority.GetLabels()))
 	}
