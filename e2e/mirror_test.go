@@ -6,9 +6,11 @@ import (
 
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
@@ -90,7 +92,6 @@ func mirroringCases(c *f.Cases) {
 
 	c.It("refuses a set whose name an unrelated ClusterAPI set has, and leaves that one alone", func(t *f.T) {
 		set := startNativeSet(t, 1)
-		awaitQuiet(t)
 		native := set.CAPI()
 		pastPolicies(t).Create(t.WorkerSet("", f.MAPI, 0))
 		t.AwaitCondition(set, mapi.SynchronizedCondition, "^False NameClash")
@@ -98,13 +99,12 @@ func mirroringCases(c *f.Cases) {
 		t.AwaitCondition(set, mapi.HandoverCondition, "^False Refused")
 		t.Delete(set.MAPI())
 		t.ExpectEC2(1, 0)
-		t.Expect(set.CAPI()).To(Equal(native))
+		expectLeftAlone(t, native, set.CAPI())
 		t.Expect(t.Own(&mapiv1.MachineList{})).To(BeEmpty())
 	})
 
 	c.It("refuses a Machine whose name an unrelated ClusterAPI Machine has, and leaves that one alone", func(t *f.T) {
 		machine := startNativeMachine(t)
-		awaitQuiet(t)
 		native := machine.CAPI()
 		t.Create(t.Worker("", f.MAPI))
 		t.AwaitCondition(machine, mapi.SynchronizedCondition, "^False NameClash")
@@ -112,7 +112,7 @@ func mirroringCases(c *f.Cases) {
 		t.Delete(machine.MAPI())
 		t.Until(func(g Gomega) { g.Expect(f.Exists(machine.MAPI())).To(BeFalse()) })
 		t.ExpectEC2(2, 1)
-		t.Expect(machine.CAPI()).To(Equal(native))
+		expectLeftAlone(t, native, machine.CAPI())
 	})
 
 	c.It("launches nothing for a Machine under ClusterAPI that has an instance but no counterpart", func(t *f.T) {
@@ -202,6 +202,17 @@ func startMixedFleet(t *f.T) {
 	t.Create(t.WorkerSet("-m", f.MAPI, 2), t.WorkerSet("-c", f.CAPI, 2))
 	for side, set := range sets {
 		t.HandOver(mapi.Other(side), set.AwaitMembers(2)[0])
+	}
+}
+
+// expectLeftAlone leaves status to the audit log, since Cluster API may add to its own at any time.
+func expectLeftAlone(t *f.T, before, after client.Object) {
+	before.SetResourceVersion(after.GetResourceVersion())
+	t.Expect(meta.AsPartialObjectMetadata(after)).To(Equal(meta.AsPartialObjectMetadata(before)))
+	if sb != nil {
+		writes, err := sb.Writes()
+		t.Expect(err).NotTo(HaveOccurred())
+		t.Expect(matching(writes, t.Name)).To(And(Not(BeEmpty()), Not(ContainElement(ContainSubstring(clusterv1.GroupVersion.Group)))))
 	}
 }
 
