@@ -20,6 +20,13 @@ func setLabel(t *f.T, m f.Machine, key, value string) {
 	t.Patch(m.On(f.Authority(m)), `{"metadata":{"labels":{%q:%q}}}`, key, value)
 }
 
+// relabel takes a member out of its set's selector. It waits for rest first: a Cluster API set
+// applies its template's labels without a precondition, so a pass that is under way puts them back.
+func relabel(t *f.T, member f.Machine) {
+	awaitQuiet(t)
+	setLabel(t, member, sandbox.SetLabel, "debug")
+}
+
 // expectRefusal makes a request that must be refused, and withdraws it.
 func expectRefusal(t *f.T, target f.Side, p f.Pair, pattern string) {
 	t.Request(target, p)
@@ -44,7 +51,7 @@ func membershipCases(c *f.Cases) {
 		c.It(fmt.Sprintf("a member that was relabelled under %s stays out of the set, whichever side has either", source), func(t *f.T) {
 			set, members := t.StartSet(source, 1)
 			kept := members[0]
-			setLabel(t, kept, sandbox.SetLabel, "debug")
+			relabel(t, kept)
 			t.Until(func(g Gomega) {
 				g.Expect(set.Members()).To(HaveLen(2))
 				for _, m := range set.Members() {
@@ -61,7 +68,7 @@ func membershipCases(c *f.Cases) {
 
 		c.It(fmt.Sprintf("a member that was relabelled under %s still goes with its set", source), func(t *f.T) {
 			set, members := t.StartSet(source, 1)
-			setLabel(t, members[0], sandbox.SetLabel, "debug")
+			relabel(t, members[0])
 			t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 2}))
 			awaitQuiet(t)
 			t.Delete(set.On(source))
