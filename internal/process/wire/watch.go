@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
@@ -55,11 +56,6 @@ type events struct {
 	body    io.Closer
 	stream  *jsontext.Decoder
 	example runtime.Object
-	// next is reused, so that its buffer is too.
-	next struct {
-		Type   watch.EventType `json:"type"`
-		Object jsontext.Value  `json:"object"`
-	}
 }
 
 func newEvents(body io.ReadCloser, example runtime.Object) *events {
@@ -67,16 +63,35 @@ func newEvents(body io.ReadCloser, example runtime.Object) *events {
 }
 
 func (e *events) Decode() (watch.EventType, runtime.Object, error) {
-	if err := json.UnmarshalDecode(e.stream, &e.next); errors.Is(err, io.ErrUnexpectedEOF) {
-		return "", nil, io.ErrUnexpectedEOF // Only the bare error lets the watch resume where it was.
-	} else if err != nil {
-		return "", nil, err
+	next := event{Object: payload{obj: reflect.New(reflect.TypeOf(e.example).Elem()).Interface().(runtime.Object)}}
+	next.Object.of = &next.Type
+	err := json.UnmarshalDecode(e.stream, &next)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.ErrUnexpectedEOF // Only the bare error lets the watch resume where it was.
 	}
-	var obj runtime.Object = &metav1.Status{}
-	if e.next.Type != watch.Error {
-		obj = reflect.New(reflect.TypeOf(e.example).Elem()).Interface().(runtime.Object)
+	return next.Type, next.Object.obj, err
+}
+
+type event struct {
+	Type   watch.EventType `json:"type"`
+	Object payload         `json:"object"`
+}
+
+// payload is decoded straight from the stream. The API server sends an event's type first.
+type payload struct {
+	of  *watch.EventType
+	obj runtime.Object
+}
+
+func (p *payload) UnmarshalJSONFrom(stream *jsontext.Decoder) error {
+	switch *p.of {
+	case "":
+		return errors.New("a watch event's object comes before its type")
+	case watch.Error:
+		p.obj = &metav1.Status{}
 	}
-	return e.next.Type, obj, decode(e.next.Object, obj)
+	defer p.obj.GetObjectKind().SetGroupVersionKind(schema.GroupVersionKind{})
+	return json.UnmarshalDecode(stream, p.obj)
 }
 
 func (e *events) Close() { _ = e.body.Close() }

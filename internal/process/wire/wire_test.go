@@ -141,7 +141,8 @@ func TestAWatchEndsAsInClientGo(t *testing.T) {
 	}{
 		"between events": {added + added, []any{machine, machine}},
 		"within one":     {added + added[:30], []any{machine}},
-		"with an error":  {`{"object":{"code":410},"type":"ERROR"}`, []any{watch.Event{Type: watch.Error, Object: &metav1.Status{Code: http.StatusGone}}}},
+		"with an error":  {`{"type":"ERROR","object":{"code":410}}`, []any{watch.Event{Type: watch.Error, Object: &metav1.Status{Code: http.StatusGone}}}},
+		"out of order":   {added + `{"object":{},"type":"ADDED"}`, []any{machine, HaveField("Type", watch.Error)}},
 		"with nonsense":  {added + "<html>", []any{machine, HaveField("Type", watch.Error)}},
 	} {
 		t.Run(name, func(t *testing.T) {
