@@ -17,7 +17,7 @@ import (
 // A patch, unlike an update, leaves a stored synchronizedGeneration of 0 in place. The CRD rejects a write without it.
 func PatchStatus(ctx context.Context, c client.StatusClient, limits release.Limits, before, after client.Object) error {
 	fitStatus(after, limits)
-	if Equal(before, after) {
+	if EqualStatus(before, after) {
 		return nil
 	}
 	return c.Status().Patch(ctx, after, Conditional(before))

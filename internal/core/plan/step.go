@@ -71,7 +71,7 @@ func Edit(verb Verb, obj client.Object, change func(client.Object)) []Write {
 
 // Diff returns the write that turns before into after, or none if they are equal.
 func Diff(verb Verb, before, after client.Object) []Write {
-	if mapi.Equal(before, after) {
+	if verb == PatchStatus && mapi.EqualStatus(before, after) || verb != PatchStatus && mapi.Equal(before, after) {
 		return nil
 	}
 	return []Write{{Verb: verb, Before: before, After: after}}

@@ -151,7 +151,7 @@ func justRequested(p *pair.Pair) bool {
 func copyStatus(p *pair.Pair, conclude func(client.Object)) plan.Step {
 	step := plan.Step{Name: stepCopyStatus}
 	mirror := mapi.Other(p.Leader())
-	updated := pair.Copy(p.MAPI)
+	var updated client.Object
 	if p.CAPI != nil && safety.Marked(p.On(mirror)) && (p.Kind == pair.MachineSet || p.Infra != nil) {
 		object, infra := p.WithStatusCopied(mirror)
 		if mirror == pair.MAPI {
@@ -165,6 +165,9 @@ func copyStatus(p *pair.Pair, conclude func(client.Object)) plan.Step {
 		}
 	}
 	if len(step.Writes) == 0 {
+		if updated == nil {
+			updated = pair.Copy(p.MAPI)
+		}
 		if conclude != nil {
 			conclude(updated)
 		}
