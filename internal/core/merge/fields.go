@@ -2,9 +2,14 @@
 package merge
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
@@ -49,30 +54,53 @@ type object = map[string]any
 
 // Flatten returns the leaves of a value that encodes to a JSON object.
 func Flatten(document any) (Fields, error) {
-	root, err := decode(document)
+	data, err := json.Marshal(document)
 	if err != nil {
 		return nil, err
 	}
-	dropNulls(root)
-	fields := Fields{}
-	return fields, fields.collect("", root)
+	fields := make(Fields, bytes.Count(data, []byte(","))+1)
+	return fields, fields.collect("", jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)))
 }
 
-func (f Fields) collect(prefix string, node object) error {
-	for key, value := range node {
-		if child, isObject := value.(object); isObject && len(child) > 0 {
-			if err := f.collect(prefix+key+separator, child); err != nil {
-				return err
-			}
-			continue
+// collect reads one object.
+func (f Fields) collect(prefix string, stream *jsontext.Decoder) error {
+	if start, err := stream.ReadToken(); err != nil || start.Kind() != '{' {
+		return cmp.Or(err, errors.New("the document is not an object"))
+	}
+	for {
+		key, err := stream.ReadToken()
+		if err != nil || key.Kind() == '}' {
+			return err
 		}
-		leaf, err := json.Marshal(value)
+		switch path, before := prefix+key.String(), len(f); stream.PeekKind() {
+		case 'n':
+			err = stream.SkipValue()
+		case '{':
+			if err = f.collect(path+separator, stream); len(f) == before {
+				f[Path(path)] = emptyObject
+			}
+		default:
+			f[Path(path)], err = readLeaf(stream)
+		}
 		if err != nil {
 			return err
 		}
-		f[Path(prefix+key)] = string(leaf)
 	}
-	return nil
+}
+
+// readLeaf spells a value as encoding/json does. Stored merge bases hold digests of that spelling.
+func readLeaf(stream *jsontext.Decoder) (string, error) {
+	leaf, err := stream.ReadValue()
+	if err != nil || leaf.Kind() == '"' && !bytes.ContainsRune(leaf, '\\') && utf8.Valid(leaf) {
+		return string(leaf), err
+	}
+	var value any
+	if err := kjson.Unmarshal(leaf, &value); err != nil {
+		return "", err
+	}
+	dropNulls(value)
+	leaf, err = json.Marshal(value)
+	return string(leaf), err
 }
 
 func (f Fields) hasBelow(parent Path) bool {

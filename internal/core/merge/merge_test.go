@@ -115,6 +115,16 @@ func TestNoEditIsLostInSilence(t *testing.T) {
 	}
 }
 
+// Markers hold digests of this spelling, so it can never change.
+func TestLeavesAreSpelledOneWay(t *testing.T) {
+	NewWithT(t).Expect(flatten(t, `{"text": "a<é", "escaped": "\u0041\/\n", "broken": "`+"\xff"+`", "k\u0065y": true, "none": null, "number": 1.50e1,
+		"large": 9007199254740993, "list": [{"b": 1, "a": "", "c": null}, null], "noItems": [], "empty": {}, "hollow": {"a": null}, "a": {"b": {"c": {}}}}`,
+	)).To(Equal(merge.Fields{
+		"text": `"a\u003cé"`, "escaped": `"A/\n"`, "broken": "\"\ufffd\"", "key": "true", "number": "15", "large": "9007199254740993",
+		"list": `[{"a":"","b":1},null]`, "noItems": "[]", "empty": "{}", "hollow": "{}", merge.NewPath("a", "b", "c"): "{}",
+	}))
+}
+
 func TestBaseEncoding(t *testing.T) {
 	g := NewWithT(t)
 	base := merge.BaseOf(flatten(t, `{"spec":{"replicas":3,"selector":{}}}`))
