@@ -21,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/process/wire"
@@ -73,7 +72,7 @@ func Main(p Process) {
 	if os.Getenv("GOMAXPROCS") == "" {
 		goruntime.GOMAXPROCS(1)
 	}
-	log := zap.New(zap.UseFlagOptions(&options.logging)).WithName(p.Name)
+	log := newLogger(options.logging).WithName(p.Name)
 	ctrl.SetLogger(log)
 	klog.SetLogger(log)
 	log.Info("Starting", "version", version.Version, "identity", options.Identity)
@@ -120,19 +119,12 @@ func (p Process) run(ctx context.Context, options Options) error {
 }
 
 func (p Process) newManager(restConfig *rest.Config, scheme *runtime.Scheme, lock resourcelock.Interface, options Options) (ctrl.Manager, error) {
-	cacheOptions := cache.Options{
-		DefaultNamespaces: map[string]cache.Config{options.MAPINamespace: {}},
-		DefaultTransform:  cache.TransformStripManagedFields(),
-	}
-	if p.Cache != nil {
-		p.Cache(options, &cacheOptions)
-	}
 	limited := rest.CopyConfig(restConfig)
 	limited.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
 	mgr, err := wire.NewManager(limited, ctrl.Options{
 		Scheme:                              scheme,
 		MapperProvider:                      newMapper,
-		Cache:                               cacheOptions,
+		Cache:                               p.cacheOptions(options),
 		Client:                              client.Options{FieldOwner: "machine-handover-" + p.Name},
 		Controller:                          config.Controller{MaxConcurrentReconciles: options.Concurrency},
 		Metrics:                             metricsOptions(options, restConfig),

@@ -40,6 +40,14 @@ func Metadata() *metav1.PartialObjectMetadata {
 	return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: apiextensionsv1.SchemeGroupVersion.String(), Kind: "CustomResourceDefinition"}}
 }
 
+// Strip is the transform for that watch. The annotations of a CRD can hold its whole schema.
+func Strip(obj any) (any, error) {
+	if crd, is := obj.(*metav1.PartialObjectMetadata); is {
+		crd.Labels, crd.Annotations, crd.ManagedFields = nil, nil, nil
+	}
+	return obj, nil
+}
+
 // Changes passes the events after which the Limits may differ.
 func (c *Cache) Changes() predicate.Predicate {
 	return predicate.And[client.Object](predicate.GenerationChangedPredicate{}, predicate.NewPredicateFuncs(func(crd client.Object) bool {

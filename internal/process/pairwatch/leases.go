@@ -43,7 +43,7 @@ func watchLeases(ctx context.Context, informers cache.Cache) (*Leases, error) {
 // Holder returns whom the Lease of a Machine API object names, and how long that hold has left: zero if it has expired.
 func (l *Leases) Holder(ctx context.Context, obj client.Object) (holder string, remaining time.Duration, err error) {
 	held := &coordinationv1.Lease{}
-	if err := l.Reader.Get(ctx, mapi.LeaseKey(obj), held); err != nil {
+	if err := l.Reader.Get(ctx, mapi.LeaseKey(obj), held, client.UnsafeDisableDeepCopy); err != nil {
 		return "", 0, client.IgnoreNotFound(err)
 	}
 	_, remaining = l.Observer.Held(held)
