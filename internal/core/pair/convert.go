@@ -82,7 +82,7 @@ func (p *Pair) withInheritedGaps(converted Converted) Converted {
 
 // TooNew reports whether a conversion of this pair has met a setting that only a later release can hold.
 func (p *Pair) TooNew() bool {
-	for _, known := range p.conversions {
+	for _, known := range p.conversions.used {
 		if slices.ContainsFunc(known.result.Findings.Blockers(), func(f convert.Finding) bool { return f.Code == convert.CodeNeedsNewerRelease }) {
 			return true
 		}

@@ -3,9 +3,9 @@ package pair
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
+	"reflect"
 	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -22,6 +22,11 @@ import (
 // parsedSelectors saves validating a set's selector again for each member.
 var parsedSelectors = lru.New(256)
 
+type parsedSelector struct {
+	written *metav1.LabelSelector
+	parsed  labels.Selector
+}
+
 // Selector returns the labels that the set on that side selects: nothing if it is absent or its selector invalid.
 func (p *Pair) Selector(side Side) labels.Selector {
 	var written *metav1.LabelSelector
@@ -31,17 +36,23 @@ func (p *Pair) Selector(side Side) labels.Selector {
 	case *clusterv1.MachineSet:
 		written = &set.Spec.Selector
 	}
-	encoded, _ := json.Marshal(written) // It holds only text.
-	text := string(encoded)
-	if known, found := parsedSelectors.Get(text); found {
-		return known.(labels.Selector)
+	if written == nil {
+		return labels.Nothing()
+	}
+	uid := p.On(side).GetUID()
+	if known, found := parsedSelectors.Get(uid); found && sameSelector(known.(parsedSelector).written, written) {
+		return known.(parsedSelector).parsed
 	}
 	selector, err := metav1.LabelSelectorAsSelector(written)
 	if err != nil || selector.Empty() {
 		selector = labels.Nothing()
 	}
-	parsedSelectors.Add(text, selector)
+	parsedSelectors.Add(uid, parsedSelector{written.DeepCopy(), selector})
 	return selector
+}
+
+func sameSelector(a, b *metav1.LabelSelector) bool {
+	return maps.Equal(a.MatchLabels, b.MatchLabels) && reflect.DeepEqual(a.MatchExpressions, b.MatchExpressions)
 }
 
 // Counts reports whether the set on that side would count the Machine as one of its replicas.

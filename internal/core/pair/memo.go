@@ -12,7 +12,10 @@ import (
 
 // memo spares a pair, which is decided on many times in one pass, from repeating costly work on an object and its
 // infrastructure object. It goes by their content, which most writes of a handover leave as it is.
-type memo[T any] []remembered[T]
+type memo[T any] struct {
+	// used is what this pass has asked for, and earlier what the one before did.
+	used, earlier []remembered[T]
+}
 
 type remembered[T any] struct {
 	obj, infra client.Object
@@ -20,9 +23,12 @@ type remembered[T any] struct {
 }
 
 // find prefers the latest.
-func (m memo[T]) find(obj, infra client.Object) (result T, found bool) {
-	for _, known := range slices.Backward(m) {
+func (m *memo[T]) find(obj, infra client.Object) (result T, found bool) {
+	for i, known := range slices.Backward(slices.Concat(m.earlier, m.used)) {
 		if sameContent(known.obj, obj) && sameContent(known.infra, infra) {
+			if i < len(m.earlier) {
+				m.add(obj, infra, known.result)
+			}
 			return known.result, true
 		}
 	}
@@ -31,7 +37,7 @@ func (m memo[T]) find(obj, infra client.Object) (result T, found bool) {
 
 // add keeps the objects, which must never be modified.
 func (m *memo[T]) add(obj, infra client.Object, result T) {
-	*m = append(*m, remembered[T]{obj, infra, result})
+	m.used = append(m.used, remembered[T]{obj, infra, result})
 }
 
 // sameContent leaves aside the status, the marker, the finalizers and what the API server keeps for itself.
