@@ -46,17 +46,23 @@ func digestOf(p *pair.Pair) uint64 {
 	var hash maphash.Hash
 	hash.SetSeed(seed)
 	for _, obj := range objects {
+		annotations := obj.GetAnnotations()
+		if obj == p.Infra && p.Leader() == pair.CAPI {
+			// What counts of an authority is what conversion takes: not the provider's notes, but the instance's state.
+			annotations = lo.OmitByKeys(annotations, p.Facts.Provider().LastApplied)
+			fmt.Fprintln(&hash, p.Facts.InstanceState(obj))
+		}
 		maphash.WriteComparable(&hash, struct {
 			uid                 types.UID
 			generation          int64
 			labels, annotations uint64
-		}{obj.GetUID(), obj.GetGeneration(), unordered(obj.GetLabels()), unordered(obj.GetAnnotations())})
+		}{obj.GetUID(), obj.GetGeneration(), unordered(obj.GetLabels()), unordered(annotations)})
 		for _, owner := range obj.GetOwnerReferences() {
 			fmt.Fprintln(&hash, owner.APIVersion, owner.Kind, owner.Name, owner.UID, lo.FromPtr(owner.Controller), lo.FromPtr(owner.BlockOwnerDeletion))
 		}
 		fmt.Fprintln(&hash, obj.GetFinalizers())
 	}
-	fmt.Fprintln(&hash, p.Facts.Revision(), p.Facts.InstanceState(p.Infra), p.Leader(), p.WasSynchronized(), p.Set.Leader(), p.Set.WasSynchronized())
+	fmt.Fprintln(&hash, p.Facts.Revision(), p.Leader(), p.WasSynchronized(), p.Set.Leader(), p.Set.WasSynchronized())
 	return hash.Sum64()
 }
 

@@ -21,8 +21,9 @@ func TestOnlyAChangeOfStatusLeavesAPairInStep(t *testing.T) {
 	c.Add(&awsv1.AWSCluster{ObjectMeta: metav1.ObjectMeta{Namespace: keys.DefaultCAPINamespace, Name: "test"}})
 	observe := func() *pair.Pair {
 		return &pair.Pair{
-			Kind: pair.Machine, Name: "web-0", Facts: c.Read().Facts, MAPI: c.Object("web-0"), CAPI: &clusterv1.Machine{}, Infra: &awsv1.AWSMachine{},
-			Set: &pair.Pair{MAPI: c.Object("web"), CAPI: &clusterv1.MachineSet{}},
+			Kind: pair.Machine, Name: "web-0", Facts: c.Read().Facts, MAPI: c.Object("web-0"), Infra: &awsv1.AWSMachine{},
+			CAPI: &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{OwnerReferences: c.Object("web-0").GetOwnerReferences()}},
+			Set:  &pair.Pair{MAPI: c.Object("web"), CAPI: &clusterv1.MachineSet{}},
 		}
 	}
 	var known inStep
@@ -37,7 +38,6 @@ func TestOnlyAChangeOfStatusLeavesAPairInStep(t *testing.T) {
 		"annotation":     func(p *pair.Pair) { p.Infra.SetAnnotations(map[string]string{"a": ""}) },
 		"finalizer":      func(p *pair.Pair) { p.CAPI.SetFinalizers([]string{"a"}) },
 		"deletion":       func(p *pair.Pair) { p.Infra.SetDeletionTimestamp(new(metav1.Now())) },
-		"instance state": func(p *pair.Pair) { p.Infra.(*awsv1.AWSMachine).Status.InstanceState = new(awsv1.InstanceStateStopped) },
 		"set's template": func(p *pair.Pair) { p.Set.CAPI.SetGeneration(2) },
 		"request":        func(p *pair.Pair) { mapi.Request(p.MAPI, pair.CAPI) },
 		"release":        func(p *pair.Pair) { p.Facts = p.Facts.Within(release.Limits{}.Without(release.Taints)) },
@@ -45,5 +45,17 @@ func TestOnlyAChangeOfStatusLeavesAPairInStep(t *testing.T) {
 		p := observe()
 		change(p)
 		NewWithT(t).Expect(known.holds(p)).To(BeFalse(), name)
+	}
+
+	stop := func(p *pair.Pair) { p.Infra.(*awsv1.AWSMachine).Status.InstanceState = new(awsv1.InstanceStateStopped) }
+	note := func(p *pair.Pair) { keys.SetAnnotation(p.Infra, p.Facts.Provider().LastApplied[0], "{}") }
+	for _, leader := range pair.Sides {
+		c.Put(leader, "web-0")
+		known.remember(observe(), plan.Step{Name: stepCopyStatus})
+		stopped, noted := observe(), observe()
+		stop(stopped)
+		note(noted)
+		NewWithT(t).Expect(known.holds(stopped)).To(Equal(leader == pair.MAPI), "a Machine API mirror has the state in an annotation")
+		NewWithT(t).Expect(known.holds(noted)).To(Equal(leader == pair.CAPI), "a Cluster API mirror must drop the provider's notes")
 	}
 }
