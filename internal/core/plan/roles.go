@@ -128,6 +128,9 @@ func Seed(p *pair.Pair) (Step, error) {
 		writes = append(writes, generateTemplate(p, obj, desired.Infra, desired.Infra))
 	} else if p.CAPI != nil {
 		obj = pair.Copy(desired.Infra)
+	} else {
+		// CAPA may launch before Cluster API has added this, and cannot terminate once the Machine is gone.
+		controllerutil.AddFinalizer(obj, clusterv1.MachineFinalizer)
 	}
 	setOwners(p, pair.CAPI, obj)
 	writes = append(writes, Write{Verb: Create, After: obj})
