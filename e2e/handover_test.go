@@ -133,6 +133,20 @@ func handoverCases(c *f.Cases) {
 		t.Until(func(g Gomega) { g.Expect(set.CAPI().Labels).To(HaveKey("edit")) })
 	})
 
+	c.It("goes on mirroring a member whose own request is held up, whoever holds the Lease", func(t *f.T) {
+		set, members := t.StartSet(f.CAPI, 1)
+		member, held := members[0], holdLease(t, set)
+		t.Request(f.MAPI, member)
+		t.AwaitCondition(member, mapi.HandoverCondition, "^False Waiting.*someone else")
+
+		label(t, member.CAPI(), "edit")
+		t.Until(func(g Gomega) { g.Expect(member.MAPI().Labels).To(HaveKey("edit")) })
+		set.Scale(f.CAPI, 0)
+		t.AwaitGone(member)
+		t.ExpectEC2(1, 1)
+		t.Patch(held, `{"spec":{"holderIdentity":null}}`)
+	})
+
 	c.It("keeps a provider setting that changed under ClusterAPI on the way back", func(t *f.T) {
 		set, _ := t.StartSet(f.MAPI, 0)
 		t.HandOver(f.CAPI, set)

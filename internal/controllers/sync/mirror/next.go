@@ -39,7 +39,7 @@ func next(p *pair.Pair, lease leaseState) (plan.Step, error) {
 	}
 
 	switch {
-	case lease.held && (p.Kind == pair.MachineSet || state.HasRequest() || p.Unfinished()):
+	case lease.held && leftToHolder(p):
 		return plan.Step{WaitingFor: "the Lease"}, nil
 	case state.Authority == mapi.Migrating && state.Source != "" && lease.abandoned:
 		return handover.RollBack(p, mapi.WhyAbandoned), nil
@@ -49,6 +49,12 @@ func next(p *pair.Pair, lease leaseState) (plan.Step, error) {
 		return handover.Settle(p)
 	}
 	return atRest(p)
+}
+
+// leftToHolder reports whether sync keeps off the pair while its Lease is held. A member whose request is held up is
+// mirrored as usual: its set's handover may hold the Lease, and wait for just that.
+func leftToHolder(p *pair.Pair) bool {
+	return p.Kind == pair.MachineSet || p.Unfinished() || p.State().HasRequest() && !heldUp(p)
 }
 
 // restorePause does not wait for the Lease: until it is done, both APIs may act.

@@ -65,6 +65,21 @@ func TestDeletingAWSMachineOfAMemberIsRemoved(t *testing.T) {
 	f.Expect(step.Writes).To(ConsistOf(SatisfyAll(HaveField("Verb", plan.Remove), HaveField("Before", BeIdenticalTo(p.Infra)))))
 }
 
+// A set's handover holds the Lease and waits for such a mirror to go, so sync must not wait for the Lease in turn.
+func TestUnderALeaseOnlyAMemberThatIsAboutToMoveIsLeftAlone(t *testing.T) {
+	f := newFixture(t)
+	p := f.mirroredMember()
+	safety.Mark(p.MAPI, p.MAPI.GetUID(), p.CAPI.GetUID(), nil, "")
+	mapi.SetAuthority(p.MAPI, pair.CAPI, pair.CAPI)
+	p.CAPI, p.Infra = nil, nil
+	f.Expect(next(p, leaseState{held: true})).To(HaveField("WaitingFor", "the Lease"))
+
+	for _, reason := range []string{mapi.ReasonWaiting, mapi.ReasonRefused, mapi.ReasonRolledBack} {
+		mapi.SetHandover(p.MAPI, reason, "")
+		f.Expect(next(p, leaseState{held: true})).To(HaveField("Name", "RemoveMirror"), reason)
+	}
+}
+
 // everyState calls visit with each object of a member and of its set present, deleting or absent.
 func everyState(whole *pair.Pair, visit func(name string, p *pair.Pair)) {
 	objects := []client.Object{whole.MAPI, whole.CAPI, whole.Infra, whole.Set.MAPI, whole.Set.CAPI}
