@@ -89,7 +89,10 @@ func nodeCases(c *f.Cases) {
 		return func(t *f.T) {
 			set, members := t.StartSet(f.MAPI, 1, func(s *mapiv1.MachineSet) { add(&s.Spec.Template.Spec) })
 			t.HandOver(f.CAPI, set, members[0])
-			t.Stays(func(g Gomega) { g.Expect(has(members[0])).To(BeTrue()) })
+			t.Until(func(g Gomega) { // Cluster API takes off a Node only what it has listed there.
+				g.Expect(members[0].Node().Annotations[clusterv1.LabelsFromMachineAnnotation]).NotTo(BeEmpty())
+			})
+			t.Expect(has(members[0])).To(BeTrue())
 			t.Patch(set.CAPI(), `{"spec":{"template":%s}}`, removal)
 			t.Until(func(g Gomega) { g.Expect(has(members[0])).To(BeFalse()) })
 		}

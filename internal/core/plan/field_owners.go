@@ -23,11 +23,18 @@ const (
 	spotFieldManager = "machine-handover-spot"
 )
 
-// disown leaves a Machine's fields without owners, so that its set comes to own what is in the template, and no more.
-// One entry must stay: without any, the API server would make up an owner of everything.
+// entrust makes a set the one owner of what its template gives a Machine, and leaves the other fields without owners.
+// That cannot wait for the set's first apply: what left the template before then would stay on the Machine for good.
+// The entry is never empty: without any, the API server would make up an owner of everything.
 // The spot label tells of the instance, whatever the template comes to say, so it keeps an owner of its own.
-func disown(p *pair.Pair, machine client.Object) {
-	owners := []metav1.ManagedFieldsEntry{applied(setFieldManager, `{"f:metadata":{"f:name":{}}}`)}
+func entrust(p, set *pair.Pair, machine *clusterv1.Machine) {
+	owned := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "name"))
+	if ofCAPI, exists := set.CAPI.(*clusterv1.MachineSet); exists {
+		template := &ofCAPI.Spec.Template
+		given := keyPaths(template.Labels, template.Annotations, template.Spec.Taints)
+		owned = owned.Union(given.Intersection(keyPaths(machine.Labels, machine.Annotations, machine.Spec.Taints)))
+	}
+	owners := []metav1.ManagedFieldsEntry{applied(setFieldManager, string(lo.Must(owned.ToJSON())))}
 	if p.MAPI != nil && lo.HasKey(p.MAPI.GetLabels(), keys.SpotLabel) {
 		owners = append(owners, applied(spotFieldManager, `{"f:metadata":{"f:labels":{"f:`+keys.SpotLabel+`":{}}}}`))
 	}
@@ -54,7 +61,7 @@ func YieldToSet(p *pair.Pair) Step {
 		keys.OwningSet(p.CAPI) == nil || !slices.ContainsFunc(p.CAPI.GetManagedFields(), IsCreator) {
 		return Step{}
 	}
-	return Step{Name: "YieldToSet", Side: pair.CAPI, Writes: Edit(Patch, p.CAPI, func(obj client.Object) { disown(p, obj) })}
+	return Step{Name: "YieldToSet", Side: pair.CAPI, Writes: Edit(Patch, p.CAPI, func(obj client.Object) { entrust(p, p.Set, obj.(*clusterv1.Machine)) })}
 }
 
 // ShelterMembers plans the writes that keep a set which returns to Cluster API from taking off its members what has
@@ -63,7 +70,7 @@ func ShelterMembers(set *pair.Pair) Step {
 	step := Step{Name: "Carry", Side: pair.CAPI, Confirm: pair.SelectedMembers}
 	for _, member := range set.Members {
 		if machine, exists := member.CAPI.(*clusterv1.Machine); exists && wouldLose(machine, &set.CAPI.(*clusterv1.MachineSet).Spec.Template) {
-			step.Writes = append(step.Writes, Edit(Patch, machine, func(obj client.Object) { disown(member, obj) })...)
+			step.Writes = append(step.Writes, Edit(Patch, machine, func(obj client.Object) { entrust(member, set, obj.(*clusterv1.Machine)) })...)
 		}
 	}
 	return step

@@ -101,8 +101,8 @@ func Activate(p *pair.Pair, side pair.Side) Step {
 			delete(obj.GetAnnotations(), keys.RetireAnnotation)
 			controllerutil.RemoveFinalizer(obj, keys.SyncFinalizer)
 			unshield(obj)
-			if _, ofCAPI := obj.(*clusterv1.Machine); ofCAPI && p.Set != nil {
-				disown(p, obj)
+			if machine, ofCAPI := obj.(*clusterv1.Machine); ofCAPI && p.Set != nil {
+				entrust(p, p.Set, machine)
 			}
 		})}
 	}
