@@ -64,6 +64,14 @@ func newT(ctx context.Context, env Environment, fail func(string, ...int)) *T {
 	return t
 }
 
+// Reconnect gives the test a new cache. After an outage of the API server, the old one backs off for up to two minutes.
+func (t *T) Reconnect() {
+	fresh, err := startCache(t.Env)
+	t.ExpectWithOffset(1, err).NotTo(gomega.HaveOccurred())
+	caches.Store(t.Env, func() (client.Reader, error) { return fresh, nil })
+	t.cache = fresh
+}
+
 var caches sync.Map // From an Environment to a function that returns its cache.
 
 func startCache(env Environment) (client.Reader, error) {

@@ -230,8 +230,14 @@ var _ = Describe("After a takeover,", Ordered, func() {
 			g.Expect(renewed).To(HaveLen(len(before) + len(stockLeases)))
 		}).Should(Succeed())
 		Expect(running()).To(Equal(before))
-		t.Request(f.CAPI, set)
-		Eventually(func(g Gomega) { f.Settled(g, set, f.CAPI) }, 3*time.Minute).Should(Succeed()) // Every watch has backed off.
+		t.Reconnect()
+		whole := set.Whole()
+		t.Request(f.CAPI, whole...)
+		Eventually(func(g Gomega) {
+			for _, p := range whole {
+				f.Settled(g, p, f.CAPI)
+			}
+		}, 3*time.Minute).Should(Succeed()) // Every watch has backed off.
 	})
 })
 
