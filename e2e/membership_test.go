@@ -101,6 +101,24 @@ func membershipCases(c *f.Cases) {
 		t.Eventually(t.Own).WithArguments(&clusterv1.MachineSetList{}).Should(BeEmpty())
 		t.HandOver(f.CAPI, machine)
 		t.Expect(metav1.GetControllerOf(machine.CAPI())).To(BeNil(), "in charge, it is a Machine like any other")
+		for _, side := range bothSides {
+			t.Expect(machine.On(side).GetAnnotations()).NotTo(HaveKey(keys.NotAdoptedAnnotation))
+		}
+	})
+
+	c.It("a Machine that was kept out of a Cluster API set can still join one under Machine API", func(t *f.T) {
+		set, _ := t.StartSet(f.MAPI, 1)
+		outsider := startOutsider(t, poolSet(t))
+		t.Expect(outsider.MAPI().Annotations).To(HaveKeyWithValue(keys.NotAdoptedAnnotation, "v1"))
+		t.Patch(set.Members()[0].MAPI(), `{"metadata":{"annotations":{"machine.openshift.io/delete-machine":"true"}}}`)
+		setLabel(t, outsider, sandbox.SetLabel, set.Name)
+		t.Until(func(g Gomega) {
+			for _, side := range bothSides {
+				g.Expect(keys.SetOf(outsider.On(side))).To(Equal(set.Name))
+				g.Expect(outsider.On(side).GetAnnotations()).NotTo(HaveKey(keys.NotAdoptedAnnotation))
+			}
+			g.Expect(t.EC2()).To(Equal(f.Tally{Launched: 2, Terminated: 1}))
+		})
 	})
 
 	c.It("the deletion of a mirror that another set got hold of is not forwarded", func(t *f.T) {

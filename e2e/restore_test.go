@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
@@ -24,6 +25,40 @@ func awaitRestored(t *f.T, side f.Side, p f.Pair) {
 	})
 }
 
+// expectSpared also looks for deletions: the termination that follows one can take longer than ExpectEC2 watches.
+func expectSpared(t *f.T, launched int) {
+	t.ExpectEC2(launched, 0)
+	for _, machine := range t.Own(&mapiv1.MachineList{}, &clusterv1.MachineList{}) {
+		t.Expect(machine.GetDeletionTimestamp()).To(BeNil(), "%T %s", machine, machine.GetName())
+	}
+}
+
+// activeSets start a set of one under Cluster API. Only the first selects by a label that names it.
+var activeSets = map[string]func(*f.T) *clusterv1.MachineSet{
+	"a mirrored set": func(t *f.T) *clusterv1.MachineSet {
+		set, _ := t.StartSet(f.CAPI, 1)
+		return set.CAPI()
+	},
+	"a set of Cluster API's own": func(t *f.T) *clusterv1.MachineSet {
+		pool := poolSet(t)
+		t.Patch(pool, `{"spec":{"replicas":1}}`)
+		return pool
+	},
+}
+
+// startOutsider returns a Machine under Machine API that was given a set's labels after its launch.
+func startOutsider(t *f.T, set *clusterv1.MachineSet) f.Machine {
+	obj := t.Worker("x", f.MAPI)
+	t.Create(obj)
+	outsider := t.Machine(obj.Name)
+	t.Until(func(g Gomega) { f.Running(g, outsider) })
+	for key, value := range set.Spec.Selector.MatchLabels {
+		setLabel(t, outsider, key, value)
+	}
+	t.AwaitWarning("^NotAdopted: The ClusterAPI set " + set.Name)
+	return outsider
+}
+
 var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 	for i, name := range slices.Sorted(maps.Keys(f.RestoreOrders)) {
 		for j, side := range bothSides {
@@ -38,7 +73,7 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 				awaitRestored(t, side, set)
 				awaitRestored(t, side, members[0])
 				awaitRestored(t, mapi.Other(side), members[1])
-				t.ExpectEC2(2, 0)
+				expectSpared(t, 2)
 
 				set.Scale(side, 3)
 				t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 3}))
@@ -70,7 +105,7 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 					g.Expect(f.Authority(set)).To(Equal(side))
 					g.Expect(f.Condition(set, mapi.HandoverCondition)).To(HavePrefix("False Refused"))
 				})
-				t.ExpectEC2(2, 0)
+				expectSpared(t, 2)
 			})
 		}
 	}
@@ -85,8 +120,22 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 			t.Restore(backup, f.RestoreOrders[order], false)
 			awaitRestored(t, f.CAPI, set)
 			awaitRestored(t, f.MAPI, members[0])
-			t.ExpectEC2(1, 0)
+			expectSpared(t, 1)
 		})
+
+		for _, kind := range slices.Sorted(maps.Keys(activeSets)) {
+			c.It(fmt.Sprintf("a Machine that %s selects but does not count, %s, keeps it out", kind, order), func(t *f.T) {
+				outsider := startOutsider(t, activeSets[kind](t))
+				t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 2}))
+				awaitQuiet(t)
+				backup := t.BackUp()
+				t.Lose(sb)
+				t.Restore(backup, f.RestoreOrders[order], false)
+				awaitRestored(t, f.MAPI, outsider)
+				expectSpared(t, 2)
+				t.Expect(metav1.GetControllerOf(outsider.CAPI())).To(HaveValue(HaveField("Kind", "Cluster")))
+			})
+		}
 	}
 
 	c.It("an old manifest of a retired set or of its Machine is denied, and may come back as a mirror", func(t *f.T) {

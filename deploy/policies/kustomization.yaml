@@ -9,10 +9,11 @@ resources:
   - mirror-deletion.yaml
   - mirror-foreground-deletion.yaml
   - name-in-use.yaml
+  - not-adopted.yaml
   - unsynchronized-request.yaml
 patches:
   - path: scope.patch.yaml
-    target: {kind: ValidatingAdmissionPolicy, name: machine-handover-.*}
+    target: {kind: ValidatingAdmissionPolicy, name: "machine-handover-(mirror-.*|.*-name-in-use|unsynchronized-request)"}
   - path: is-mirror.patch.yaml
     target: {kind: ValidatingAdmissionPolicy, name: machine-handover-mirror-.*}
   - path: edits.patch.yaml

@@ -189,6 +189,27 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 		}
 	})
 
+	It("keeps even Cluster API from giving a set a mirror that is kept out of it, restored or not", func(ctx context.Context) {
+		const (
+			adopt   = `ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineSet, name: s, uid: s, controller: true}]`
+			shield  = `ownerReferences: [{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, name: c, uid: c, controller: true}]`
+			keepOut = `annotations: {machine-handover.io/not-adopted: %s}`
+
+			capi user = "system:serviceaccount:openshift-cluster-api:capi-manager"
+		)
+		restored := capiMachine.authority(ctx)
+		mark(ctx, restored, restored.GetName(), "former")
+		for _, mirror := range []*unstructured.Unstructured{capiMachine.mirror(ctx), restored} {
+			Expect(capi.patches(ctx, mirror, `metadata: {`+adopt+`}`)).To(allowed())
+			exempt, err := client.New(sandbox.Exempt(sb.Config), client.Options{})
+			Expect(err).NotTo(HaveOccurred())
+			Expect(exempt.Patch(ctx, mirror, mergePatch(`metadata: {`+keepOut+`}`, "v1"))).To(Succeed())
+			Expect(capi.patches(ctx, mirror, `metadata: {`+adopt+`}`)).To(denied("as surplus"))
+			Expect(capi.patches(ctx, mirror, `metadata: {`+shield+`}`)).To(allowed())
+			Expect(capi.patches(ctx, mirror, `metadata: {`+adopt+`, `+keepOut+`}`, "null")).To(allowed())
+		}
+	})
+
 	forEach(mapiKinds, "warns of a request, and only a request, while not synchronized", func(ctx context.Context, k kind) {
 		const request = `spec: {authoritativeAPI: MachineAPI}`
 		obj := k.authority(ctx)

@@ -53,6 +53,7 @@ var localAnnotations = []string{
 	keys.ReceiptAnnotation,
 	keys.RequestAnnotation,
 	keys.RetireAnnotation,
+	keys.NotAdoptedAnnotation,
 	clusterv1.PausedAnnotation,
 	clusterv1.TemplateClonedFromNameAnnotation,
 	clusterv1.TemplateClonedFromGroupKindAnnotation,

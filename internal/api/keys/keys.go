@@ -19,6 +19,9 @@ const (
 	RequestAnnotation = "machine-handover.io/request"
 	// RetireAnnotation asks sync to remove the mirror of a Machine without a set, and to leave its instance alone.
 	RetireAnnotation = "machine-handover.io/retire"
+	// NotAdoptedAnnotation is on a Machine under Machine API that a Cluster API set selects but must not count, and on
+	// its mirror. Unlike the mirror's owner, it survives a restore. Its value is NotAdoptedVersion.
+	NotAdoptedAnnotation, NotAdoptedVersion = "machine-handover.io/not-adopted", "v1"
 	// SyncFinalizer holds a mirror until sync has dealt with its deletion. The name is the one OpenShift uses.
 	SyncFinalizer = "sync.machine.openshift.io/finalizer"
 )

@@ -67,7 +67,7 @@ func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
 			return err
 		}
 	}
-	if p.Set == nil {
+	if p.Set == nil && !p.KeptOut() {
 		p.Set = p.formerSet()
 	}
 	return nil
@@ -103,11 +103,16 @@ func (p *Pair) possibleSets() (names []string) {
 // MayBeStray tells a member that has lost its owner from a Machine that never had one. The second is shielded when
 // its mirror is built, and stays so.
 func (p *Pair) MayBeStray() bool {
-	if p.MAPI == nil || ProviderID(p.MAPI) == "" || Shielded(p.CAPI) {
+	if p.MAPI == nil || ProviderID(p.MAPI) == "" || Shielded(p.CAPI) || p.KeptOut() {
 		return false
 	}
 	authority := p.On(p.LeadingSide())
 	return metav1.GetControllerOfNoCopy(authority) == nil && len(mapi.SetsNamedBy(authority)) > 0
+}
+
+// KeptOut reports whether a Machine is on record as no set's member, whatever its labels and its mirror's owner say.
+func (p *Pair) KeptOut() bool {
+	return p.MAPI != nil && lo.HasKey(p.MAPI.GetAnnotations(), keys.NotAdoptedAnnotation) && !p.HasOwningSet()
 }
 
 // straysFrom reports whether a Machine whose authority has no owner is a member of the set all the same.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -75,6 +76,27 @@ func shieldIfExposed(p *pair.Pair, obj client.Object) {
 func unshield(obj client.Object) {
 	if pair.Shielded(obj) {
 		metav1.GetControllerOfNoCopy(obj).Controller = nil
+	}
+}
+
+// KeepOut plans the write that records on a Machine that only its mirror's shield keeps it out of a set, or that ends
+// the record. It must be on the authority: a restore drops the shield, and may bring the mirror back last.
+func KeepOut(p *pair.Pair) Step {
+	if p.Kind != pair.Machine || p.Leader() != pair.MAPI {
+		return Step{}
+	}
+	keptOut := p.KeptOut() || p.Set == nil && pair.Shielded(p.CAPI) && p.ActiveRival(pair.CAPI, p.CAPI) != ""
+	if keptOut == lo.HasKey(p.MAPI.GetAnnotations(), keys.NotAdoptedAnnotation) {
+		return Step{}
+	}
+	return Step{Name: "KeepOut", Side: pair.MAPI, Confirm: pair.OwningSet, Writes: Edit(Patch, p.MAPI, func(obj client.Object) { noteKeptOut(obj, keptOut) })}
+}
+
+func noteKeptOut(obj client.Object, keptOut bool) {
+	if keptOut {
+		keys.SetAnnotation(obj, keys.NotAdoptedAnnotation, keys.NotAdoptedVersion)
+	} else {
+		delete(obj.GetAnnotations(), keys.NotAdoptedAnnotation)
 	}
 }
 

@@ -27,6 +27,8 @@ func dress(p *pair.Pair, side pair.Side, obj client.Object, uid types.UID, base 
 	for _, key := range append([]string{keys.ReceiptAnnotation}, p.Facts.Provider().LastApplied...) {
 		delete(obj.GetAnnotations(), key)
 	}
+	_, isCAPIMachine := obj.(*clusterv1.Machine)
+	noteKeptOut(obj, isCAPIMachine && p.KeptOut())
 	if side == pair.CAPI {
 		safety.SetPause(obj, safety.MirrorPause)
 		shieldIfExposed(p, obj)
@@ -99,6 +101,7 @@ func Activate(p *pair.Pair, side pair.Side) Step {
 			}
 			delete(obj.GetAnnotations(), keys.MarkerAnnotation)
 			delete(obj.GetAnnotations(), keys.RetireAnnotation)
+			delete(obj.GetAnnotations(), keys.NotAdoptedAnnotation)
 			controllerutil.RemoveFinalizer(obj, keys.SyncFinalizer)
 			unshield(obj)
 			if machine, ofCAPI := obj.(*clusterv1.Machine); ofCAPI && p.Set != nil {

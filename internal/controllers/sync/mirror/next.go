@@ -100,6 +100,9 @@ func atRest(p *pair.Pair) (plan.Step, error) {
 		return lastCarry(p), nil
 	}
 
+	if step := plan.KeepOut(p); len(step.Writes) > 0 {
+		return step, nil
+	}
 	// From the request on, the mirror is a target, and its edits stand.
 	carry, carryErr := plan.Carry(p, mirror, p.State().HasRequest())
 	if carryErr == nil && len(carry.Writes) > 0 {
