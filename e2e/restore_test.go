@@ -130,7 +130,14 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 				awaitQuiet(t)
 				backup := t.BackUp()
 				t.Lose(sb)
-				t.Restore(backup, f.RestoreOrders[order], false)
+				parts := f.RestoreOrders[order]
+				upToSets := slices.Index(parts, f.CAPISets) + 1
+				t.Restore(backup, parts[:upToSets], false)
+				// The set gets its chance to adopt before the rest is there.
+				t.Eventually(t.Own).WithArguments(&clusterv1.MachineSetList{}).Should(ConsistOf(HaveField("Status.Replicas", HaveValue(BeNumerically(">", 0)))))
+				t.Expect(outsider.CAPI().UID).NotTo(BeEmpty(), "the set has deleted the mirror")
+				t.Expect(keys.SetOf(outsider.CAPI())).To(BeEmpty())
+				t.Restore(backup, parts[upToSets:], false)
 				awaitRestored(t, f.MAPI, outsider)
 				expectSpared(t, 2)
 				t.Expect(metav1.GetControllerOf(outsider.CAPI())).To(HaveValue(HaveField("Kind", "Cluster")))
