@@ -53,7 +53,7 @@ func controlPlane(t *f.T) {
 	t.Until(func(g Gomega) {
 		g.Expect(worker.CAPI().Status.Conditions).To(ContainElement(HaveField("Reason", clusterv1.MachineDeletingWaitingForPreDrainHookReason)))
 	})
-	t.ExpectEC2(2, 0)
+	t.ExpectDeletionHeld(2)
 	t.Expect(f.Exists(pod())).To(BeTrue())
 	t.Expect(worker.Node().Spec.Unschedulable).To(BeFalse())
 

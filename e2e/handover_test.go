@@ -106,7 +106,7 @@ func handoverCases(c *f.Cases) {
 		t.Delete(machine.MAPI())
 		t.Request(f.CAPI, machine)
 		t.AwaitCondition(machine, mapi.HandoverCondition, "^False Waiting.*delet")
-		t.ExpectEC2(1, 0)
+		t.ExpectDeletionHeld(1)
 		release()
 		t.AwaitGone(machine)
 	})

@@ -49,7 +49,7 @@ var _ = framework.SideBySide(&env, "Lifecycle: a deletion", func(cases *framewor
 		t.Patch(machine.MAPI(), `{"spec": {"lifecycleHooks": {"preDrain": null}}}`)
 		t.AwaitCondition(machine, mapiv1.MachineDrained, "^True")
 		t.Expect(framework.Condition(machine, mapiv1.MachineTerminable)).To(MatchRegexp(`^False HookPresent: .*Backup \(owner ops\)`))
-		t.ExpectEC2(1, 0)
+		t.ExpectDeletionHeld(1)
 
 		t.Patch(machine.MAPI(), `{"spec": {"lifecycleHooks": null}}`)
 		t.AwaitGone(machine)

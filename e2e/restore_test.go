@@ -25,14 +25,6 @@ func awaitRestored(t *f.T, side f.Side, p f.Pair) {
 	})
 }
 
-// expectSpared also looks for deletions: the termination that follows one can take longer than ExpectEC2 watches.
-func expectSpared(t *f.T, launched int) {
-	t.ExpectEC2(launched, 0)
-	for _, machine := range t.Own(&mapiv1.MachineList{}, &clusterv1.MachineList{}) {
-		t.Expect(machine.GetDeletionTimestamp()).To(BeNil(), "%T %s", machine, machine.GetName())
-	}
-}
-
 // activeSets start a set of one under Cluster API. Only the first selects by a label that names it.
 var activeSets = map[string]func(*f.T) *clusterv1.MachineSet{
 	"a mirrored set": func(t *f.T) *clusterv1.MachineSet {
@@ -73,7 +65,7 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 				awaitRestored(t, side, set)
 				awaitRestored(t, side, members[0])
 				awaitRestored(t, mapi.Other(side), members[1])
-				expectSpared(t, 2)
+				t.ExpectEC2(2, 0)
 
 				set.Scale(side, 3)
 				t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 3}))
@@ -105,7 +97,7 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 					g.Expect(f.Authority(set)).To(Equal(side))
 					g.Expect(f.Condition(set, mapi.HandoverCondition)).To(HavePrefix("False Refused"))
 				})
-				expectSpared(t, 2)
+				t.ExpectEC2(2, 0)
 			})
 		}
 	}
@@ -120,7 +112,7 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 			t.Restore(backup, f.RestoreOrders[order], false)
 			awaitRestored(t, f.CAPI, set)
 			awaitRestored(t, f.MAPI, members[0])
-			expectSpared(t, 1)
+			t.ExpectEC2(1, 0)
 		})
 
 		for _, kind := range slices.Sorted(maps.Keys(activeSets)) {
@@ -139,7 +131,7 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 				t.Expect(keys.SetOf(outsider.CAPI())).To(BeEmpty())
 				t.Restore(backup, parts[upToSets:], false)
 				awaitRestored(t, f.MAPI, outsider)
-				expectSpared(t, 2)
+				t.ExpectEC2(2, 0)
 				t.Expect(metav1.GetControllerOf(outsider.CAPI())).To(HaveValue(HaveField("Kind", "Cluster")))
 			})
 		}

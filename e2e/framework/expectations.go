@@ -113,9 +113,24 @@ func (t *T) EC2() (tally Tally) {
 	return tally
 }
 
-// ExpectEC2 checks that the Tally is this one, and stays so.
+// ExpectEC2 checks that the Tally is this one, and stays so. A termination can trail its Machine's deletion by longer
+// than that is watched, so deletions under way must also end without changing it.
 func (t *T) ExpectEC2(launched, terminated int) {
-	t.ConsistentlyWithOffset(1, t.EC2).WithPolling(Moment / 2).Should(Equal(Tally{launched, terminated}))
+	want := Equal(Tally{launched, terminated})
+	t.ConsistentlyWithOffset(1, t.EC2).WithPolling(Moment / 2).Should(want)
+	t.await(func(g Gomega) { g.Expect(t.deletingMachines()).To(BeEmpty(), "Machines being deleted") })
+	t.ExpectWithOffset(1, t.EC2()).To(want)
+}
+
+// ExpectDeletionHeld checks that a Machine is being deleted, and that all the launched instances stay all the same.
+func (t *T) ExpectDeletionHeld(launched int) {
+	t.ConsistentlyWithOffset(1, t.EC2).WithPolling(Moment / 2).Should(Equal(Tally{Launched: launched}))
+	t.ExpectWithOffset(1, t.deletingMachines()).NotTo(BeEmpty(), "Machines being deleted")
+}
+
+func (t *T) deletingMachines() []string {
+	machines := t.Own(&mapiv1.MachineList{}, &clusterv1.MachineList{})
+	return Names(slices.DeleteFunc(machines, func(m client.Object) bool { return m.GetDeletionTimestamp() == nil }))
 }
 
 // await is Until for helpers: a failure is blamed on the helper's caller.

@@ -37,7 +37,7 @@ func hookCases(c *f.Cases) {
 				update(owner, machine.MAPI(), func(m *mapiv1.Machine) { m.Spec.LifecycleHooks.PreDrain = nil })
 				t.AwaitCondition(machine, mapiv1.MachineDrained, "^True")
 				t.Expect(f.Exists(pod())).To(BeFalse())
-				t.ExpectEC2(1, 0)
+				t.ExpectDeletionHeld(1)
 
 				update(owner, machine.MAPI(), func(m *mapiv1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
 				t.AwaitGone(machine)
@@ -54,7 +54,7 @@ func hookCases(c *f.Cases) {
 		t.HandOver(f.CAPI, set.Whole()...)
 		set.Scale(f.CAPI, 0)
 		t.Until(func(g Gomega) { g.Expect(members[0].MAPI().DeletionTimestamp).NotTo(BeNil()) })
-		t.ExpectEC2(1, 0)
+		t.ExpectDeletionHeld(1)
 		update(as(t, sandbox.HookOwnerUser), members[0].MAPI(), func(m *mapiv1.Machine) { m.Spec.LifecycleHooks.PreDrain = nil })
 		t.AwaitGone(members[0])
 	})
