@@ -191,7 +191,7 @@ var _ = It("Today's controllers take over a fleet in every state, and change no 
 	t.AwaitCondition(movedMembers[1], mapi.HandoverCondition, "^False Refused: .*would get the role infra from its set's template")
 	t.Request(f.MAPI, movedMembers[1])
 	t.HandOver(f.MAPI, moved, staysMembers[0], movedMembers[0], aloneUnderCAPI)
-	t.ExpectEC2(tally.Launched, 0)
+	t.ExpectDeletionHeld(tally.Launched)
 	const role = clusterv1.NodeRoleLabelPrefix + "/infra"
 	t.Expect(movedMembers[0].Node().Labels).To(HaveKey(role), "a role that the earlier release gave stays")
 	t.Expect(staysMembers[1].Node().Labels).NotTo(HaveKey(role))
