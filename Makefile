@@ -8,10 +8,10 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 LDFLAGS := -s -w -X $(MODULE)/internal/version.Version=$(VERSION)
 
 .DEFAULT_GOAL := help
-.PHONY: help build tools unit test e2e lint sandbox demo e2e-aws
+.PHONY: help build tools unit test test-all e2e lint sandbox demo e2e-aws
 
 help: ## List the targets
-	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the three controllers and the plugin into bin/
 	@echo "Building bin/ (a few minutes the first time)."
@@ -21,15 +21,27 @@ tools: ## Fetch and build the sandbox's pinned programs for RELEASE, once
 	@hack/tools.sh '$(RELEASE)'
 
 unit: ## Run the tests that need no cluster; RACE=1 adds the race detector, which needs a C compiler
-	$(if $(RACE),CGO_ENABLED=1) go test -short $(if $(RACE),-race) ./cmd/... ./pkg/... ./internal/... ./e2e/faults/history ./e2e/faults/proxy ./e2e/twins
+	$(if $(RACE),CGO_ENABLED=1) go test -short $(if $(RACE),-race) ./cmd/... ./pkg/... ./internal/... ./e2e/faults/... ./e2e/twins
 
-# One package at a time: several of them start a sandbox.
-test: tools build ## Run the unit, integration and e2e suites
-	go test -count 1 -p 1 -timeout 40m ./...
-	@cat .sandbox/faults/summary.txt
+# The suites of the six promises, in their order. The first five can run on an existing cluster.
+PROMISES := instances edits ending lifecycle conversion neighbours
+SUITES ?= $(PROMISES) admin install incomplete releases twins
 
-e2e: tools build ## Run the e2e suite alone; FOCUS=regexp picks specs
-	go test -count 1 -timeout 40m ./e2e -v -ginkgo.v -ginkgo.focus '$(FOCUS)'
+# One package at a time, since each starts a sandbox.
+go_test = go test -count 1 -p 1 -timeout 0
+specs = -ginkgo.timeout 1000h -ginkgo.focus '$(FOCUS)' -ginkgo.label-filter '$(LABELS)'
+
+test: LABELS = !slow
+test: e2e ## Show each promise once, and run the unit and integration tests (under 15 minutes)
+	$(go_test) ./cmd/... ./pkg/... ./internal/... ./deploy/... ./sandbox/... ./e2e/faults/history ./e2e/faults/proxy
+
+test-all: test ## That, and the slow specs, the faults, the upgrades, the pods and the older releases (hours; the pods need root)
+	$(MAKE) unit RACE=1
+	$(MAKE) e2e LABELS=slow
+	$(MAKE) faults twins test-upgrade test-pods test-install test-alerts test-releases
+
+e2e: tools build ## Run the SUITES under e2e/; FOCUS=regexp and LABELS='!slow' pick specs
+	$(go_test) $(addprefix ./e2e/,$(SUITES)) $(specs)
 
 # A shared cache would replay another checkout's findings, under its paths and without their nolint directives.
 lint: tools ## Run golangci-lint
@@ -45,6 +57,6 @@ demo: tools build ## Hand a set to Cluster API and back, in a sandbox
 
 e2e-aws: tools build ## Run the e2e specs on the cluster in KUBECONFIG; it launches instances, so it needs CONFIRM=yes
 	@test "$(CONFIRM)" = yes || { echo "This launches EC2 instances in the cluster that KUBECONFIG names, which costs money. To agree, run: make e2e-aws CONFIRM=yes" >&2; exit 2; }
-	go test -count 1 -timeout 0 ./e2e -v -ginkgo.v -ginkgo.timeout 6h -ginkgo.focus '$(FOCUS)' -existing-cluster -worker-set '$(WORKER_SET)'
+	$(go_test) -v $(addprefix ./e2e/,$(wordlist 1,5,$(PROMISES))) $(specs) -ginkgo.v -existing-cluster -worker-set '$(WORKER_SET)'
 
 include $(wildcard hack/make/*.mk)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds what is released. The Makefile's targets image, test-image and dist call it.
+# Builds what is released. The Makefile's targets image and dist call it.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 umask 022 # The image's user owns none of its files.
@@ -54,23 +54,6 @@ image() {
   "$tool" build --platform "linux/$2" --build-arg "VERSION=$VERSION" --file "$stage/Containerfile" --tag "$1" "$stage"
 }
 
-test_image() {
-  local tool run program answer
-  tool=$(engine)
-  run=("$tool" run --rm --pull=never --network=none "$1")
-  if [[ $tool == *buildah ]]; then
-    container=$("$tool" from --pull-never "$1")
-    # shellcheck disable=SC2064 # $tool is local.
-    trap "$tool rm $container >/dev/null; rm -rf '$stage'" EXIT
-    run=("$tool" run "$container" --)
-  fi
-  for program in "${controllers[@]}"; do
-    answer=$("${run[@]}" "/usr/bin/$program" --version)
-    [[ $answer == "$program $VERSION" ]] || fail "$program --version says \"$answer\", not \"$program $VERSION\"."
-    echo "$answer"
-  done
-}
-
 dist() {
   local platform name files out=$PWD/dist sum=(sha256sum)
   command -v sha256sum >/dev/null || sum=(shasum -a 256)
@@ -94,4 +77,4 @@ dist() {
   (cd "$out" && "${sum[@]}" kubectl-handover_* | tee checksums.txt)
 }
 
-"${1/-/_}" "${@:2}"
+"$@"

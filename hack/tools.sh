@@ -3,14 +3,13 @@
 # They live in the user's cache, keyed by version, so a fresh clone does not build them again.
 #
 # The arguments are the OpenShift releases whose CAPI and CAPA managers to build. Every release's CRDs are fetched.
-# With HEALTHCHECK=1 it also builds OpenShift's machine-healthcheck.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/machine-handover
 packages=(kubernetes-server=1.34.3 openshift-cli=4.20.2 moto=5.1.22 golangci-lint=2.12.2)
 releases=(4.21 4.22 5.0)
-capi=sigs.k8s.io/cluster-api capa=sigs.k8s.io/cluster-api-provider-aws/v2
+capi=sigs.k8s.io/cluster-api capa=sigs.k8s.io/cluster-api-provider-aws/v2 mao=github.com/openshift/machine-api-operator
 
 # describe RELEASE sets the tool modules that pin its managers, and the version of the module with Machine API's CRDs.
 # That one cannot join a tool module: it asks for newer Kubernetes libraries than the managers build with.
@@ -41,7 +40,7 @@ fetch_packages() {
     "$installer" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" >/dev/null
     touch "$prefix/.complete"
   fi
-  for program in kube-apiserver kube-controller-manager oc moto_server golangci-lint; do
+  for program in kube-apiserver kube-controller-manager kube-scheduler kubelet oc moto_server golangci-lint; do
     ln -sfn "$prefix/bin/$program" "$root/.tools/$program"
   done
 }
@@ -81,6 +80,8 @@ for release; do
   build "openshift-$release/capi-manager" "$capi_in" $capi "about 3 minutes"
   build "openshift-$release/capa-manager" "$capa_in" $capa "about 5 minutes"
 done
-if [[ -n ${HEALTHCHECK:-} ]]; then
-  build machine-healthcheck machine-healthcheck github.com/openshift/machine-api-operator/cmd/machine-healthcheck "about 3 minutes"
-fi
+fetch_source machine-api "$root/hack/tools/machine-api-operator" $mao
+fetch_source machine-api-types "$root/hack/tools/machine-api-operator" github.com/openshift/api
+build machineset machine-api-operator $mao/cmd/machineset "about 3 minutes"
+build machine-api-operator machine-api-operator $mao/cmd/machine-api-operator "about a minute"
+build machine-healthcheck machine-api-operator $mao/cmd/machine-healthcheck "a few seconds"

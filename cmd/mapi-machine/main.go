@@ -21,8 +21,10 @@ func main() {
 		Name:        "mapi-machine",
 		Flags:       controllers.BindFlags,
 		AddToScheme: types.AddToScheme,
-		Cache:       func(_ process.Options, options *cache.Options) { mapimachine.ConfigureCache(options) },
-		Requires:    func(process.Options) []process.Prerequisite { return process.MachineAPI(configv1.AWSPlatformType) },
+		Cache: func(options process.Options, caches *cache.Options) {
+			mapimachine.ConfigureCache(caches, options.MAPINamespace)
+		},
+		Requires: func(process.Options) []process.Prerequisite { return process.MachineAPI(configv1.AWSPlatformType) },
 		Setup: func(ctx context.Context, mgr ctrl.Manager, options process.Options) error {
 			return controllers.Register(ctx, mgr, options.MAPINamespace)
 		},

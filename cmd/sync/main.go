@@ -6,6 +6,7 @@ import (
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/machine-handover/machine-handover/internal/controllers/sync/anchoring"
 	"github.com/machine-handover/machine-handover/internal/controllers/sync/clustertags"
 	"github.com/machine-handover/machine-handover/internal/controllers/sync/mirror"
 	"github.com/machine-handover/machine-handover/internal/controllers/sync/rehearsals"
@@ -19,6 +20,7 @@ func main() {
 	program := pairwatch.Process("sync", aws.Platform{}, func(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 		return errors.Join(
 			mirror.Setup(mgr, watches),
+			anchoring.Setup(mgr, watches.Driver.Cluster),
 			rehearsals.Setup(mgr),
 			clustertags.Setup(mgr, aws.Platform{}, watches.Options.CAPINamespace),
 			userdata.Setup(mgr, watches.Options.MAPINamespace, watches.Options.CAPINamespace, watches.Secrets),

@@ -6,6 +6,7 @@ resources:
   - mapi-machine.yaml
   - common-rbac.yaml
   - autoscaler-rbac.yaml
+  - drain-rbac.yaml
   - network.yaml
 patches:
   - path: pod.patch.yaml

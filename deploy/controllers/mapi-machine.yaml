@@ -19,16 +19,11 @@ spec:
           command: [/usr/bin/mapi-machine]
           volumeMounts:
             - {name: sts-token, mountPath: /var/run/secrets/openshift/serviceaccount, readOnly: true}
-            # Go trusts what it finds here, as well as the image's roots.
-            - {name: trusted-ca, mountPath: /etc/pki/tls/certs, readOnly: true}
       volumes:
         - name: sts-token
           projected:
             sources:
               - serviceAccountToken: {audience: openshift, path: token}
-        - name: trusted-ca
-          configMap:
-            name: machine-handover-trusted-ca
 ---
 # OpenShift fills this with the authorities that the cluster trusts, such as a proxy's.
 apiVersion: v1
@@ -62,6 +57,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [machine-handover-trusted-ca]
+    verbs: [list, watch]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create, patch]

@@ -3,6 +3,7 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
+  - anchor.yaml
   - mirror-mapi-edit.yaml
   - mirror-capi-edit.yaml
   - mirror-capi-pause.yaml

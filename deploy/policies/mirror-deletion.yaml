@@ -33,8 +33,7 @@ spec:
         To remove it for good, delete the Machine API object
   variables:
     - name: forwarded
-      expression: >-
-        request.kind.kind == 'Machine' && !oldObject.metadata.?labels[?'cluster.x-k8s.io/control-plane'].hasValue()
+      expression: request.kind.kind == 'Machine'
     - name: retired
       expression: request.kind.kind == 'MachineSet' && request.kind.group == 'machine.openshift.io'
 ---

@@ -8,8 +8,7 @@
     - name: acts
       expression: >-
         object.spec.?authoritativeAPI.orValue('MachineAPI') == 'MachineAPI' &&
-        !object.metadata.?annotations[?'machine-handover.io/mirror'].orValue('').contains('"name":"' + object.metadata.name + '"') &&
-        (request.kind.kind == 'MachineSet' || dyn(object.spec).?providerID.orValue('') != '')
+        !object.metadata.?annotations[?'machine-handover.io/mirror'].orValue('').contains('"name":"' + object.metadata.name + '"')
     # The second is a mirror as OpenShift's own controllers leave it.
     - name: otherIsMirror
       expression: >-

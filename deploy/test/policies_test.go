@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 const (
@@ -235,12 +235,6 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 		Entry(nil, capiSet, "will be rebuilt"),
 		Entry(nil, awsMachine, "will be rebuilt"),
 	)
-
-	It("says that the mirror of a control-plane Machine is rebuilt", func(ctx context.Context) {
-		mirror := capiMachine.mirror(ctx)
-		Expect(sb.Client.Patch(ctx, mirror, mergePatch(`metadata: {labels: {cluster.x-k8s.io/control-plane: ""}}`))).To(Succeed())
-		Expect(person.deletes(ctx, mirror)).To(warned("will be rebuilt"))
-	})
 
 	forEach([]kind{mapiSet, capiSet}, "denies deleting a mirror in the foreground, and in no other way", func(ctx context.Context, k kind) {
 		mirror := k.mirror(ctx)

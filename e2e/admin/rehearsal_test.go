@@ -12,15 +12,17 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox/ec2proxy"
 )
 
 // rehearsalsOf returns the Machines, AWSMachines and Nodes of the test's rehearsals.
@@ -148,5 +150,18 @@ var _ = It("removes a rehearsal after Ctrl-C, and after a kill although sync res
 	Expect(sb.Sync.Stop(ctx)).To(Succeed())
 	Expect(asOperator.Handover(1, "rehearse", set.Name, "--yes")).To(ContainSubstring("sync is not running"))
 	Expect(sb.Sync.Start(ctx)).To(Succeed())
+	awaitNoRehearsal(t, 0)
+})
+
+var _ = It("fails a rehearsal whose Node Cluster API may not drain, and leaves nothing", f.Slow, func() {
+	if sb.Release != "5.0" {
+		Skip("Cluster API may do anything on this release")
+	}
+	t := f.New(env)
+	set, _ := t.StartSet(f.MAPI, 0)
+	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: "machine-handover-drain"}}
+	f.Edit(t, role, func(role *rbacv1.ClusterRole) { role.Rules[0].Verbs = []string{"watch"} })
+	defer f.Edit(t, role, func(role *rbacv1.ClusterRole) { role.Rules[0].Verbs = []string{"list"} })
+	Expect(asOperator.Handover(1, "rehearse", set.Name, "--yes", "--timeout", "20s")).To(ContainSubstring("the drain of its Node did not end"))
 	awaitNoRehearsal(t, 0)
 })

@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/pkg/release"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // repository returns twelve sets that differ as a real fleet's do, and a Machine without a set.

@@ -24,11 +24,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
-var fleetSize = flag.Int("machines", 100, "How many Machines the plugin's requests are counted on. make test-admin has 2,000.")
+var fleetSize = flag.Int("machines", 100, "How many Machines the plugin's requests are counted on.")
 
 // countingProxy returns the address of a way to the API server that counts all requests but dry runs.
 func countingProxy(config *rest.Config, count *atomic.Int32) string {

@@ -16,7 +16,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 )
 
-// The guide quotes this spec's output, which make test-admin shows.
+// The guide quotes this spec's output, which go test -v ./e2e/admin -ginkgo.v shows.
 var _ = It("takes twelve sets from a kustomize repository to Cluster API and to the audit", func() {
 	const sets, machines, rehearsals = 12, 13, 2
 	t := f.New(env)

@@ -3,14 +3,13 @@ package faults
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"regexp"
 	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // controller is one of our three, across the processes that play it in turn.
@@ -28,9 +27,6 @@ func behindProxy(p *sandbox.Process, flags ...string) *controller {
 	var err error
 	p.Config, err = wire.Listen(p.Name, p.Config)
 	Expect(err).NotTo(HaveOccurred())
-	if *controllersDir != "" {
-		p.Path = filepath.Join(*controllersDir, filepath.Base(p.Path))
-	}
 	// Each held request ties up a worker.
 	p.Args = append(append(p.Args, "--leader-elect=false", "--concurrency=100"), flags...)
 	return &controller{name: p.Name, template: p}

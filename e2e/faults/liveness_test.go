@@ -172,6 +172,6 @@ func denyStatusWrites(ctx context.Context, set pair) (allow func()) {
 	Expect(errors.Join(user.Create(ctx, policy), user.Create(ctx, binding))).To(Succeed())
 	Eventually(ctx, func() error {
 		return user.Status().Patch(ctx, set.object(capi), client.RawPatch(types.MergePatchType, []byte(`{}`)), client.DryRunAll)
-	}, *patience, pollInterval).Should(MatchError(ContainSubstring(meta.Name)))
+	}, patience(), pollInterval).Should(MatchError(ContainSubstring(meta.Name)))
 	return func() { Expect(user.Delete(ctx, binding)).To(Succeed()) }
 }

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/machine-handover/machine-handover/e2e/faults/history"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/pkg/lease"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 const mostReplicas = 3

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/machine-handover/machine-handover/e2e/faults/proxy"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // saboteur is one seed's source of faults.

@@ -21,7 +21,7 @@ import (
 
 var (
 	soakDuration = flag.Duration("soak", 0, "Run the soak for this long. Without it there is no such spec.")
-	soakSeeds    = flag.String("seeds", "", "The soak's seeds, separated by spaces. The default is one random seed.")
+	soakSeeds    = flag.String("soak-seeds", "", "The soak's seeds, separated by spaces. The default is one random seed.")
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/e2e/faults/history"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 const (
@@ -157,7 +157,7 @@ func (p pair) await(ctx context.Context, check func(*history.History) error) (h 
 	if err := recorder.CatchUp(ctx); err != nil {
 		return nil, err
 	}
-	_ = wait.PollUntilContextTimeout(ctx, pollInterval, *patience, true, func(context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, patience(), true, func(context.Context) (bool, error) {
 		h = p.history()
 		verdict = check(h)
 		return verdict == nil, nil
@@ -205,7 +205,7 @@ func allSubjects() []string {
 // while began.
 func awaitQuiet(ctx context.Context, quiet time.Duration, counts func(history.Write) bool) (since time.Time) {
 	start, subjects := time.Now(), allSubjects()
-	_ = wait.PollUntilContextTimeout(ctx, pollInterval, quiet+*patience/3, true, func(context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, pollInterval, quiet+patience()/3, true, func(context.Context) (bool, error) {
 		since = time.Now().Add(-quiet)
 		return since.After(start) && !slices.ContainsFunc(subjects, func(subject string) bool {
 			return slices.ContainsFunc(recorder.History(subject).Writes, func(w history.Write) bool { return w.Time.After(since) && counts(w) })

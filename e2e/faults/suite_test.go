@@ -11,24 +11,21 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/format"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machine-handover/machine-handover/e2e/faults/history"
 	"github.com/machine-handover/machine-handover/e2e/faults/proxy"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	f "github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
-var (
-	controllersDir = flag.String("controllers", "", "Directory with the controllers to test. The default is bin/.")
-	logsName       = flag.String("logs", "faults", "Directory under .sandbox/ that takes the logs and the histories of failures.")
-	patience       = flag.Duration("patience", 90*time.Second, "How long a subject may take to settle.")
-)
+var logsName = flag.String("logs", "faults", "Directory under .sandbox/ that takes the logs and the histories of failures.")
+
+// patience is how long a subject may take to settle.
+func patience() time.Duration { return f.Patience(90 * time.Second) }
 
 const leaseDuration = 3 * time.Second
 
@@ -44,24 +41,18 @@ var (
 )
 
 func TestFaults(t *testing.T) {
-	log.SetLogger(logr.Discard())
-	klog.SetLogger(logr.Discard())
 	format.MaxLength = 0
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "faults")
+	f.RunSuite(t, "faults")
 }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	root, err := sandbox.Root()
-	Expect(err).NotTo(HaveOccurred())
 	wire = proxy.New(recordWrite)
 	DeferCleanup(wire.Close)
-	sb, err = sandbox.Start(ctx, sandbox.Options{Dir: filepath.Join(root, ".sandbox", *logsName), WithoutControllers: true})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(sb.Stop)
+	sb = f.StartSandbox(ctx, *logsName, sandbox.Options{WithoutControllers: true})
 
 	recording, stop := context.WithCancel(context.Background())
 	DeferCleanup(stop)
+	var err error
 	recorder, err = history.Record(recording, sb.EtcdURL(), sandbox.Scheme)
 	Expect(err).NotTo(HaveOccurred())
 	user, err = client.New(sandbox.Exempt(sb.Config), client.Options{Scheme: sandbox.Scheme})

@@ -1,19 +1,24 @@
 package framework
 
 import (
+	"fmt"
+
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/pkg/convert"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // WorkerSet returns a set named after the test and the suffix. It and its new Machines ask for that side.
@@ -135,4 +140,63 @@ func (m Machine) RunPod() (pod func() *corev1.Pod, release func()) {
 	pod = func() *corev1.Pod { return Get(m.t, meta.Namespace, meta.Name, &corev1.Pod{}) }
 	m.t.await(func(g Gomega) { g.Expect(pod().Status.Phase).To(Equal(corev1.PodRunning)) })
 	return pod, func() { m.t.Delete(budget) }
+}
+
+// Label gives the object a label.
+func (t *T) Label(obj client.Object, key string) {
+	t.Patch(obj, `{"metadata":{"labels":{%q:"yes"}}}`, key)
+}
+
+// StartMixedFleet starts a set under each side, each with a member under either.
+func (t *T) StartMixedFleet() {
+	sets := map[Side]Set{MAPI: t.Set(t.Name + "-m"), CAPI: t.Set(t.Name + "-c")}
+	t.Create(t.WorkerSet("-m", MAPI, 2), t.WorkerSet("-c", CAPI, 2))
+	for side, set := range sets {
+		t.HandOver(mapi.Other(side), set.AwaitMembers(2)[0])
+	}
+}
+
+// HoldLease has someone else hold the pair's Lease.
+func (t *T) HoldLease(p Pair) *coordinationv1.Lease {
+	key := mapi.LeaseKey(p.On(MAPI))
+	held := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, OwnerReferences: []metav1.OwnerReference{mapi.LeaseOwner(p.On(MAPI))}},
+		Spec:       coordinationv1.LeaseSpec{HolderIdentity: new("someone else"), LeaseDurationSeconds: new(int32(7200)), RenewTime: new(metav1.NowMicro())},
+	}
+	t.Create(held)
+	// By the end of this, sync has seen it too.
+	t.Stays(func(g Gomega) {
+		g.Expect(Get(t, key.Namespace, key.Name, &coordinationv1.Lease{}).Spec).To(Equal(held.Spec))
+	})
+	return held
+}
+
+// PastPolicies returns a T that our admission policies let through, as on a cluster without them.
+func (t *T) PastPolicies() *T {
+	config, err := clientcmd.BuildConfigFromFlags("", t.Env.Kubeconfig())
+	t.Expect(err).NotTo(HaveOccurred())
+	exempt := *t
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	exempt.Client, err = client.NewWithWatch(sandbox.Exempt(config), client.Options{Scheme: sandbox.Scheme, Mapper: t.Client.RESTMapper()})
+	t.Expect(err).NotTo(HaveOccurred())
+	return &exempt
+}
+
+// StartControlPlane creates that many Machines as a ControlPlaneMachineSet does, and waits until they run.
+func (t *T) StartControlPlane(count int) (machines []Machine) {
+	for i := range count {
+		obj := t.Worker(fmt.Sprint("-master-", i), MAPI)
+		obj.Labels[sandbox.RoleLabel], obj.Labels[sandbox.TypeLabel] = "master", "master"
+		obj.OwnerReferences = []metav1.OwnerReference{{
+			APIVersion: "machine.openshift.io/v1", Kind: "ControlPlaneMachineSet", Name: "cluster", UID: "cluster", Controller: new(true),
+		}}
+		t.Create(obj)
+		machines = append(machines, t.Machine(obj.Name))
+	}
+	t.await(func(g Gomega) {
+		for _, m := range machines {
+			g.Expect(m.MAPI().Status.Phase).To(HaveValue(Equal(mapiv1.PhaseRunning)))
+		}
+	})
+	return machines
 }

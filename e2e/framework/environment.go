@@ -11,8 +11,8 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/pkg/release"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // Environment is all that a spec without the label sandbox may know of the cluster.
@@ -58,7 +58,7 @@ type sandboxed struct{ sb *sandbox.Sandbox }
 func (e sandboxed) Client() client.WithWatch { return e.sb.Client }
 func (e sandboxed) Kubeconfig() string       { return e.sb.Kubeconfig }
 func (e sandboxed) Limits() release.Limits   { return e.sb.Limits() }
-func (e sandboxed) Patience() time.Duration  { return time.Minute }
+func (e sandboxed) Patience() time.Duration  { return Patience(time.Minute) }
 
 func (e sandboxed) WorkerSet(name string, replicas int32) *mapiv1.MachineSet {
 	return e.sb.WorkerSet(name, replicas)

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/pkg/release"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // Existing returns the Environment of a running cluster that has our controllers. Its sets are clones of the named one,

@@ -2,10 +2,13 @@ package framework
 
 import (
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -171,4 +174,28 @@ func (t *T) describe() (text string) {
 		text += "Warning " + warning + "\n"
 	}
 	return text
+}
+
+// Versions changes whenever one of the test's objects is written, created or deleted.
+func (t *T) Versions() map[string]string {
+	all := map[string]string{}
+	for _, obj := range append(t.Fleet(), t.Own(&corev1.EventList{})...) {
+		all[fmt.Sprintf("%T %s", obj, obj.GetName())] = obj.GetResourceVersion()
+	}
+	return all
+}
+
+// AwaitQuiet waits until the test's objects have not been written for a Moment, and returns their Versions.
+func (t *T) AwaitQuiet() (last map[string]string) {
+	t.Eventually(func() bool {
+		previous := last
+		last = t.Versions()
+		return maps.Equal(previous, last)
+	}).WithPolling(Moment).Should(BeTrue())
+	return last
+}
+
+// Matching returns the lines that match the regular expression.
+func Matching(lines []string, pattern string) []string {
+	return slices.DeleteFunc(lines, func(line string) bool { return !regexp.MustCompile(pattern).MatchString(line) })
 }

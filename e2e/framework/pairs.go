@@ -18,8 +18,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/anchor"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // Side is one of the two APIs.
@@ -30,6 +31,9 @@ const (
 	MAPI = mapi.MachineAPI
 	CAPI = mapi.ClusterAPI
 )
+
+// BothSides lists them.
+var BothSides = []Side{MAPI, CAPI}
 
 // Pair is a Set or a Machine. Its getters return the latest state seen; an object that does not exist has only its name.
 type Pair interface {
@@ -181,6 +185,14 @@ func Condition(p Pair, kind mapiv1.ConditionType) string {
 
 // Authority returns the pair's status.authoritativeAPI.
 func Authority(p Pair) Side { return mapi.StateOf(p.On(MAPI)).Authority }
+
+// Authorities returns that of each Machine.
+func Authorities(machines []Machine) []Side {
+	return lo.Map(machines, func(m Machine, _ int) Side { return Authority(m) })
+}
+
+// Anchor returns the Machine that keeps Cluster API's drains switched on.
+func (t *T) Anchor() *clusterv1.Machine { return t.Machine(anchor.Name).CAPI() }
 
 // pauseAcknowledged returns the status of a Cluster API object's Paused condition, or "".
 func pauseAcknowledged(obj client.Object) metav1.ConditionStatus {

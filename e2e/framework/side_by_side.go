@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/onsi/ginkgo/v2"
 	"github.com/onsi/ginkgo/v2/types"
@@ -23,6 +24,7 @@ const atOnce = 12
 type Cases struct {
 	env     *Environment
 	path    string // The texts of the containers being declared.
+	labels  ginkgo.Labels
 	mu      sync.Mutex
 	waiting []*testCase
 }
@@ -31,6 +33,8 @@ type testCase struct {
 	text    string
 	body    func(*T)
 	needs   []release.Feature
+	labels  ginkgo.Labels
+	took    time.Duration
 	done    chan struct{}
 	name    string
 	failure string
@@ -40,9 +44,14 @@ type testCase struct {
 func SideBySide(env *Environment, text string, declare func(*Cases), decorators ...any) bool {
 	return ginkgo.Describe(text, ginkgo.Offset(1), ginkgo.Ordered, ginkgo.ContinueOnFailure, decorators, func() {
 		cases := &Cases{env: env, path: text}
+		for _, decorator := range decorators {
+			if labels, areLabels := decorator.(ginkgo.Labels); areLabels {
+				cases.labels = append(cases.labels, labels...)
+			}
+		}
 		declare(cases)
 		ginkgo.BeforeAll(func() {
-			cases.waiting = slices.DeleteFunc(cases.waiting, func(c *testCase) bool { return !focused(c.text) || lacking(*env, c.needs) != "" })
+			cases.waiting = slices.DeleteFunc(cases.waiting, func(c *testCase) bool { return !c.chosen() || lacking(*env, c.needs) != "" })
 			ctx, cancel := context.WithCancel(context.Background())
 			var workers sync.WaitGroup
 			for range atOnce {
@@ -68,9 +77,18 @@ func (cs *Cases) Describe(text string, declare func(*Cases)) {
 
 // It declares a case. It is skipped on a release that lacks a feature which it needs.
 func (cs *Cases) It(text string, body func(*T), needs ...release.Feature) {
-	c := &testCase{text: cs.path + " " + text, body: body, needs: needs, done: make(chan struct{})}
+	cs.add(text, nil, body, needs)
+}
+
+// SlowIt is It for a case with the label Slow.
+func (cs *Cases) SlowIt(text string, body func(*T), needs ...release.Feature) {
+	cs.add(text, Slow, body, needs)
+}
+
+func (cs *Cases) add(text string, labels ginkgo.Labels, body func(*T), needs []release.Feature) {
+	c := &testCase{text: cs.path + " " + text, body: body, needs: needs, labels: slices.Concat(cs.labels, labels), done: make(chan struct{})}
 	cs.waiting = append(cs.waiting, c)
-	ginkgo.It(text, ginkgo.Offset(1), func(ctx ginkgo.SpecContext) {
+	ginkgo.It(text, ginkgo.Offset(2), labels, func(ctx ginkgo.SpecContext) {
 		if !focused(c.text) {
 			ginkgo.Skip("the focus does not match this case's own text")
 		}
@@ -80,6 +98,7 @@ func (cs *Cases) It(text string, body func(*T), needs ...release.Feature) {
 		case <-ctx.Done():
 			return
 		}
+		ginkgo.AddReportEntry("beside others, it took", c.took.Round(time.Second/10), ginkgo.ReportEntryVisibilityFailureOrVerbose)
 		if c.failure != "" {
 			mentioned.Store(ginkgo.CurrentSpecReport().FullText(), c.name)
 			ginkgo.Fail(c.failure)
@@ -110,6 +129,7 @@ func Try(ctx context.Context, env Environment, body func(*T)) string {
 
 func (c *testCase) run(ctx context.Context, env Environment) {
 	defer close(c.done)
+	defer func(start time.Time) { c.took = time.Since(start) }(time.Now())
 	fail := func(message string, skip ...int) {
 		c.failure += fmt.Sprintf("%s\n%s\n", types.NewCodeLocation(append(skip, 0)[0]+1), message)
 		runtime.Goexit()
@@ -130,6 +150,10 @@ func (c *testCase) run(ctx context.Context, env Environment) {
 		})
 		stages.Wait()
 	}
+}
+
+func (c *testCase) chosen() bool {
+	return focused(c.text) && c.labels.MatchesLabelFilter(ginkgo.GinkgoLabelFilter())
 }
 
 func focused(text string) bool {

@@ -1,49 +1,30 @@
-// Package incomplete has the specs that need a cluster with a part missing. They are kept apart from the e2e suite so
-// that only one sandbox runs at a time.
+// Package incomplete has the specs that need a cluster with a part missing. Each starts its own.
 package incomplete
 
 import (
 	"context"
 	"testing"
-	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
-func TestIncomplete(t *testing.T) {
-	log.SetLogger(logr.Discard())
-	klog.SetLogger(logr.Discard())
-	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(30 * time.Second)
-	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
-	RunSpecs(t, "incomplete clusters")
-}
+func TestIncomplete(t *testing.T) { f.RunSuite(t, "incomplete clusters") }
+
+var own *sandbox.Sandbox
+
+var _ = f.ShowLogsOnFailure(&own)
 
 var _ = Describe("An incomplete cluster", func() {
-	startOwn := func(ctx context.Context, options sandbox.Options) *sandbox.Sandbox {
-		own, err := sandbox.Start(ctx, options)
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(func() {
-			if CurrentSpecReport().Failed() {
-				GinkgoWriter.Print(own.LogTails(8))
-			}
-			own.Stop()
-		})
-		return own
-	}
 	expectComplaint := func(ctx context.Context, complaint string, processes ...*sandbox.Process) {
 		GinkgoHelper()
 		for _, p := range processes {
@@ -57,7 +38,7 @@ var _ = Describe("An incomplete cluster", func() {
 	}
 
 	It("without Cluster API runs Machines through mapi-machine, while sync and migrate name the missing CRDs", func(ctx SpecContext) {
-		own := startOwn(ctx, sandbox.Options{WithoutCAPI: true})
+		own = f.StartSandbox(ctx, "", sandbox.Options{WithoutCAPI: true})
 		set := own.WorkerSet("workers", 1)
 		Expect(own.Client.Create(ctx, set)).To(Succeed())
 		expectComplaint(ctx, "CRD machines.cluster.x-k8s.io is missing", own.Sync, own.Migrate)
@@ -70,13 +51,14 @@ var _ = Describe("An incomplete cluster", func() {
 	})
 
 	It("without the feature gate or the Infrastructure has each controller name them", func(ctx SpecContext) {
-		own := startOwn(ctx, sandbox.Options{APIServerOnly: true, WithoutCAPI: true, WithoutFeatureGate: true})
+		own = f.StartSandbox(ctx, "", sandbox.Options{APIServerOnly: true, WithoutCAPI: true, WithoutFeatureGate: true})
 		Expect(own.Client.Delete(ctx, &configv1.Infrastructure{ObjectMeta: metav1.ObjectMeta{Name: "cluster"}})).To(Succeed())
 		expectComplaint(ctx, `no field spec.authoritativeAPI.*Infrastructure \S*cluster\S* is missing`, own.Controllers()...)
 	})
 
 	It("whose Cluster API namespace is being deleted does not forward the deletion of a mirror", func(ctx SpecContext) {
-		t := f.New(f.InSandbox(startOwn(ctx, sandbox.Options{})))
+		own = f.StartSandbox(ctx, "", sandbox.Options{})
+		t := f.New(f.InSandbox(own))
 		machine := t.StartMachine(f.MAPI)
 		t.Delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: sandbox.CAPINamespace}})
 		t.Delete(machine.CAPI()) // As the namespace controller would.
@@ -86,7 +68,7 @@ var _ = Describe("An incomplete cluster", func() {
 	})
 
 	It("whose Cluster is deleted terminates nothing under MachineAPI, and sync and migrate name it", func(ctx SpecContext) {
-		own := startOwn(ctx, sandbox.Options{})
+		own = f.StartSandbox(ctx, "", sandbox.Options{})
 		t := f.New(f.InSandbox(own))
 		t.Create(t.Worker("-solo", f.MAPI), t.WorkerSet("-set", f.MAPI, 1))
 		t.Set(t.Name + "-set").AwaitMembers(1)

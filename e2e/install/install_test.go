@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -21,15 +22,26 @@ import (
 
 	"github.com/machine-handover/machine-handover/e2e/faults/proxy"
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/e2e/sandbox/openshift"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/plugin/doctor"
+	"github.com/machine-handover/machine-handover/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox/openshift"
 )
 
-var _ = Describe("Stock's stand-ins", func() {
+var _ = Describe("Stock's operators", func() {
+	It("register the webhooks that the sandbox does", func(ctx SpecContext) {
+		describe := func(kind, name string) []string {
+			const fields = `{.name} {.clientConfig.service.path}{.clientConfig.url} {.rules} {.failurePolicy}`
+			text := oc.Run(0, "get", kind+"webhookconfiguration", name, "-o", `jsonpath={range .webhooks[*]}`+fields+`{"\n"}{end}`).Stdout
+			return strings.Split(regexp.MustCompile(`https://[^/]+/*`).ReplaceAllString(text, "/"), "\n")
+		}
+		for _, kind := range []string{"mutating", "validating"} {
+			Expect(describe(kind, "machine-api-webhooks")).To(ConsistOf(describe(kind, "machine-api")))
+		}
+	})
+
 	It("put back what is changed without a takeover", func(ctx SpecContext) {
 		migration := "deployment/" + openshift.MigrationDeployment(sb.Release)
 		dropContainer := `[{"op":"remove","path":"/spec/template/spec/containers/1"}]`
@@ -66,6 +78,12 @@ var _ = Describe("oc handover install", func() {
 		oc.Feeding("y\n").Handover(0, "install", "--image", image)
 		Expect(holders(ctx)).To(HaveEach(stockcontrollers.Holder))
 		Expect(oc.Run(0, "set", "env", "deployment/machine-handover-mapi-machine", "--list").Stdout).To(ContainSubstring("NO_PROXY=.cluster.local"))
+		var remaining []string
+		for _, obj := range openshift.RemainingPolicies(sb.Release) {
+			remaining = append(remaining, obj.GetName())
+		}
+		bound := strings.Fields(oc.Run(0, "get", "validatingadmissionpolicybindings", "-l", "!app.kubernetes.io/part-of", "-o", "jsonpath={..policyName}").Stdout)
+		Expect(f.Matching(bound, `^[^.]*$`)).To(ConsistOf(slices.Compact(remaining)), "the policies that the other suites run under")
 		t := f.New(env)
 		set, members := t.StartSet(f.MAPI, 1)
 		handOverEachWay(t, set)
@@ -128,14 +146,13 @@ var _ = Describe("oc handover install", func() {
 			Skip("that script knew no release without capi-installer")
 		}
 		script, err := exec.CommandContext(ctx, "git", "-C", sb.Root, "show", "7c8b5cc:deploy/takeover.sh").Output()
-		if err != nil {
-			Skip("this checkout has no history")
-		}
+		Expect(err).NotTo(HaveOccurred(), "in a shallow clone, run git fetch --unshallow")
 		Expect(sb.Install(ctx)).To(Succeed())
 		take := exec.CommandContext(ctx, "bash", "-c", string(script), "takeover.sh", "take")
 		take.Env = append(sb.Environ(), "PATH="+sb.Tool("")+":"+os.Getenv("PATH"))
 		Expect(take.CombinedOutput()).To(ContainSubstring("Stock is stopped"))
 		Eventually(holders).WithContext(ctx).Should(HaveEach(stockcontrollers.Holder))
+		Expect(strings.Count(oc.Handover(0, "install", "--yes"), "done ")).To(Equal(2), "it knew all but the policies that stop restores")
 		Eventually(func() string { return f.Ended(oc.Start("handover", "doctor")).Stdout }).Should(And(ContainSubstring("it is complete"), HaveSuffix("No problem found.\n")))
 	})
 })
@@ -170,8 +187,12 @@ var _ = Describe("After a takeover,", Ordered, func() {
 	It("doctor finds all five controllers at work, and only reads", func() {
 		wire := throughProxy()
 		var methods []string
-		wire.onRequest = func(r proxy.Request) { methods = append(methods, r.Method) }
-		Expect(wire.oc.Handover(0, "doctor")).To(MatchRegexp(`(?s)takeover +it is complete.*sync .*migrate .*mapi-machine .*CAPI .*CAPA .*No problem found`))
+		wire.onRequest = func(r proxy.Request) {
+			if !strings.HasPrefix(r.Resource, "subjectaccessreviews") {
+				methods = append(methods, r.Method)
+			}
+		}
+		Expect(wire.oc.Handover(0, "doctor")).To(MatchRegexp(`(?s)takeover +it is complete.*sync .*migrate .*mapi-machine .*CAPI .*CAPA .*ok +drains .*No problem found`))
 		wire.mu.Lock()
 		defer wire.mu.Unlock()
 		Expect(methods).To(HaveEach(http.MethodGet))
@@ -185,6 +206,17 @@ var _ = Describe("After a takeover,", Ordered, func() {
 		Expect(problems(1)).To(ConsistOf(problem("CAPA", "is not running"), problem("migrate", "is not running: it is scaled to 0")))
 		Expect(sb.CAPA.Start(ctx)).To(Succeed())
 		install()
+	})
+
+	It("doctor names the rights that a drain lacks", func() {
+		if sb.Release != "5.0" {
+			Skip("Cluster API may do anything on this release")
+		}
+		oc.Run(0, "delete", "clusterrolebinding", "machine-handover-drain")
+		Eventually(func() string { return oc.Try("handover", "doctor").Stdout }).Should(HaveSuffix("1 problem.\n"))
+		Expect(problems(1)).To(ConsistOf(problem("drains", "capi-controllers may not list pods, .*create pods/eviction")))
+		install()
+		Eventually(func() int { return oc.Try("handover", "doctor").Code }).Should(BeZero())
 	})
 
 	It("doctor names one that runs and does not act, and what waits for it", func() {
@@ -209,10 +241,7 @@ var _ = Describe("After a takeover,", Ordered, func() {
 		Expect(problems(0)).To(BeEmpty())
 	})
 
-	It("none of our processes exits while the API server is away for a minute", func(ctx SpecContext) {
-		if !*slow {
-			Skip("make test-takeover runs this")
-		}
+	It("none of our processes exits while the API server is away for a minute", f.Slow, func(ctx SpecContext) {
 		before := running()
 		Expect(before).To(HaveLen(3))
 		sb.KillAPIServer()

@@ -1,7 +1,6 @@
 package install
 
 import (
-	"flag"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -12,7 +11,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/e2e/faults/proxy"
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // wire is a way to the cluster on which a spec sees the plugin's requests.
@@ -78,14 +77,7 @@ func (w *wire) killAfterEach(args ...string) (writes []string) {
 	return writes
 }
 
-var slow = flag.Bool("slow", false, "Also kill the plugin after each of its writes, and stop the API server, which takes seven minutes.")
-
-var _ = Describe("Killed", func() {
-	BeforeEach(func() {
-		if !*slow {
-			Skip("make test-takeover runs this")
-		}
-	})
+var _ = Describe("Killed", f.Slow, func() {
 	BeforeEach(giveBackAfterwards)
 	installArgs := []string{"install", "--image", image, "--yes"}
 

@@ -1,31 +1,26 @@
-// Package install tests install, uninstall and doctor on the release that RELEASE names, beside stand-ins for OpenShift's
-// own controllers whose operators restore what is changed.
+// Package install tests install, uninstall and doctor on the release that RELEASE names, beside Machine API's real
+// operator and stand-ins for the others, which all restore what is changed.
 package install
 
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/e2e/sandbox/openshift"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
+	"github.com/machine-handover/machine-handover/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox/openshift"
 )
 
 const (
@@ -40,35 +35,20 @@ var (
 	// original is stockState before anything was installed.
 	original string
 
-	stockLeases = append(stockcontrollers.LifecycleLeases(sandbox.MAPINamespace), stockcontrollers.MigrationLeases(sandbox.CAPINamespace)...)
+	stockLeases = stockcontrollers.Leases(sandbox.MAPINamespace, sandbox.CAPINamespace)
 )
 
-func TestInstall(t *testing.T) {
-	log.SetLogger(logr.Discard())
-	klog.SetLogger(logr.Discard())
-	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(time.Minute)
-	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
-	RunSpecs(t, "install")
-}
+func TestInstall(t *testing.T) { f.RunSuite(t, "install") }
 
 var _ = BeforeSuite(func(ctx SpecContext) {
-	root, err := sandbox.Root()
-	Expect(err).NotTo(HaveOccurred())
-	sb, err = sandbox.Start(ctx, sandbox.Options{Dir: filepath.Join(root, ".sandbox", "install"), Stock: true})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(sb.Stop)
+	sb = f.StartSandbox(ctx, "install", sandbox.Options{Stock: true})
 	env, oc.Kubeconfig = f.InSandbox(sb), sb.Kubeconfig
 	oc.Run(0, "patch", "clusterversion/version", "--type=merge", "-p",
 		`{"spec":{"overrides":[{"group":"apps","kind":"Deployment","namespace":"elsewhere","name":"other","unmanaged":true}]}}`)
 	original = stockState()
 })
 
-var _ = JustAfterEach(func() {
-	if sb != nil && CurrentSpecReport().Failed() {
-		GinkgoWriter.Print(sb.LogTails(6, f.Mentioned()...))
-	}
-})
+var _ = f.ShowLogsOnFailure(&sb)
 
 func install(args ...string) string {
 	GinkgoHelper()
@@ -84,8 +64,8 @@ func stockState() string {
 	listed.Quiet = true
 	text := listed.Run(0, "get", kinds, "--all-namespaces", "-o", `jsonpath={range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name} {.metadata.uid} `+
 		`{.metadata.labels} {.metadata.annotations} {.spec} {.data}{"\n"}{end}`).Stdout
-	// The revision counts rollouts, and the history is meant to stay.
-	return regexp.MustCompile(`"deployment.kubernetes.io/revision":"\d+"|ConfigMap \S+/machine-handover-history .*\n`).ReplaceAllString(text, "")
+	// The revision counts rollouts. The history is meant to stay, and so is what drains need.
+	return regexp.MustCompile(`"deployment.kubernetes.io/revision":"\d+"|ConfigMap \S+/machine-handover-history .*\n|.*/machine-handover-(drain|anchor) .*\n`).ReplaceAllString(text, "")
 }
 
 // expectGivenBack also waits for stock's controllers to lead again.
@@ -95,7 +75,7 @@ func expectGivenBack(ctx context.Context) {
 	Eventually(stockState).Should(BeComparableTo(original))
 	Eventually(holders).WithContext(ctx).Should(HaveEach(Not(BeElementOf("", stockcontrollers.Holder))))
 	Expect(running()).To(BeEmpty())
-	Expect(oc.Run(0, "get", "leases", "-n", sandbox.MAPINamespace, "-o", "name").Stdout).NotTo(MatchRegexp(`/machine`))
+	Expect(oc.Run(0, "get", "leases", "--field-selector", "metadata.name!=machine-api-operator", "-o", "name").Stdout).NotTo(MatchRegexp(`/machine`))
 }
 
 // giveBackAfterwards leaves stock in charge for the next spec, whatever becomes of this one.

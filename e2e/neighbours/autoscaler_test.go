@@ -10,9 +10,9 @@ import (
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 const (
@@ -21,8 +21,8 @@ const (
 )
 
 func autoscalerCases(c *f.Cases) {
-	for _, setSide := range bothSides {
-		for _, memberSide := range bothSides {
+	for _, setSide := range f.BothSides {
+		for _, memberSide := range f.BothSides {
 			c.It(fmt.Sprintf("scales a set under %s from zero, up, and down by a drained member under %s", setSide, memberSide), func(t *f.T) {
 				autoscalers, err := f.Autoscalers(sb)
 				t.Expect(err).NotTo(HaveOccurred())
@@ -114,7 +114,13 @@ func autoscalerCases(c *f.Cases) {
 		t.Patch(returning.CAPI(), `{"spec":{"template":{"spec":{"deletion":{"nodeDrainTimeoutSeconds":60}}}}}`)
 		t.Request(f.MAPI, returning)
 		t.AwaitCondition(returning, mapi.HandoverCondition, "^False Refused")
+		returning.Scale(f.CAPI, 1)
+		t.Until(func(g Gomega) { g.Expect(returning.Replicas()).To(HaveEach(BeEquivalentTo(1))) })
 		t.Eventually(autoscalers[0].ScaleUp).WithArguments(t.Ctx, returning.Name).Should(Succeed())
-		t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 1}))
+		t.Until(func(g Gomega) {
+			g.Expect(returning.Replicas()).To(HaveEach(BeEquivalentTo(2)))
+			g.Expect(t.Own(&mapiv1.MachineList{})).To(And(HaveLen(2), HaveEach(HaveField("Status.NodeRef", Not(BeNil())))), "what a health check sees")
+		})
+		t.Expect(t.EC2()).To(Equal(f.Tally{Launched: 2}))
 	})
 }

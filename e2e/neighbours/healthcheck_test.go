@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,9 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/e2e/sandbox/openshift"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // sick is a Node condition that nothing else sets.
@@ -51,8 +50,8 @@ func expectReplaced(t *f.T, set f.Set, m f.Machine, replicas, nth int) []f.Machi
 	return members
 }
 
-var _ = f.SideBySide(&env, "OpenShift's machine-healthcheck", func(c *f.Cases) {
-	for _, source := range bothSides {
+func healthCheckCases(c *f.Cases) {
+	for _, source := range f.BothSides {
 		target := mapi.Other(source)
 		c.It(fmt.Sprintf("replaces a sick Node once before, during and after a handover to %s", target), func(t *f.T) {
 			set, members := t.StartSet(source, 1)
@@ -97,12 +96,11 @@ var _ = f.SideBySide(&env, "OpenShift's machine-healthcheck", func(c *f.Cases) {
 		t.Patch(members[0].AWS(), `{"metadata":{"annotations":{"e2e":"look now, not at the next resync"}}}`)
 		expectReplaced(t, set, members[0], 1, 1)
 	})
-}, needsHealthCheck)
+}
 
-var needsHealthCheck = Label("healthcheck")
+const noHealthChecks = "openshift-cluster-api-deny-unsupported-resources"
 
-var _ = It("retire leaves a set its repair, or says that the cluster does not allow that", func() {
-	t := f.New(env)
+func repairAfterRetire(t *f.T) {
 	var sets []f.Set
 	for _, suffix := range []string{"-a", "-b", "-kept"} {
 		obj := t.WorkerSet(suffix, f.CAPI, 1)
@@ -116,17 +114,20 @@ var _ = It("retire leaves a set its repair, or says that the cluster does not al
 	patient := sets[1].Members()[0]
 	node := patient.Node()
 
-	oc := f.Shell{Kubeconfig: sb.Kubeconfig}
-	plan := oc.Handover(0, "retire", sets[0].Name, "--dry-run")
+	oc := f.Shell{Kubeconfig: sb.Kubeconfig}.Within(t)
+	plan := func() string { return oc.Handover(0, "retire", sets[0].Name, "--dry-run") }
 	successor := func() *clusterv1.MachineHealthCheck {
 		return f.Get(t, sandbox.CAPINamespace, t.Name+"-retired", &clusterv1.MachineHealthCheck{})
 	}
-	if len(openshift.UnsupportedKindsPolicy(sb.Release)) > 0 {
-		Expect(plan).To(MatchRegexp("will lose its repair.*" + t.Name + ".*deny-unsupported-resources"))
-		return
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: noHealthChecks}}
+	if sb.Release == "5.0" {
+		t.Expect(plan()).To(MatchRegexp("will lose its repair.*" + t.Name + ".*" + noHealthChecks))
+		// From here on it is as on the older releases.
+		t.Patch(binding, `{"spec":{"policyName":"none"}}`)
+		defer t.Patch(binding, `{"spec":{"policyName":%q}}`, noHealthChecks)
 	}
-	Expect(plan).To(And(ContainSubstring(t.Name+"-retired"), Not(ContainSubstring("lose its repair"))))
-	Expect(f.Exists(successor())).To(BeFalse())
+	t.Eventually(plan).Should(And(ContainSubstring(t.Name+"-retired"), Not(ContainSubstring("lose its repair"))))
+	t.Expect(f.Exists(successor())).To(BeFalse())
 
 	oc.Handover(0, "retire", sets[0].Name, "--yes")
 	oc.Handover(0, "retire", sets[1].Name, "--yes")
@@ -135,4 +136,4 @@ var _ = It("retire leaves a set its repair, or says that the cluster does not al
 	t.AwaitGone(patient)
 	t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 4, Terminated: 1}))
 	t.ExpectEC2(4, 1)
-})
+}

@@ -5,14 +5,16 @@ import (
 
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 func hookCases(c *f.Cases) {
-	for _, side := range bothSides {
-		for _, deleted := range bothSides {
+	for _, side := range f.BothSides {
+		for _, deleted := range f.BothSides {
 			c.It(fmt.Sprintf("holds and releases a Machine under %s whose %s copy is deleted", side, deleted), func(t *f.T) {
 				owner, machine := as(t, sandbox.HookOwnerUser), t.StartMachine(f.MAPI)
 				if side == f.CAPI {
@@ -46,6 +48,27 @@ func hookCases(c *f.Cases) {
 			})
 		}
 	}
+
+	c.It("releases its own hook from a deleting Machine that has since got another, which Machine API's webhook keeps off the mirror", func(t *f.T) {
+		const late = clusterv1.PreTerminateDeleteHookAnnotationPrefix + "/late"
+		owner, machine := as(t, sandbox.HookOwnerUser), t.StartMachine(f.MAPI)
+		t.Patch(machine.MAPI(), `{"spec":{"lifecycleHooks":{"preTerminate":[{"name":"backup","owner":"backup-operator"}]}}}`)
+		t.HandOver(f.CAPI, machine)
+		t.Delete(machine.CAPI())
+		t.Until(func(g Gomega) { g.Expect(machine.MAPI().DeletionTimestamp).NotTo(BeNil()) })
+		t.Expect(t.Client.Patch(t.Ctx, machine.MAPI(), f.MergePatch(`{"spec":{"lifecycleHooks":{"preDrain":[{"name":"more","owner":"e2e"}]}}}`))).
+			To(MatchError(ContainSubstring("admission webhook")))
+
+		t.Patch(machine.CAPI(), `{"metadata":{"annotations":{%q:"e2e"},"labels":{"with":"it"}}}`, late)
+		t.Until(func(g Gomega) { g.Expect(machine.MAPI().Labels).To(HaveKey("with")) })
+		update(owner, machine.MAPI(), func(m *mapiv1.Machine) { m.Spec.LifecycleHooks.PreTerminate = nil })
+		t.Until(func(g Gomega) { g.Expect(machine.CAPI().Annotations).NotTo(ContainElement("backup-operator")) })
+		t.ExpectDeletionHeld(1)
+		t.Expect(f.Condition(machine, mapi.SynchronizedCondition)).NotTo(HavePrefix("False"))
+		t.Patch(machine.CAPI(), `{"metadata":{"annotations":{%q:null}}}`, late)
+		t.AwaitGone(machine)
+		expectNoLostEdit(t)
+	})
 
 	c.It("releases a member from a hook that is in its moved set's template", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1, func(s *mapiv1.MachineSet) {

@@ -1,69 +1,32 @@
-// Package neighbours shows that the programs which work on Machines beside ours do not notice a handover. Each acts
-// under its own ServiceAccount, with the policies on.
+// Package neighbours shows promise 6: the programs which work on Machines beside ours do not notice a handover. Each
+// acts under its own ServiceAccount, with the policies on.
 package neighbours
 
 import (
-	"flag"
-	"path/filepath"
+	"context"
 	"slices"
 	"testing"
 
-	"github.com/go-logr/logr"
-	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/e2e/sandbox/openshift"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
-
-var withHealthCheck = flag.Bool("healthcheck", false, "Also run OpenShift's machine-healthcheck. make test-neighbours builds it.")
 
 var (
 	sb  *sandbox.Sandbox
 	env f.Environment
-
-	bothSides = []f.Side{f.MAPI, f.CAPI}
 )
 
-func TestNeighbours(t *testing.T) {
-	log.SetLogger(logr.Discard())
-	klog.SetLogger(logr.Discard())
-	RegisterFailHandler(Fail)
-	suite, reporter := GinkgoConfiguration()
-	if !*withHealthCheck {
-		suite.LabelFilter = "!" + needsHealthCheck[0]
-	}
-	RunSpecs(t, "neighbours", suite, reporter)
-}
+func TestNeighbours(t *testing.T) { f.RunSuite(t, "neighbours") }
 
-var _ = BeforeSuite(func(ctx SpecContext) {
-	root, err := sandbox.Root()
-	Expect(err).NotTo(HaveOccurred())
-	sb, err = sandbox.Start(ctx, sandbox.Options{Dir: filepath.Join(root, ".sandbox", "neighbours")})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(sb.Stop)
-	DeferCleanup(func() { Expect(sb.Forbidden()).To(BeEmpty()) })
-	env = f.InSandbox(sb)
-	for _, obj := range openshift.UnsupportedKindsPolicy(sb.Release) {
-		Expect(sb.Client.Create(ctx, obj)).To(Succeed())
-	}
-	if *withHealthCheck {
-		Expect(sb.StartHealthCheck(ctx)).To(Succeed())
-	}
-
-	// Cluster API skips the drain and its hooks unless it knows a control-plane Machine.
-	t := f.New(env)
-	master := t.Worker("", f.MAPI)
-	master.Labels[sandbox.RoleLabel] = "master"
-	t.Create(master)
-	t.Until(func(g Gomega) { f.Running(g, t.Machine(master.Name)) })
-})
+var _ = f.ShareCluster("neighbours", &env, &sb, func(ctx context.Context) { Expect(sb.StartHealthCheck(ctx)).To(Succeed()) })
 
 var _ = f.SideBySide(&env, "Across a handover,", func(c *f.Cases) {
+	c.It("and with no control-plane Machine, a member "+orderly, deleteMovedMember)
+	c.It("retire says where the cluster allows a set no repair, and elsewhere leaves it one", repairAfterRetire)
+	c.Describe("OpenShift's machine-healthcheck", healthCheckCases)
 	c.Describe("the autoscaler", autoscalerCases)
 	c.Describe("a hook's owner", hookCases)
 	c.Describe("a Node", nodeCases)

@@ -15,13 +15,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 	"github.com/machine-handover/machine-handover/pkg/release"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 func tainted(set *mapiv1.MachineSet) *mapiv1.MachineSet {
@@ -37,7 +37,7 @@ var _ = DescribeTableSubtree("The schemas of OpenShift", Ordered, ContinueOnFail
 		strict client.Client
 	)
 	BeforeAll(func(ctx SpecContext) {
-		sb = start(ctx, sandbox.Options{Release: name, APIServerOnly: true})
+		sb = f.StartSandbox(ctx, "", sandbox.Options{Release: name, APIServerOnly: true})
 		strict = client.WithFieldValidation(sb.Client, metav1.FieldValidationStrict)
 	})
 

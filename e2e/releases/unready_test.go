@@ -9,9 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/e2e/sandbox/openshift"
 	"github.com/machine-handover/machine-handover/internal/plugin/takeover"
+	"github.com/machine-handover/machine-handover/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox/openshift"
 )
 
 const image = "registry.example.com/machine-handover:v1"
@@ -22,7 +22,7 @@ var _ = Describe("On OpenShift 4.20 with the feature gate on", Ordered, Continue
 		oc f.Shell
 	)
 	BeforeAll(func(ctx SpecContext) {
-		sb = start(ctx, sandbox.Options{Release: sandbox.TooOld, APIServerOnly: true})
+		sb = f.StartSandbox(ctx, "", sandbox.Options{Release: sandbox.TooOld, APIServerOnly: true})
 		oc.Kubeconfig = sb.Kubeconfig
 		Expect(sb.Client.Create(ctx, sb.WorkerSet("workers", 0))).To(Succeed())
 	})
@@ -51,7 +51,7 @@ var _ = Describe("Before the feature gate is on", Ordered, ContinueOnFailure, fu
 		oc f.Shell
 	)
 	BeforeAll(func(ctx SpecContext) {
-		sb = start(ctx, sandbox.Options{Release: "4.21", APIServerOnly: true, WithoutCAPI: true, WithoutFeatureGate: true})
+		sb = f.StartSandbox(ctx, "", sandbox.Options{Release: "4.21", APIServerOnly: true, WithoutCAPI: true, WithoutFeatureGate: true})
 		oc.Kubeconfig = sb.Kubeconfig
 		Expect(sb.Client.Create(ctx, tainted(sb.WorkerSet("gpu", 0)))).To(Succeed())
 		Expect(sb.Client.Create(ctx, openshift.Deployment(sandbox.MAPINamespace, "machine-api-operator", "", "operator"))).To(Succeed())

@@ -15,7 +15,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
+	"github.com/machine-handover/machine-handover/sandbox/ec2proxy"
 )
 
 // outcome is what must be the same in both copies: every field of each instance and each Node, by its path.

@@ -7,32 +7,27 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"sync"
 	"testing"
 
-	"github.com/go-logr/logr"
 	"github.com/google/go-cmp/cmp"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // atOnce is how many seeds run side by side.
 const atOnce = 8
 
 var (
-	firstSeed   = flag.Uint64("first-seed", 1, "The first seed.")
-	seedCount   = flag.Uint64("seeds", 4, "How many seeds to run.")
-	shrinking   = flag.Bool("shrink", true, "Shorten the script of the first seed that fails.")
-	controllers = flag.String("controllers", "", "A directory with other builds of the controllers.")
+	firstSeed = flag.Uint64("first-seed", 1, "The first seed.")
+	seedCount = flag.Uint64("seeds", 4, "How many seeds to run.")
+	shrinking = flag.Bool("shrink", true, "Shorten the script of the first seed that fails.")
 )
 
 var (
@@ -43,28 +38,10 @@ var (
 	hookOwner   client.Client
 )
 
-func TestTwins(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it needs a sandbox")
-	}
-	log.SetLogger(logr.Discard())
-	klog.SetLogger(logr.Discard())
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "twins")
-}
+func TestTwins(t *testing.T) { f.RunSuite(t, "twins") }
 
-var _ = BeforeSuite(func(ctx SpecContext) {
-	root, err := sandbox.Root()
-	Expect(err).NotTo(HaveOccurred())
-	sb, err = sandbox.Start(ctx, sandbox.Options{Dir: filepath.Join(root, ".sandbox", "twins"), Prepare: func(_ *sandbox.Sandbox, p *sandbox.Process) error {
-		if *controllers != "" {
-			p.Path = filepath.Join(*controllers, p.Name)
-		}
-		return nil
-	}})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(sb.Stop)
-	env = f.InSandbox(sb)
+var _ = f.ShareCluster("twins", &env, &sb, func(context.Context) {
+	var err error
 	autoscalers, err = f.Autoscalers(sb)
 	Expect(err).NotTo(HaveOccurred())
 	hookOwner, err = sb.As(sandbox.HookOwnerUser)
@@ -125,5 +102,4 @@ var _ = It("Twin fleets end the same", func(ctx SpecContext) {
 	}
 	Expect(failed).To(BeEmpty(), "run one again with make twins FIRST_SEED=n SEEDS=1")
 	Expect(total[mapi.ReasonCompleted]).To(BeNumerically(">", 0))
-	Expect(sb.Forbidden()).To(BeEmpty())
 })

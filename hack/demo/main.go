@@ -16,9 +16,9 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/machine-handover/machine-handover/e2e/sandbox"
-	"github.com/machine-handover/machine-handover/e2e/sandbox/ec2proxy"
 	"github.com/machine-handover/machine-handover/pkg/lease"
+	"github.com/machine-handover/machine-handover/sandbox"
+	"github.com/machine-handover/machine-handover/sandbox/ec2proxy"
 )
 
 const (

@@ -4,13 +4,10 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 
 release = VERSION='$(VERSION)' hack/release.sh
 
-.PHONY: image test-image dist test-alerts
+.PHONY: image dist test-alerts
 
 image: ## Build the controllers' image as IMAGE, with podman, docker or buildah
 	$(release) image '$(IMAGE)' '$(IMAGE_ARCH)'
-
-test-image: image ## Build the image, and run each program in it
-	$(release) test-image '$(IMAGE)'
 
 dist: ## Build the plugin's archives for PLATFORMS into dist/, with checksums
 	$(release) dist $(PLATFORMS)

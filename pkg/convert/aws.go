@@ -141,16 +141,16 @@ type awsScope struct {
 func (s awsScope) decode(raw []byte) *mapiv1.AWSMachineProviderConfig {
 	path := strings.TrimSuffix(s.root, ".")
 	if len(raw) == 0 || string(raw) == "null" {
-		s.reject(CodeInvalidProviderSpec, path, "it is absent", "add an "+awsConfigKind)
+		s.block(CodeInvalidProviderSpec, path, "it is absent", "add an "+awsConfigKind)
 		return nil
 	}
 	config, strays, err := decodeLeniently[mapiv1.AWSMachineProviderConfig](raw)
 	if config.Kind != "" && config.Kind != awsConfigKind {
-		s.reject(CodeInvalidProviderSpec, s.root+"kind", fmt.Sprintf("%s is not for AWS", config.Kind), "leave it to Machine API")
+		s.block(CodeInvalidProviderSpec, s.root+"kind", fmt.Sprintf("%s is not for AWS", config.Kind), "leave it to Machine API")
 		return nil
 	}
 	if err != nil {
-		s.reject(CodeInvalidProviderSpec, path, "Machine API cannot read it: "+err.Error(), "correct the value")
+		s.block(CodeInvalidProviderSpec, path, "Machine API cannot read it: "+err.Error(), "correct the value")
 		return nil
 	}
 	s.reportStrays(s.root, strays)

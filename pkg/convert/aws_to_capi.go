@@ -97,7 +97,7 @@ func (s awsScope) amiToCAPI(ami mapiv1.AWSResourceReference) awsv1.AMIReference 
 
 func (s awsScope) instanceTypeToCAPI(instanceType string) string {
 	if len(instanceType) < 2 {
-		s.reject(CodeMissingField, s.root+"instanceType", "Cluster API has no default instance type", "name one, such as m6i.xlarge")
+		s.block(CodeMissingField, s.root+"instanceType", "Cluster API has no default instance type", "name one, such as m6i.xlarge")
 	}
 	return instanceType
 }
@@ -165,7 +165,7 @@ func (s awsScope) checkIdentity() {
 
 func (s awsScope) checkEndpoints() {
 	for i, endpoint := range lo.FromPtr(s.Status).ServiceEndpoints {
-		if endpoint.Name == "ec2" && !s.controlPlane {
+		if endpoint.Name == "ec2" {
 			s.warn(CodeEndpointIgnored, item("Infrastructure.status.platformStatus.aws.serviceEndpoints", i),
 				"CAPA calls the region's usual EC2 endpoint, not "+endpoint.URL,
 				"unless the cluster may reach that one, leave this object to Machine API")

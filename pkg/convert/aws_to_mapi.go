@@ -21,7 +21,7 @@ func (a AWS) toMAPI(generic *scope, from *capiForm, into *mapiForm) {
 	}
 	spec := awsSpecOf(from.Infra)
 	if spec == nil {
-		s.reject(CodeInvalidProviderSpec, s.path("spec.infrastructureRef"), "it leads to nothing", "refer to an object that exists")
+		s.block(CodeInvalidProviderSpec, s.path("spec.infrastructureRef"), "it leads to nothing", "refer to an object that exists")
 		return
 	}
 	s.checkIdentity()

@@ -72,9 +72,6 @@ func (c *Converter) Within(limits release.Limits) *Converter {
 
 // MachineToCAPI converts a Machine API Machine. Of the status it fills in only the instance's state, which Machine API
 // keeps in an annotation.
-//
-// A control-plane Machine is never handed over, but Cluster API drains no Node unless it has a copy of one. So what
-// would block any other Machine is left out of this one, with a Warning.
 func (c *Converter) MachineToCAPI(from *mapiv1.Machine) (Machine, Findings) {
 	s := c.scopeOfMAPIMachine(from)
 	form := carry(s, towardsCAPI, readMAPIMachine(from), from.Annotations)

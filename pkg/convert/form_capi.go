@@ -76,7 +76,7 @@ func (s *scope) readCAPI(m metadata, spec *clusterv1.MachineSpec, infra Object) 
 	form.Labels[clusterv1.ClusterNameLabel] = spec.ClusterName
 	if !s.platform.readInfra(s, infra, form) {
 		kind := s.platform.newInfra(s.isSet).GetObjectKind().GroupVersionKind().Kind
-		s.reject(CodeInvalidProviderSpec, s.path("spec.infrastructureRef"), "it does not lead to an "+kind, "refer to an "+kind+" that exists")
+		s.block(CodeInvalidProviderSpec, s.path("spec.infrastructureRef"), "it does not lead to an "+kind, "refer to an "+kind+" that exists")
 		return form
 	}
 

@@ -39,17 +39,12 @@ func TestASettingIsBlockedUntilTheReleaseThatItsFindingNames(t *testing.T) {
 	}
 }
 
-func TestARunningInstanceWithIPv6MetadataIsBlockedUnlessItIsOfTheControlPlane(t *testing.T) {
+func TestARunningInstanceWithIPv6MetadataIsBlocked(t *testing.T) {
 	g, machine := NewWithT(t), cases.Case{}.MAPIMachine()
 	machine.Spec.ProviderID = new("aws:///us-east-1a/i-1")
 	machine.Annotations = map[string]string{keys.MetadataOptionsAnnotation: keys.MetadataOptions{HTTPProtocolIPv6: "enabled"}.String()}
 	_, findings := on(t, cases.Case{}, "4.21").MachineToCAPI(machine)
 	g.Expect(findings.Blockers()).To(ConsistOf(HaveField("Path", ContainSubstring(keys.MetadataOptionsAnnotation))))
-
-	machine.Labels["machine.openshift.io/cluster-api-machine-role"] = "master"
-	converted, findings := on(t, cases.Case{}, "4.21").MachineToCAPI(machine)
-	g.Expect(findings).To(ConsistOf(HaveField("Severity", convert.Warning)))
-	g.Expect(converted.Infra.(*awsv1.AWSMachine).Spec.InstanceMetadataOptions.HTTPProtocolIPv6).To(BeEmpty())
 }
 
 func TestAnUpgradeChangesNoTemplateNameNoAnnotationAndNoWayBack(t *testing.T) {

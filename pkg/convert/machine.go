@@ -85,7 +85,7 @@ func (s *scope) reportCAPIOnly(spec *clusterv1.MachineSpec) {
 
 func (s *scope) checkClusterName(path, name string) {
 	if name != s.cluster.Name {
-		s.reject(CodeClusterMismatch, path, fmt.Sprintf("it belongs to Cluster %q, and Machine API manages only %q", name, s.cluster.Name), "leave it to Cluster API")
+		s.block(CodeClusterMismatch, path, fmt.Sprintf("it belongs to Cluster %q, and Machine API manages only %q", name, s.cluster.Name), "leave it to Cluster API")
 	}
 }
 

@@ -43,7 +43,7 @@ func carry[Source, Target any](s *scope, d direction[Source, Target], source *So
 	}
 	data, err := difference(d.back(s.aside(), target), source)
 	if err != nil {
-		s.reject(CodeInvalidProviderSpec, "spec", "it cannot be encoded: "+err.Error(), "correct the spec")
+		s.block(CodeInvalidProviderSpec, "spec", "it cannot be encoded: "+err.Error(), "correct the spec")
 	}
 	return converted[Target]{target, data}
 }

@@ -64,19 +64,9 @@ func (s *scope) warn(code Code, path, message, wayOut string) {
 // noEffect reports a value that is only kept for the way back.
 func (s *scope) noEffect(path, why string) { s.warn(CodeNoEffect, path, why, "remove it") }
 
-// reject reports a fault that leaves no result worth storing.
-func (s *scope) reject(code Code, path, message, wayOut string) {
-	s.findings = append(s.findings, Finding{Blocker, code, path, message, wayOut})
-}
-
-// block reports a value that does not convert. The caller leaves it out, so that a control-plane Machine's result is
-// still one that the webhooks accept.
+// block reports a value that does not convert.
 func (s *scope) block(code Code, path, message, wayOut string) {
-	if s.controlPlane {
-		s.warn(code, path, message, wayOut)
-	} else {
-		s.reject(code, path, message, wayOut)
-	}
+	s.findings = append(s.findings, Finding{Blocker, code, path, message, wayOut})
 }
 
 // blockLaunch reports a value with which the target cannot launch. That is no harm to a Machine that has its instance.

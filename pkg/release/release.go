@@ -37,7 +37,8 @@ const (
 	ManyAddresses
 	// Taints are those of Cluster API's Machine. 4.22 has the field, but its webhook denies any value.
 	Taints
-	// SelectorStatus is status.labelSelector of Machine API's MachineSet.
+	// SelectorStatus is status.labelSelector of Machine API's MachineSet. Patch releases of 4.21 and 4.22 have had it
+	// since June 2026, which only the schema shows: Of goes by a release's first version.
 	SelectorStatus
 	// MetadataIPv6 is an AWSMachine's instanceMetadataOptions.httpProtocolIpv6.
 	MetadataIPv6

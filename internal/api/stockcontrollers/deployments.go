@@ -61,9 +61,17 @@ func Stopped(ctx context.Context, reader client.Reader, namespace string) error 
 		return fmt.Errorf("looking for OpenShift's own controllers: %w", err)
 	}
 	for _, d := range deployments.Items {
-		if rivals := Rivals(d.Spec.Template.Spec.Containers); len(rivals) > 0 && ptr.Deref(d.Spec.Replicas, 1) > 0 {
+		if rivals := RivalsIn(&d); len(rivals) > 0 {
 			return fmt.Errorf("the Deployment %s/%s still runs OpenShift's own %s: take over with oc handover install", d.Namespace, d.Name, strings.Join(rivals, ", "))
 		}
 	}
 	return nil
+}
+
+// RivalsIn is Rivals for those that a Deployment would run.
+func RivalsIn(d *appsv1.Deployment) []string {
+	if ptr.Deref(d.Spec.Replicas, 1) == 0 {
+		return nil
+	}
+	return Rivals(d.Spec.Template.Spec.Containers)
 }

@@ -18,3 +18,8 @@ func LifecycleLeases(mapiNamespace string) []types.NamespacedName {
 func MigrationLeases(capiNamespace string) []types.NamespacedName {
 	return []types.NamespacedName{{Namespace: capiNamespace, Name: "machine-api-migration-leader"}}
 }
+
+// Leases names all of them.
+func Leases(mapiNamespace, capiNamespace string) []types.NamespacedName {
+	return append(LifecycleLeases(mapiNamespace), MigrationLeases(capiNamespace)...)
+}

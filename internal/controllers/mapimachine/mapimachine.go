@@ -42,14 +42,16 @@ func (c *Controllers) BindFlags(flags *flag.FlagSet) {
 		time.ParseDuration, time.Second, 1, period)
 }
 
-// ConfigureCache keeps little of each Node, and one ConfigMap.
-func ConfigureCache(options *cache.Options) {
+// ConfigureCache keeps little of each Node, and two ConfigMaps.
+func ConfigureCache(options *cache.Options, mapiNamespace string) {
+	named := func(name string) cache.Config {
+		return cache.Config{FieldSelector: fields.OneTermEqualSelector("metadata.name", name)}
+	}
 	options.ByObject = map[client.Object]cache.ByObject{
 		&corev1.Node{}: {Transform: nodes.Strip},
-		&corev1.ConfigMap{}: {
-			Namespaces: map[string]cache.Config{cloud.CloudConfig.Namespace: {}},
-			Field:      fields.OneTermEqualSelector("metadata.name", cloud.CloudConfig.Name),
-		},
+		&corev1.ConfigMap{}: {Namespaces: map[string]cache.Config{
+			cloud.CloudConfig.Namespace: named(cloud.CloudConfig.Name), mapiNamespace: named(cloud.TrustedCAName),
+		}},
 	}
 }
 

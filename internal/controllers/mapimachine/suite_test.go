@@ -99,7 +99,7 @@ func startControllers(ctx context.Context, config *rest.Config, running *sync.Wa
 	controllers.BindFlags(flags)
 	options := ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}}
 	options.Controller.MaxConcurrentReconciles = 4
-	mapimachine.ConfigureCache(&options.Cache)
+	mapimachine.ConfigureCache(&options.Cache, namespace)
 	mgr, err := ctrl.NewManager(config, options)
 	if err != nil {
 		return err

@@ -9,14 +9,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
-	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
 
@@ -31,8 +29,7 @@ type decider struct {
 	*reconciler
 	request *request
 	// again is when the pair needs another look, if no event comes first.
-	again          time.Duration
-	noControlPlane *bool
+	again time.Duration
 	// yielding is set while a set keeps its Lease and its slot for after its members.
 	yielding bool
 }
@@ -146,18 +143,8 @@ func (d *decider) prepare(ctx context.Context, p *pair.Pair) (handover.Attempt, 
 	}
 
 	if p.Kind == pair.MachineSet && p.Members == nil {
-		if err := p.ReadIndexedMembers(ctx, d.driver.Client); err != nil {
-			return attempt, err
-		}
+		return attempt, p.ReadIndexedMembers(ctx, d.driver.Client)
 	}
-	if d.noControlPlane == nil {
-		var found clusterv1.MachineList
-		if err := d.driver.Client.List(ctx, &found, client.MatchingFields{pairwatch.ControlPlaneIndex: "true"}, client.UnsafeDisableDeepCopy); err != nil {
-			return attempt, err
-		}
-		d.noControlPlane = new(len(found.Items) == 0)
-	}
-	attempt.NoControlPlane = *d.noControlPlane
 	return attempt, nil
 }
 

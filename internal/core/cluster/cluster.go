@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/core/anchor"
 	"github.com/machine-handover/machine-handover/internal/core/platform"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 	"github.com/machine-handover/machine-handover/pkg/release"
@@ -55,6 +56,8 @@ type Facts struct {
 	PlatformStatus *configv1.PlatformStatus
 	// Cluster is nil if it, or Cluster API, does not exist.
 	Cluster *clusterv1.Cluster
+	// Anchored is set while the anchor keeps Cluster API's drains switched on.
+	Anchored bool
 
 	readFailure *atomic.Pointer[error]
 	revision    string
@@ -107,7 +110,12 @@ func (s Source) Load(ctx context.Context) (*Facts, error) {
 	if known.Infra, err = optional(ctx, s.Reader, key, provider.Cluster.New()); err != nil {
 		return nil, err
 	}
+	anchorMachine, err := optional(ctx, s.Reader, client.ObjectKey{Namespace: s.CAPINamespace, Name: anchor.Name}, &clusterv1.Machine{})
+	if err != nil {
+		return nil, err
+	}
 	facts := s.Facts(key.Name, known)
+	facts.Anchored = anchor.Holds(anchorMachine)
 	facts.Cluster, facts.readFailure, facts.readSecrets = cluster, &failure, &readSecrets
 	if cluster != nil && known.Infra != nil {
 		facts.revision = infrastructure.ResourceVersion + " " + cluster.ResourceVersion + " " + known.Infra.GetResourceVersion()
@@ -139,6 +147,11 @@ func (f *Facts) MissingCluster() error {
 		return nil
 	}
 	return fmt.Errorf("the Cluster %s/%s is missing or being deleted: OpenShift's Cluster API operator creates it", f.CAPINamespace, f.Name)
+}
+
+// ReachesNodes reports whether Cluster API is connected to the cluster's Nodes, without which it links and drains none.
+func ReachesNodes(cluster *clusterv1.Cluster) bool {
+	return meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ClusterRemoteConnectionProbeCondition)
 }
 
 // IsPassing reports whether a read failed for a cause that says nothing about the object.

@@ -113,7 +113,7 @@ func (d *Driver) write(ctx context.Context, c client.Client, p *pair.Pair, w pla
 	case plan.Delete:
 		err = client.IgnoreNotFound(c.Delete(ctx, w.Before, client.Preconditions{UID: new(w.Before.GetUID())}))
 	case plan.Remove:
-		err = remove(ctx, c, w.Before)
+		err = Remove(ctx, c, w.Before)
 	default:
 		err = fmt.Errorf("a write has the unknown verb %q", w.Verb)
 	}
@@ -154,7 +154,7 @@ func replace(ctx context.Context, c client.Client, w plan.Write) error {
 	if err := c.Create(ctx, trial, client.DryRunAll); err != nil || dryRun {
 		return err
 	}
-	if err := remove(ctx, c, w.Before); err != nil {
+	if err := Remove(ctx, c, w.Before); err != nil {
 		return err
 	}
 	return c.Create(ctx, w.After)
@@ -167,8 +167,8 @@ func asNew(obj client.Object) {
 	obj.SetManagedFields(nil)
 }
 
-// remove deletes first and strips after: Cluster API puts its finalizer back on anything that is not deleting.
-func remove(ctx context.Context, c client.Client, obj client.Object) error {
+// Remove takes a mirror away. It deletes first and strips after: Cluster API puts its finalizer back on anything that is not deleting.
+func Remove(ctx context.Context, c client.Client, obj client.Object) error {
 	if pair.Deleting(obj) {
 		stripped := pair.Copy(obj)
 		stripped.SetFinalizers(nil)

@@ -144,8 +144,11 @@ func checkMirror(p *pair.Pair, target pair.Side) *Obstacle {
 		}
 		return mirroring("sync has yet to mirror this %s; check that it is running", p.Kind)
 	}
+	if target == pair.CAPI {
+		return checkDrains(p.Facts)
+	}
 	for _, part := range p.Parts(pair.CAPI) {
-		if _, paused := safety.Pause(part); paused && target == pair.MAPI && !safety.PausedByUs(part) {
+		if _, paused := safety.Pause(part); paused && !safety.PausedByUs(part) {
 			return pausedByUser(p)
 		}
 	}

@@ -29,7 +29,7 @@ func checkMember(set, member *pair.Pair, target pair.Side) *Obstacle {
 	}
 	for _, side := range pair.Sides {
 		if member.On(side) == nil && member.On(mapi.Other(side)) != nil {
-			_, err := member.Convert(side)
+			_, err := member.ConvertForMirror(side)
 			if _, blocked := errors.AsType[*pair.BlockedError](err); blocked {
 				return refused("member %s cannot be mirrored: %v", member.Name, err)
 			}

@@ -42,8 +42,6 @@ type Attempt struct {
 	Postponed bool
 	// Patient is set for a request's first moments, in which the target's word is awaited without a report.
 	Patient bool
-	// NoControlPlane is set if Cluster API knows no control-plane Machine.
-	NoControlPlane bool
 }
 
 // Next returns the next step for a pair whose Machine API object exists. A set's members must have been read.
@@ -86,11 +84,6 @@ func begin(p *pair.Pair, attempt Attempt) plan.Step {
 	}
 	step := announce(p, mapi.Other(target))
 	step.Trial = append(carry.Writes, knocks(p, target)...)
-	if target == pair.CAPI && attempt.NoControlPlane {
-		step.Events = append(step.Events, plan.Warning("NoControlPlaneMachine",
-			"Cluster API knows no control-plane Machine, so when it deletes a Machine it will skip pre-drain hooks, the drain and the Node's deletion. "+
-				"Check that the control-plane Machines report Synchronized=True"))
-	}
 	return step
 }
 

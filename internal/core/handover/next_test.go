@@ -43,7 +43,8 @@ func newWalk(t *testing.T) *walk {
 
 	w := &walk{WithT: NewWithT(t), attempt: handover.Attempt{Pause: safety.NewAttemptPause()}}
 	w.Pair = &pair.Pair{Kind: pair.MachineSet, Name: set.Name, MAPI: set, Facts: &cluster.Facts{
-		Platform: aws.Platform{}, Name: "test", Cluster: &clusterv1.Cluster{},
+		Platform: aws.Platform{}, Name: "test", Anchored: true,
+		Cluster:   &clusterv1.Cluster{Status: clusterv1.ClusterStatus{Conditions: []metav1.Condition{{Type: clusterv1.ClusterRemoteConnectionProbeCondition, Status: metav1.ConditionTrue}}}},
 		Converter: convert.New(convert.Cluster{Name: "test", MAPINamespace: "mapi", CAPINamespace: "capi"}, convert.AWS{Status: &configv1.AWSPlatformStatus{Region: "eu-west-1"}}),
 	}}
 	create, err := plan.Carry(w.Pair, pair.CAPI, false)

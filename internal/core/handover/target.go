@@ -3,9 +3,12 @@ package handover
 import (
 	"strings"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/anchor"
+	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
@@ -33,6 +36,18 @@ func checkTarget(p *pair.Pair, target pair.Side) *Obstacle {
 		if !safety.PauseAcknowledged(part) {
 			return waiting("%s has not acted on the mirror: check that it is running", manager)
 		}
+	}
+	return nil
+}
+
+// checkDrains makes sure that Cluster API would drain a Node before it terminates the instance.
+func checkDrains(facts *cluster.Facts) *Obstacle {
+	switch {
+	case !cluster.ReachesNodes(facts.Cluster):
+		return waiting("%s has not connected to the Nodes: see the condition %s of the Cluster %s, and the Secret %[3]s-kubeconfig",
+			capiManager, clusterv1.ClusterRemoteConnectionProbeCondition, facts.Name)
+	case !facts.Anchored:
+		return mirroring("sync has yet to create the Machine %s, without which Cluster API drains no Node; check that it is running", anchor.Name)
 	}
 	return nil
 }

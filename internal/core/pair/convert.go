@@ -1,9 +1,11 @@
 package pair
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/pkg/convert"
@@ -26,6 +28,17 @@ func (p *Pair) Convert(into Side) (Converted, error) {
 	converted, err := p.ConvertPartly(into)
 	if blockers := converted.Findings.Blockers(); len(blockers) > 0 {
 		return Converted{Findings: converted.Findings}, &BlockedError{blockers}
+	}
+	return converted, err
+}
+
+// ConvertForMirror is Convert for a side that need not take charge. A field that only Cluster API has blocks the way back,
+// and nothing else: health checks and the autoscaler work on the Machine API mirror.
+func (p *Pair) ConvertForMirror(into Side) (Converted, error) {
+	converted, err := p.Convert(into)
+	blocked, is := errors.AsType[*BlockedError](err)
+	if is && into == MAPI && p.Leader() != MAPI && lo.EveryBy(blocked.Blockers, func(f convert.Finding) bool { return f.Code == convert.CodeNoCounterpart }) {
+		return p.ConvertPartly(into)
 	}
 	return converted, err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -168,16 +169,16 @@ func (p *Pair) UnderWay() bool {
 
 // IsControlPlane reports whether the pair is a control-plane Machine.
 func (p *Pair) IsControlPlane() bool {
-	if p.Kind != Machine {
-		return false
+	if machine, isMachine := p.MAPI.(*mapiv1.Machine); isMachine {
+		return convert.IsControlPlane(machine)
 	}
-	if p.CAPI != nil {
-		if _, labelled := p.CAPI.GetLabels()[clusterv1.MachineControlPlaneLabel]; labelled {
-			return true
-		}
-	}
-	return p.MAPI != nil && convert.IsControlPlane(p.MAPI.(*mapiv1.Machine))
+	machine, isMachine := p.CAPI.(*clusterv1.Machine)
+	return isMachine && metav1.HasLabel(machine.ObjectMeta, clusterv1.MachineControlPlaneLabel)
 }
+
+// Unmirrored reports whether the pair is to have no Cluster API side, as OpenShift's control plane has none. A set's
+// member has one whatever its role, or the set would launch another.
+func (p *Pair) Unmirrored() bool { return p.Leader() == MAPI && p.IsControlPlane() && p.Set == nil }
 
 // Deleting reports whether the object exists and is being deleted.
 func Deleting(obj client.Object) bool { return obj != nil && obj.GetDeletionTimestamp() != nil }

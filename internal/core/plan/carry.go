@@ -33,7 +33,7 @@ func Carry(p *pair.Pair, into pair.Side, keepEdits bool) (Step, error) {
 	if p.Rejection != nil {
 		return Step{}, p.Rejection
 	}
-	desired, err := p.Convert(into)
+	desired, err := p.ConvertForMirror(into)
 	if err != nil {
 		return Step{}, err
 	}
@@ -42,7 +42,7 @@ func Carry(p *pair.Pair, into pair.Side, keepEdits bool) (Step, error) {
 	step := Step{Name: "Carry", Side: into}
 	switch {
 	case into == pair.MAPI:
-		step.Writes, err = c.object(p.MAPI, desired.Object, nil)
+		step.Writes, err = c.object(p.MAPI, withoutLateHooks(p, desired.Object), nil)
 	case p.Kind == pair.MachineSet:
 		step.Writes, err = c.setAndTemplate(desired)
 	default:

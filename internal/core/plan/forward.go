@@ -34,6 +34,7 @@ func Forward(p *pair.Pair) (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
+	desired.Object = withoutLateHooks(p, desired.Object)
 	wanted, err := p.Fields(desired.Object, p.Template(side, desired.Infra))
 	if err != nil {
 		return Step{}, err

@@ -23,7 +23,7 @@ func dress(p *pair.Pair, side pair.Side, obj client.Object, uid types.UID, base 
 	if reflect.TypeOf(obj) == reflect.TypeOf(p.Kind.New(side)) {
 		receipt = safety.ReceiptID(authority)
 	}
-	safety.Mark(obj, uid, authority.GetUID(), base, receipt)
+	safety.Mark(obj, uid, authority.GetUID(), base.With(merge.BaseOf(hookFields(obj))), receipt)
 	for _, key := range append([]string{keys.ReceiptAnnotation}, p.Facts.Provider().LastApplied...) {
 		delete(obj.GetAnnotations(), key)
 	}
@@ -62,7 +62,7 @@ func Seal(p *pair.Pair, side pair.Side, carried bool) (Step, error) {
 		}
 		object, infra := p.On(side), p.Infra
 		if !carried {
-			if desired, err := p.Convert(side); err == nil {
+			if desired, err := p.ConvertForMirror(side); err == nil {
 				object, infra = desired.Object, desired.Infra
 			}
 		}

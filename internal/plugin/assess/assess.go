@@ -35,6 +35,8 @@ type Subject struct {
 	SetOnly bool
 	// Unretire judges what has no Machine API side as if it were given one.
 	Unretire bool
+	// UnderStock is set before a takeover, when nothing waits for our controllers yet.
+	UnderStock bool
 	// Source is where the group was read from, if that was a file.
 	Source *manifest.Location
 	// Findings are about the manifest itself. If it could not be read, the group has no objects.
@@ -178,7 +180,7 @@ func (s Subject) judge(p *pair.Pair) convert.Findings {
 	case obstacle == nil, obstacle.Mirroring:
 	case obstacle.Reason == mapi.ReasonRefused:
 		findings = append(findings, fromObstacle(convert.Blocker, CodeRefused, obstacle))
-	case s.Source == nil:
+	case s.Source == nil && !s.UnderStock:
 		findings = append(findings, fromObstacle(convert.Warning, CodeWaiting, obstacle))
 	}
 	return findings

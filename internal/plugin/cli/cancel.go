@@ -26,7 +26,7 @@ leaves a set split between the APIs, and how to finish either way.`,
 			if err != nil {
 				return err
 			}
-			f, err := env.open(cmd.Context(), false)
+			f, err := env.openToWrite(cmd.Context(), false)
 			if err != nil {
 				return err
 			}

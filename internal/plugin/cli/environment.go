@@ -71,6 +71,21 @@ func (e *environment) open(ctx context.Context, follow bool) (*fleet.Fleet, erro
 	return connection.Read(ctx)
 }
 
+// openToWrite is open for the verbs that need our controllers to answer what they write.
+func (e *environment) openToWrite(ctx context.Context, follow bool) (*fleet.Fleet, error) {
+	f, err := e.open(ctx, follow)
+	if err != nil {
+		return nil, err
+	}
+	if stock, err := f.UnderStock(ctx); err != nil {
+		return nil, err
+	} else if stock {
+		e.printError(errors.New("nothing was changed, because " + fleet.StockNote + ": run oc handover install first, or see oc handover doctor"))
+		return nil, errFailed
+	}
+	return f, nil
+}
+
 // serverWarnings shows each of the API server's warnings once.
 type serverWarnings struct {
 	out  *console.Printer

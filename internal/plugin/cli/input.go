@@ -95,6 +95,15 @@ func (i *inputFlags) read(ctx context.Context, env *environment, names []string)
 	if len(in.subjects)+len(in.notes) == 0 {
 		return nil, i.errNothing(f)
 	}
+	stock, err := f.UnderStock(ctx)
+	if err != nil {
+		return nil, err
+	} else if stock {
+		in.notes = append(in.notes, fleet.StockNote+".")
+	}
+	for i := range in.subjects {
+		in.subjects[i].UnderStock = stock
+	}
 	if f.Facts.MissingCluster() != nil && in.release.Unsupported == "" {
 		in.notes = append(in.notes, "This cluster does not run Cluster API yet. Check again once it does, before you migrate.")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/core/anchor"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/export"
 	"github.com/machine-handover/machine-handover/internal/plugin/takeover"
@@ -72,7 +73,8 @@ func newUninstall(env *environment) *cobra.Command {
 		Use:   "uninstall",
 		Short: "Give the cluster back to OpenShift's own controllers",
 		Long: `Stop our controllers, restore all that install changed, and remove our objects. Every Machine and
-set keeps its authority and its instance. It shows its plan and asks.
+set keeps its authority and its instance, and Cluster API what it needs to drain a Node. It shows
+its plan and asks.
 
 It also undoes half an install. After any failure, run it again to resume.`,
 		Example: `  # See the plan, and have the API server check it
@@ -87,7 +89,9 @@ It also undoes half an install. After any failure, run it again to resume.`,
 				return err
 			}
 			job, err := takeover.Uninstall(cmd.Context(), connection, flags.options())
-			return flags.run(cmd.Context(), env, job, err, "Give back "+connection.Server+"?", "Stock is back, and nothing of machine-handover is left but its history.")
+			return flags.run(cmd.Context(), env, job, err, "Give back "+connection.Server+"?",
+				"Stock is back. What stays is the history, our notes on Machines and sets, and what Cluster API needs to drain a Node: the Machine "+
+					anchor.Name+" and the rights and policy that go with it.")
 		},
 	}
 	flags.bind(cmd)

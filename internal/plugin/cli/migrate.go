@@ -105,7 +105,7 @@ func (m *migrateFlags) plan(ctx context.Context, env *environment, names []strin
 		return nil, nil, err
 	}
 	m.Scope.Exclude = m.exclude
-	if f, err = env.open(ctx, !m.dryRun); err != nil {
+	if f, err = env.openToWrite(ctx, !m.dryRun); err != nil {
 		return nil, nil, err
 	}
 	if m.receiptFile != "" {

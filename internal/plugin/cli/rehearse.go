@@ -19,9 +19,9 @@ func newRehearse(env *environment) *cobra.Command {
 		Short: "Launch one trial Machine under Cluster API, compare it with a member, and remove it",
 		Long: `Prove what no conversion can: IAM, KMS, endpoints and user data. For each set, launch one Machine
 under Cluster API from the converted template, outside the set and tainted against workloads. Wait
-for its Node, compare instance and Node with a member's, and remove it. It asks first, since
-instances cost money.
-It exits with 1 if a launch fails; differences are for you to judge. If it is killed, the
+for its Node, compare instance and Node with a member's, and have Cluster API drain and remove it.
+It asks first, since instances cost money.
+It exits with 1 if a launch or a drain fails; differences are for you to judge. If it is killed, the
 controllers remove the Machine once --timeout has passed.`,
 		Example: `  # Before the first handover
   oc handover rehearse worker-a`,
@@ -35,7 +35,7 @@ controllers remove the Machine once --timeout has passed.`,
 			case options.MaxParallel < 1:
 				return fmt.Errorf("--max-parallel is %d: give 1 or more", options.MaxParallel)
 			}
-			f, err := env.open(cmd.Context(), false)
+			f, err := env.openToWrite(cmd.Context(), false)
 			if err != nil {
 				return err
 			}

@@ -37,7 +37,7 @@ The way back is: oc handover migrate NAME --to MachineAPI --unretire`,
 			if err != nil {
 				return err
 			}
-			f, err := env.open(cmd.Context(), !flags.dryRun)
+			f, err := env.openToWrite(cmd.Context(), !flags.dryRun)
 			if err != nil {
 				return err
 			}

@@ -104,6 +104,8 @@ func waitsFor(p *pair.Pair, controller string) bool {
 		return waitsForMAPIMachine(p)
 	case controller == fleet.Migrate:
 		return p.State().HasRequest() && mapi.CurrentHandover(p.MAPI) == nil
+	case p.Unmirrored():
+		return p.CAPI != nil && p.Clash() == nil
 	}
 	synchronized, authority := mapi.Condition(p.MAPI, mapi.SynchronizedCondition), p.On(p.Leader())
 	return !p.State().HasRequest() && !p.UnderWay() && (synchronized == nil || synchronized.Status == corev1.ConditionUnknown ||

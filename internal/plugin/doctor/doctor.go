@@ -39,7 +39,10 @@ func Examine(ctx context.Context, f *fleet.Fleet) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r, r.addControllers(ctx, f, s, oursAreDue)
+	if err := r.addControllers(ctx, f, s, oursAreDue); err != nil {
+		return nil, err
+	}
+	return r, r.addDrains(ctx, f, s, oursAreDue)
 }
 
 func (r *Report) addCluster(s *takeover.Survey, unfit *takeover.Obstacle) {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/core/anchor"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
@@ -99,7 +100,7 @@ func (f *Fleet) names(ctx context.Context, kind pair.Kind) ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, obj := range objects {
+		for _, obj := range slices.DeleteFunc(objects, anchor.Is) {
 			names.Insert(obj.GetName())
 		}
 	}

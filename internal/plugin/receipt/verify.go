@@ -65,6 +65,11 @@ func (v *Verification) Harm() []Harm {
 // Verify compares the cluster with the receipt.
 func (r *Receipt) Verify(ctx context.Context, f *fleet.Fleet) (*Verification, error) {
 	v := &verifier{Verification: Verification{Results: []Result{}}, fleet: f}
+	if stock, err := f.UnderStock(ctx); err != nil {
+		return nil, err
+	} else if stock {
+		v.Notes = append(v.Notes, fleet.StockNote+".")
+	}
 	for _, saved := range r.Groups {
 		if err := v.add(ctx, saved); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package rehearsal
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -22,7 +23,7 @@ import (
 // membership are the labels that would make the Machine and its Node pass for a set's.
 var membership = []string{mapi.SetLabel, clusterv1.MachineSetNameLabel, clusterv1.MachineDeploymentNameLabel}
 
-// newMachine returns what the set would create, but fit to stand outside it, to take no work, and to go at once.
+// newMachine returns what the set would create, but fit to stand outside it, to take no work, and to wait for no hook.
 func newMachine(facts *cluster.Facts, source pair.Converted, lifetime time.Duration) (*clusterv1.Machine, client.Object) {
 	const longestPrefix = 47 // The name must fit in a label.
 	set := source.Object.(*clusterv1.MachineSet).DeepCopy()
@@ -34,12 +35,13 @@ func newMachine(facts *cluster.Facts, source pair.Converted, lifetime time.Durat
 		}),
 		Annotations: lo.OmitBy(set.Spec.Template.Annotations, func(key, _ string) bool {
 			return strings.HasPrefix(key, clusterv1.PreDrainDeleteHookAnnotationPrefix) ||
-				strings.HasPrefix(key, clusterv1.PreTerminateDeleteHookAnnotationPrefix) || key == clusterv1.PausedAnnotation
+				strings.HasPrefix(key, clusterv1.PreTerminateDeleteHookAnnotationPrefix) || key == clusterv1.PausedAnnotation || slices.Contains(shortCuts, key)
 		}),
 	}}
 	keys.SetLifetime(machine, lifetime)
-	keys.SetAnnotation(machine, clusterv1.ExcludeNodeDrainingAnnotation, "true")
-	keys.SetAnnotation(machine, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation, "true")
+	// Should the plugin not live to see a drain fail, Cluster API gives up on it by itself.
+	giveUp := new(int32(2 * drainTimeout.Seconds()))
+	machine.Spec.Deletion.NodeDrainTimeoutSeconds, machine.Spec.Deletion.NodeVolumeDetachTimeoutSeconds = giveUp, giveUp
 	plan.Shield(&pair.Pair{Facts: facts}, machine)
 	if taint := keys.RehearsalTaint; !facts.Limits.Lacks(release.Taints) {
 		machine.Spec.Taints = append(machine.Spec.Taints, clusterv1.MachineTaint{Key: taint.Key, Effect: taint.Effect, Propagation: clusterv1.MachineTaintPropagationAlways})

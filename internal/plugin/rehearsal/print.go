@@ -25,7 +25,7 @@ func (r *Result) print(out *console.Printer) {
 		out.Printf("%s: %s: %s", r.Name, console.Bad.Of("failed"), r.Detail)
 		return
 	}
-	out.Printf("%s: %s: %s joined as %s", r.Name, console.Good.Of("passed"), r.Instance, r.Node)
+	out.Printf("%s: %s: %s joined as %s, and was drained", r.Name, console.Good.Of("passed"), r.Instance, r.Node)
 	if len(r.Differences) > 0 {
 		table := console.NewTable("  DIFFERENCE", "MEMBER", "REHEARSAL")
 		for _, d := range r.Differences {

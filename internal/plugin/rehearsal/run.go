@@ -46,8 +46,12 @@ func (r *Rehearsal) Run(ctx context.Context, out *console.Printer) {
 				return nil
 			}
 			out.Printf("%s: launching %s", result.Name, result.Machine)
-			if result.Outcome = Passed; !r.try(ctx, result) {
-				result.Outcome = Failed
+			err := r.try(ctx, result)
+			if err == nil {
+				err = r.drain(ctx, result)
+			}
+			if result.Outcome = Passed; err != nil {
+				result.Outcome, result.Detail = Failed, err.Error()
 				failed.Store(true)
 			}
 			printing.Lock()
@@ -61,7 +65,7 @@ func (r *Rehearsal) Run(ctx context.Context, out *console.Printer) {
 }
 
 // try launches the Machine and waits for it.
-func (r *Rehearsal) try(ctx context.Context, result *Result) (passed bool) {
+func (r *Rehearsal) try(ctx context.Context, result *Result) error {
 	ctx, cancel := context.WithTimeout(ctx, r.options.Lifetime)
 	defer cancel()
 	waitingFor, err := "the API server", r.launch(ctx, result)
@@ -77,15 +81,13 @@ func (r *Rehearsal) try(ctx context.Context, result *Result) (passed bool) {
 	}
 	switch {
 	case errors.Is(err, context.DeadlineExceeded):
-		result.Detail = fmt.Sprintf("it expired after %s, while it waited for %s", r.options.Lifetime, waitingFor)
+		return fmt.Errorf("it expired after %s, while it waited for %s", r.options.Lifetime, waitingFor)
 	case errors.Is(err, errGone):
-		result.Detail = fmt.Sprintf("%v, while it waited for %s", err, waitingFor)
+		return fmt.Errorf("%w, while it waited for %s", err, waitingFor)
 	case errors.Is(err, context.Canceled):
-		result.Detail = "it was interrupted while it waited for " + waitingFor
-	case err != nil:
-		result.Detail = err.Error()
+		return errors.New("it was interrupted while it waited for " + waitingFor)
 	}
-	return err == nil
+	return err
 }
 
 // launch creates the Machine first, since that is what expires. No instance is launched until both objects exist.
@@ -148,6 +150,9 @@ func (r *Rehearsal) remove(ctx context.Context, result *Result, out *console.Pri
 	}
 	deleting, cancel := context.WithTimeout(context.WithoutCancel(ctx), writeTimeout)
 	defer cancel()
+	if result.Outcome == Failed {
+		r.cutShort(deleting, result.machine)
+	}
 	if err := client.IgnoreNotFound(c.Delete(deleting, result.machine)); err != nil {
 		warn("%s could not be deleted (%v). If it exists, sync deletes it %s after its creation", result.Machine, err, r.options.Lifetime)
 		return

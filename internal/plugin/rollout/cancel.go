@@ -78,8 +78,9 @@ func Cancel(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, dryRun bool)
 	return cancellation, nil
 }
 
+// withdrawable leaves out a Machine that is being deleted: it will not be handed over, and OpenShift denies the change.
 func withdrawable(p *pair.Pair) bool {
-	return fleet.HasRequest(p) && p.State().Requested != fleet.InCharge(p)
+	return fleet.HasRequest(p) && p.State().Requested != fleet.InCharge(p) && (p.Kind == pair.MachineSet || !pair.Deleting(p.MAPI))
 }
 
 // withdraw races the commit, and the patch's precondition decides: written after the commit, the same change would be

@@ -46,7 +46,13 @@ func ReadHistory(ctx context.Context, f *fleet.Fleet, names []string) (*History,
 		}
 		wanted = append(wanted, name)
 	}
-	return &History{Notes: []string{noAuditLog}, Results: lo.Filter(record.Entries, func(e history.Entry, _ int) bool {
+	notes := []string{noAuditLog}
+	if stock, err := f.UnderStock(ctx); err != nil {
+		return nil, err
+	} else if stock {
+		notes = append(notes, fleet.StockNote+". Their handovers are not recorded.")
+	}
+	return &History{Notes: notes, Results: lo.Filter(record.Entries, func(e history.Entry, _ int) bool {
 		return len(wanted) == 0 || slices.ContainsFunc(wanted, func(name string) bool { return isNamed(e, name) })
 	})}, nil
 }

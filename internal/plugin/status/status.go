@@ -23,8 +23,10 @@ import (
 type Status struct {
 	Rows        []Row              `json:"results"`
 	Controllers []fleet.Controller `json:"controllers"`
-	Warnings    []string           `json:"warnings,omitempty"`
-	Summary     Summary            `json:"summary"`
+	// UnderStock is set while OpenShift's own controllers are in charge. Ours are not listed then.
+	UnderStock bool     `json:"underStock,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+	Summary    Summary  `json:"summary"`
 }
 
 // Summary counts the rows but for the control plane.
@@ -107,7 +109,7 @@ func Collect(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Status, e
 	var leaseErr error
 	if err := f.Trouble(); err != nil {
 		s.Warnings = append(s.Warnings, "lost touch with the cluster, so this may be out of date: "+err.Error())
-	} else if s.Controllers, leaseErr = f.Controllers(ctx); leaseErr != nil {
+	} else if leaseErr = s.addControllers(ctx, f); leaseErr != nil {
 		s.Warnings = append(s.Warnings, leaseErr.Error())
 	}
 	if err := f.Facts.MissingCluster(); err != nil {
@@ -123,11 +125,23 @@ func Collect(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Status, e
 			row.addLease(held)
 		}
 		row.Readiness, row.AtFault = readinessOf(ctx, f, group.Root), lo.Ternary(row.LeaseExpired, fleet.Migrate, atFault(row.WaitingFor))
+		if s.UnderStock {
+			row.blameNobody()
+		}
 		if s.Rows = append(s.Rows, row); !group.Root.IsControlPlane() {
 			s.Summary.add(row)
 		}
 	}
 	return s, nil
+}
+
+func (s *Status) addControllers(ctx context.Context, f *fleet.Fleet) (err error) {
+	if s.UnderStock, err = f.UnderStock(ctx); s.UnderStock {
+		s.Controllers, s.Warnings = []fleet.Controller{}, append(s.Warnings, fleet.StockNote)
+	} else if err == nil {
+		s.Controllers, err = f.Controllers(ctx)
+	}
+	return err
 }
 
 func noneOnEither() map[pair.Side]int { return map[pair.Side]int{pair.MAPI: 0, pair.CAPI: 0} }

@@ -72,17 +72,3 @@ Under ClusterAPI: 0 of 3 sets, 1 of 6 Machines. Ready: 0 of 6. Waiting: 2.
 	after.printChanges(terminal, before, now)
 	g.Expect(stdout.String()).To(MatchRegexp(`^c +ClusterAPI +2 +0 .*\nUnder ClusterAPI: 1 of 3 sets.*\n$`))
 }
-
-func TestWhoIsAtFault(t *testing.T) {
-	for message, controller := range map[string]string{
-		fleet.Unanswered: "migrate",
-		"member sync-0: mapi-machine has not acknowledged the pause":                "mapi-machine",
-		"Cluster API's manager does not answer at a.b: check that it is running":    "CAPI",
-		"CAPA's manager has not acted on the mirror: check that it is running":      "CAPA",
-		"Waiting for sync to mirror the new authority":                              "sync",
-		"member migrate-1 has no ClusterAPI counterpart yet":                        "sync",
-		"member a-0: Cluster API does not let a Machine set node.kubernetes.io/gpu": "",
-	} {
-		NewWithT(t).Expect(atFault(message)).To(Equal(controller), message)
-	}
-}

@@ -74,12 +74,12 @@ func listMetadata(r *reader, kind schema.GroupVersionKind, selector labels.Selec
 	return objects
 }
 
-// giveBack lists the steps that undo an install, or any part of one.
-func (s *Survey) giveBack(t traces, dryRun bool) (steps []Step, err error) {
+// giveBack lists the steps that undo an install, or any part of one. drains are those of keepDrains.
+func (s *Survey) giveBack(t traces, drains []Step, dryRun bool) (steps []Step, err error) {
 	add := func(step Step, failure error) { steps, err = append(steps, step), errors.Join(err, failure) }
 	removeInstalled := func(wanted func(kind string) bool) {
 		for _, obj := range t.installed {
-			if wanted(obj.GetObjectKind().GroupVersionKind().Kind) {
+			if wanted(obj.GetObjectKind().GroupVersionKind().Kind) && (len(drains) == 0 || !isLasting(obj)) {
 				add(remove(obj), nil)
 			}
 		}
@@ -89,6 +89,8 @@ func (s *Survey) giveBack(t traces, dryRun bool) (steps []Step, err error) {
 	add(awaitEnd(mapiNamespace, s.ourPods()), nil)
 	removeInstalled(func(kind string) bool { return kind == binding })
 	steps = append(steps, clearStatus(t.machineAPI), unmark(slices.Concat(t.machineAPI, t.clusterAPI), dryRun))
+	// The wait is for a new look: unmark has changed what the steps of drains would delete.
+	steps = append(append(steps, Step{isWait: len(writes(drains)) > 0}), drains...)
 	steps = append(steps, s.releaseLeases(func(holder string) bool { return holder == stockcontrollers.Holder })...)
 
 	resumed, failure := s.resumePolicies()

@@ -100,7 +100,11 @@ func Uninstall(ctx context.Context, c *fleet.Connection, options Options) (*Job,
 		if err != nil {
 			return nil, err
 		}
-		return s.giveBack(t, options.DryRun)
+		drains, err := s.keepDrains(ctx, c, t, manifests, options.DryRun)
+		if err != nil {
+			return nil, err
+		}
+		return s.giveBack(t, drains, options.DryRun)
 	}}
 	return j, j.plan(ctx, s)
 }

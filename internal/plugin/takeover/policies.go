@@ -16,8 +16,14 @@ import (
 // suspended, before its policy's name, points a binding at a policy that does not exist.
 const suspended = "suspended."
 
-// blockingPolicies names those that would deny sync and migrate their work: they exempt the account of the controller
-// whose work that was.
+// againstRestores refuse a Machine API object whose mirror exists, as it does in the middle of a restore. Our own
+// policies on names tell a mirror from an object that acts.
+var againstRestores = []string{
+	"openshift-only-create-mapi-machine-if-authoritative-api-capi", "openshift-prevent-authoritative-mapi-machineset-create-when-capi-exists",
+}
+
+// blockingPolicies names those, and the ones that would deny sync and migrate their work: they exempt the account of the
+// controller whose work that was.
 func (s *Survey) blockingPolicies() (names []string) {
 	migration, _ := s.withContainer(stockcontrollers.MigrationContainer)
 	if migration == nil {
@@ -27,7 +33,8 @@ func (s *Survey) blockingPolicies() (names []string) {
 	exempts := regexp.MustCompile(regexp.QuoteMeta("system:serviceaccount:"+migration.Namespace+":"+account) + endOfName)
 	for _, policy := range s.policies {
 		spec, _ := json.Marshal(policy.Spec) // API types always encode.
-		if !isOurs(policy) && exempts.Match(spec) && slices.ContainsFunc(policy.Spec.MatchConstraints.ResourceRules, coversMachines) {
+		if slices.Contains(againstRestores, policy.Name) ||
+			!isOurs(policy) && exempts.Match(spec) && slices.ContainsFunc(policy.Spec.MatchConstraints.ResourceRules, coversMachines) {
 			names = append(names, policy.Name)
 		}
 	}

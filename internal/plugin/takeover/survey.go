@@ -41,7 +41,7 @@ var (
 	// ours selects all that the manifests hold.
 	ours = labels.SelectorFromSet(labels.Set{"app.kubernetes.io/part-of": "machine-handover"})
 
-	stockLeases = append(stockcontrollers.LifecycleLeases(mapiNamespace), stockcontrollers.MigrationLeases(capiNamespace)...)
+	stockLeases = stockcontrollers.Leases(mapiNamespace, capiNamespace)
 )
 
 // Survey is what a takeover depends on. What does not exist is nil.

@@ -74,7 +74,7 @@ func TestTheFirstReleasesRecordsAreRead(t *testing.T) {
 			ObjectMeta: recorded("", "version", `{"version":1,"path":["spec","overrides"],"value":null}`), Spec: configv1.ClusterVersionSpec{Overrides: usualOverrides},
 		},
 		&appsv1.Deployment{ObjectMeta: recorded(mapiNamespace, mapiOperatorName, `{"version":1,"path":["spec","replicas"],"value":2}`)})
-	steps, err := f.look().giveBack(traces{}, false)
+	steps, err := f.look().giveBack(traces{}, nil, false)
 	for _, step := range writes(steps) {
 		f.make(step, err)
 	}
@@ -87,7 +87,7 @@ func TestARecordThatCannotBeReadStopsTheWayBackBeforeAnyWrite(t *testing.T) {
 		f := newFixture(t, &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{
 			Namespace: mapiNamespace, Name: mapiOperatorName, Annotations: map[string]string{RecordAnnotation: record},
 		}})
-		f.Expect(f.look().giveBack(traces{}, false)).Error().To(MatchError(And(ContainSubstring(mapiOperatorName), ContainSubstring(complaint))))
+		f.Expect(f.look().giveBack(traces{}, nil, false)).Error().To(MatchError(And(ContainSubstring(mapiOperatorName), ContainSubstring(complaint))))
 	}
 }
 

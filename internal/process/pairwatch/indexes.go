@@ -3,10 +3,7 @@ package pairwatch
 import (
 	"context"
 	"errors"
-	"strconv"
 
-	"k8s.io/apimachinery/pkg/labels"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
@@ -19,8 +16,6 @@ import (
 const (
 	// GeneratedForIndex finds generated templates by their set's name.
 	GeneratedForIndex = "generatedFor"
-	// ControlPlaneIndex has the Cluster API Machines of the control plane under "true".
-	ControlPlaneIndex = "controlPlane"
 
 	leaseIndex    = "lease"
 	setIndex      = "set"
@@ -45,9 +40,6 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer, p platform.Pla
 		add(pair.Machine.New(pair.MAPI), keys.ControllerIndex, keys.ControllerOf),
 		add(pair.Machine.New(pair.CAPI), keys.ControllerIndex, keys.ControllerOf),
 		add(pair.MachineSet.New(pair.CAPI), templateIndex, func(set client.Object) string { return pair.InfraRef(set).Name }),
-		add(pair.Machine.New(pair.CAPI), ControlPlaneIndex, func(machine client.Object) string {
-			return strconv.FormatBool(labels.Set(machine.GetLabels()).Has(clusterv1.MachineControlPlaneLabel))
-		}),
 		add(p.Provider().Template.New(), GeneratedForIndex, plan.GeneratedFor),
 	)
 }

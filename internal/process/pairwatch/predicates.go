@@ -4,11 +4,14 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/anchor"
+	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
@@ -28,6 +31,19 @@ var Acquired = predicate.Funcs{
 var released = predicate.Funcs{
 	CreateFunc: func(event.CreateEvent) bool { return false },
 	UpdateFunc: func(e event.UpdateEvent) bool { return holderOf(e.ObjectOld) != "" && holderOf(e.ObjectNew) == "" },
+}
+
+var connectionChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
+	return cluster.ReachesNodes(e.ObjectOld.(*clusterv1.Cluster)) != cluster.ReachesNodes(e.ObjectNew.(*clusterv1.Cluster))
+}}
+
+// anchored passes the event with which the anchor begins to hold.
+var anchored = predicate.Funcs{
+	CreateFunc: func(e event.CreateEvent) bool { return anchor.Is(e.Object) },
+	UpdateFunc: func(e event.UpdateEvent) bool {
+		return anchor.Is(e.ObjectNew) && !anchor.Holds(e.ObjectOld.(*clusterv1.Machine))
+	},
+	DeleteFunc: func(event.DeleteEvent) bool { return false },
 }
 
 var mattersToMembers = predicate.Funcs{

@@ -42,7 +42,7 @@ func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 	b := ctrl.NewControllerManagedBy(w.manager).
 		Named(strings.ToLower(string(kind))).
 		WithOptions(controller.Options{
-			RateLimiter:           workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](minRetry, maxRetry),
+			RateLimiter:           BriskRetries(),
 			ReconciliationTimeout: reconcileTimeout,
 			UsePriorityQueue:      new(true),
 		}).
@@ -52,7 +52,8 @@ func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 		}), builder.WithPredicates(released)).
 		Watches(&configv1.Infrastructure{}, everyPair, builder.WithPredicates(afterStart)).
 		Watches(schemas.Metadata(), everyPair, builder.WithPredicates(afterStart, w.crds.Changes())).
-		Watches(&clusterv1.Cluster{}, everyPair, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{})).
+		Watches(&clusterv1.Cluster{}, everyPair, builder.WithPredicates(afterStart, predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, connectionChanged))).
+		Watches(&clusterv1.Machine{}, everyPair, builder.WithPredicates(afterStart, anchored)).
 		Watches(w.Driver.Cluster.Platform.Provider().Cluster.New(), everyPair, builder.WithPredicates(afterStart, predicate.GenerationChangedPredicate{})).
 		Watches(secrets.Metadata(), everyPair, builder.WithPredicates(afterStart, predicate.NewPredicateFuncs(func(secret client.Object) bool {
 			return secret.GetNamespace() == w.Options.MAPINamespace // Credentials decide what converts.
@@ -69,6 +70,11 @@ func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 		b.Watches(kind.New(pair.CAPI), Enqueue(w.originOfTemplate), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
 	}
 	return b
+}
+
+// BriskRetries is for work that the fleet's safety waits for.
+func BriskRetries() workqueue.TypedRateLimiter[ctrl.Request] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](minRetry, maxRetry)
 }
 
 // Enqueue wakes the pairs that a function names.

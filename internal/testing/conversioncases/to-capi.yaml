@@ -179,7 +179,7 @@
   mapi:
     provider: {loadBalancers: [{name: demo-ext, type: network}, {name: demo-int, type: network}]}
     machine: &master {metadata: {labels: {machine.openshift.io/cluster-api-machine-role: master}}}
-  capi: &controlPlane
+  capi:
     machine:
       metadata:
         labels: {machine.openshift.io/cluster-api-machine-role: master, node-role.kubernetes.io/master: "", cluster.x-k8s.io/control-plane: ""}
@@ -189,17 +189,13 @@
   mapi:
     provider: {loadBalancers: [{name: demo-int, type: network}, {name: demo-ext, type: classic}]}
     machine: *master
-  capi: *controlPlane
-  findings: ["Warning LoadBalancerMismatch loadBalancers[1]", Warning LoadBalancerMismatch loadBalancers]
-- name: a control-plane Machine, known by its owner, with what would block a worker
+  findings: ["Blocker LoadBalancerMismatch loadBalancers[1]", Blocker LoadBalancerMismatch loadBalancers]
+- name: a control-plane Machine, known by its owner
   only: Machine
   mapi:
-    provider: {credentialsSecret: {name: other}, blockDevices: [{ebs: {volumeType: gp3}}]}
     machine:
       metadata: {ownerReferences: [{apiVersion: machine.openshift.io/v1, kind: ControlPlaneMachineSet, name: cluster, uid: "1"}]}
-      spec: {taints: [{key: node-role.kubernetes.io/master, effect: NoSchedule}]}
   capi: {machine: {metadata: {labels: {node-role.kubernetes.io/master: "", cluster.x-k8s.io/control-plane: ""}}}}
-  findings: ["Warning InvalidValue spec.taints[0].key", Warning CredentialsDiffer credentialsSecret.name, "Warning MissingField blockDevices[0].ebs.volumeSize"]
 
 # Volumes.
 - name: a data volume before the root volume

@@ -104,3 +104,19 @@ func TestTheCABundleIsTrusted(t *testing.T) {
 	f.caBundle = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
 	f.Expect(f.launch(f.fields(`{}`))).To(Succeed())
 }
+
+func TestAChangeOfTheTrustedAuthoritiesReachesARunningProcess(t *testing.T) {
+	f := newFixture(t)
+	server := httptest.NewUnstartedServer(f.fakeAWS)
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	f.useEndpoint(server.URL)
+	f.Expect(f.launch(f.fields(`{}`))).To(MatchError(ContainSubstring("certificate")))
+
+	f.trustedCA = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	f.Expect(f.launch(f.fields(`{}`))).To(Succeed())
+
+	f.trustedCA = ""
+	f.Expect(f.launch(f.fields(`{}`))).To(MatchError(ContainSubstring("certificate")), "an authority that was withdrawn")
+}

@@ -177,12 +177,12 @@ type fixture struct {
 	*WithT
 	*fakeAWS
 	client.Reader
-	ctx      context.Context
-	provider *Provider
-	platform configv1.AWSPlatformStatus
-	caBundle string
-	secrets  secretMap
-	machine  metav1.ObjectMeta
+	ctx                 context.Context
+	provider            *Provider
+	platform            configv1.AWSPlatformStatus
+	caBundle, trustedCA string
+	secrets             secretMap
+	machine             metav1.ObjectMeta
 }
 
 type secretMap map[string]map[string]string
@@ -229,7 +229,7 @@ func (f *fixture) Get(_ context.Context, _ client.ObjectKey, obj client.Object, 
 	case *configv1.Infrastructure:
 		obj.Status = configv1.InfrastructureStatus{InfrastructureName: "demo", PlatformStatus: &configv1.PlatformStatus{AWS: &f.platform}}
 	case *corev1.ConfigMap:
-		obj.Data = map[string]string{caBundleKey: f.caBundle}
+		obj.Data = map[string]string{caBundleKey: f.caBundle, trustedCAKey: f.trustedCA}
 	}
 	return nil
 }

@@ -23,10 +23,15 @@ import (
 // CloudConfig is the optional ConfigMap that holds the CA bundle for AWS's endpoints.
 var CloudConfig = client.ObjectKey{Namespace: "openshift-config-managed", Name: "kube-cloud-config"}
 
+// TrustedCAName is that of the ConfigMap, beside the Machines, which OpenShift fills with the authorities that the cluster
+// trusts, such as a proxy's. Mounted among the system's roots it would be read only once.
+const TrustedCAName = "machine-handover-trusted-ca"
+
 const (
-	caBundleKey = "ca-bundle.pem"
-	userDataKey = "userData"
-	roleLabel   = "machine.openshift.io/cluster-api-machine-role"
+	caBundleKey  = "ca-bundle.pem"
+	trustedCAKey = "ca-bundle.crt"
+	userDataKey  = "userData"
+	roleLabel    = "machine.openshift.io/cluster-api-machine-role"
 )
 
 // ZoneLabel records the zone of a Machine's instance.
@@ -51,7 +56,7 @@ type sessionKey struct {
 	region string
 }
 
-// NewProvider returns a Provider that reads the Infrastructure and CloudConfig from cluster.
+// NewProvider returns a Provider that reads the Infrastructure and the ConfigMaps with authorities from cluster.
 func NewProvider(cluster client.Reader, secrets Secrets) *Provider {
 	return &Provider{cluster: cluster, secrets: secrets, sessions: map[sessionKey]*session{}}
 }
@@ -130,11 +135,12 @@ func (p *Provider) sessionFor(ctx context.Context, c *Client) (*session, error) 
 }
 
 func (p *Provider) endpointSettings(ctx context.Context, c *Client) (settings, error) {
-	cloudConfig := &corev1.ConfigMap{}
-	if err := p.cluster.Get(ctx, CloudConfig, cloudConfig); client.IgnoreNotFound(err) != nil {
-		return settings{}, fmt.Errorf("cannot read the ConfigMap %s: %w", CloudConfig, err)
+	endpointCA, endpointErr := p.bundle(ctx, CloudConfig, caBundleKey)
+	trustedCA, trustedErr := p.bundle(ctx, client.ObjectKey{Namespace: c.machine.Namespace, Name: TrustedCAName}, trustedCAKey)
+	if err := cmp.Or(endpointErr, trustedErr); err != nil {
+		return settings{}, err
 	}
-	s := settings{region: c.Region(), caBundle: cloudConfig.Data[caBundleKey]}
+	s := settings{region: c.Region(), authorities: [...]bundle{endpointCA, trustedCA}}
 	for _, endpoint := range c.platform.ServiceEndpoints {
 		switch endpoint.Name {
 		case "ec2":
@@ -146,6 +152,14 @@ func (p *Provider) endpointSettings(ctx context.Context, c *Client) (settings, e
 		}
 	}
 	return s, nil
+}
+
+func (p *Provider) bundle(ctx context.Context, from client.ObjectKey, key string) (bundle, error) {
+	stored := &corev1.ConfigMap{}
+	if err := p.cluster.Get(ctx, from, stored); client.IgnoreNotFound(err) != nil {
+		return bundle{}, fmt.Errorf("cannot read the ConfigMap %s: %w", from, err)
+	}
+	return bundle{from, key, stored.Data[key]}, nil
 }
 
 // Region is where the Client's requests go.

@@ -20,6 +20,7 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/middleware"
 	"golang.org/x/sync/singleflight"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/clock"
 
@@ -34,7 +35,13 @@ type settings struct {
 	// profile is zero for the SDK's default chain.
 	profile                profile
 	ec2URL, elbURL, stsURL string
-	caBundle               string
+	authorities            [2]bundle
+}
+
+// bundle is the certificates under one key of a ConfigMap.
+type bundle struct {
+	from     types.NamespacedName
+	key, pem string
 }
 
 // session holds the clients and remembered look-ups of one identity in one region.
@@ -50,7 +57,7 @@ type session struct {
 }
 
 func newSession(ctx context.Context, s settings) (*session, error) {
-	httpClient, err := newHTTPClient(s.caBundle)
+	httpClient, err := newHTTPClient(s.authorities[:])
 	if err != nil {
 		return nil, err
 	}
@@ -90,19 +97,17 @@ func override(endpoint **string, url string) {
 	}
 }
 
-func newHTTPClient(caBundle string) (*awshttp.BuildableClient, error) {
-	client := awshttp.NewBuildableClient().WithTimeout(callTimeout)
-	if caBundle == "" {
-		return client, nil
-	}
+func newHTTPClient(authorities []bundle) (*awshttp.BuildableClient, error) {
 	roots, err := x509.SystemCertPool()
 	if err != nil {
 		roots = x509.NewCertPool()
 	}
-	if !roots.AppendCertsFromPEM([]byte(caBundle)) {
-		return nil, fmt.Errorf("the key %s of the ConfigMap %s holds no PEM certificate", caBundleKey, CloudConfig)
+	for _, b := range authorities {
+		if b.pem != "" && !roots.AppendCertsFromPEM([]byte(b.pem)) {
+			return nil, fmt.Errorf("the key %s of the ConfigMap %s holds no PEM certificate", b.key, b.from)
+		}
 	}
-	return client.WithTransportOptions(func(t *http.Transport) { t.TLSClientConfig.RootCAs = roots }), nil
+	return awshttp.NewBuildableClient().WithTimeout(callTimeout).WithTransportOptions(func(t *http.Transport) { t.TLSClientConfig.RootCAs = roots }), nil
 }
 
 func countRequests(stack *middleware.Stack) error {

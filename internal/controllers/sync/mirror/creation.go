@@ -39,6 +39,22 @@ func withoutMAPI(p *pair.Pair) plan.Step {
 	return mirrorMember(p)
 }
 
+// withoutMirror takes away the mirror of a Machine that is to have none, and what says that it had one.
+func withoutMirror(p *pair.Pair) plan.Step {
+	if len(p.Parts(pair.CAPI)) > 0 {
+		if !p.Facts.Anchored {
+			return plan.Step{WaitingFor: "the anchor"} // Until then, this mirror may be what keeps drains switched on.
+		}
+		return removeMirror(p, pair.CAPI)
+	}
+	if step := plan.Activate(p, pair.MAPI); len(step.Writes) > 0 {
+		return step
+	}
+	return plan.Step{Name: stepCopyStatus, Writes: plan.Edit(plan.PatchStatus, p.MAPI, func(obj client.Object) {
+		mapi.RemoveConditions(obj, mapi.SynchronizedCondition)
+	})}
+}
+
 // mirrorMember gives a Cluster API Machine a mirror if its set has a counterpart. Nothing else born there gets one.
 func mirrorMember(p *pair.Pair) plan.Step {
 	if p.Set == nil || !pair.Present(p.Set.MAPI) || p.Set.Leader() == "" || p.Set.Clash() != nil || !pair.Present(p.CAPI) || p.Infra == nil {

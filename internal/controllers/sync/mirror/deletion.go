@@ -88,7 +88,7 @@ func lastCarry(p *pair.Pair) plan.Step {
 // collector's sweep after something that holds only copies.
 func forwards(p *pair.Pair, mirror pair.Side) bool {
 	machine := p.On(mirror)
-	if p.IsControlPlane() || p.TearingDown || ownedByFormerCluster(p, machine) {
+	if p.TearingDown || ownedByFormerCluster(p, machine) {
 		return false
 	}
 	ref := keys.OwningSet(machine)

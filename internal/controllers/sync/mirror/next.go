@@ -80,6 +80,8 @@ func atRest(p *pair.Pair) (plan.Step, error) {
 		return withoutAuthority(p), nil
 	case p.Clash() != nil:
 		return reportFailure(p, &failure{reasonNameClash, p.Clash()}), nil
+	case p.Unmirrored():
+		return withoutMirror(p), nil
 	case p.InStep:
 		return reportInStep(p), nil
 	case retiring(p):

@@ -43,7 +43,10 @@ func New(t *testing.T, sets ...string) *Cluster {
 	c.Add(&configv1.Infrastructure{
 		ObjectMeta: metav1.ObjectMeta{Name: "cluster"},
 		Status:     configv1.InfrastructureStatus{InfrastructureName: "test", PlatformStatus: &configv1.PlatformStatus{Type: configv1.AWSPlatformType}},
-	}, &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: keys.DefaultCAPINamespace, Name: "test"}})
+	}, &clusterv1.Cluster{
+		ObjectMeta: metav1.ObjectMeta{Namespace: keys.DefaultCAPINamespace, Name: "test"},
+		Status:     clusterv1.ClusterStatus{Conditions: []metav1.Condition{{Type: clusterv1.ClusterRemoteConnectionProbeCondition, Status: metav1.ConditionTrue}}},
+	})
 	for _, name := range sets {
 		set := &mapiv1.MachineSet{ObjectMeta: meta(name, name), Spec: mapiv1.MachineSetSpec{Replicas: new(int32(2))}}
 		set.Spec.Selector.MatchLabels, set.Spec.Template.Labels, set.Spec.Template.Spec = set.Labels, set.Labels, spec()
