@@ -18,7 +18,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/plugin/rollout"
 )
 
-var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordered, f.NeedsSandbox, func() {
+var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordered, f.NeedsSandbox, f.Slow, func() {
 	const machines = 12
 	var (
 		t       *f.T

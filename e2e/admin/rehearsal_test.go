@@ -85,14 +85,14 @@ var _ = f.SideBySide(&env, "A rehearsal", func(c *f.Cases) {
 		t.Expect(t.EC2()).To(Equal(f.Tally{Launched: 2, Terminated: 1}))
 	})
 
-	c.It("says what it waited for when no Node joins", func(t *f.T) {
+	c.SlowIt("says what it waited for when no Node joins", func(t *f.T) {
 		set, _ := t.StartSet(f.CAPI, 0)
 		defer sb.Kubelet.Withhold(t.Name + "-rehearsal")()
 		t.Expect(asOperator.Within(t).Handover(1, "rehearse", set.Name, "--yes", "--timeout", "20s")).To(MatchRegexp(`waited for the Node of i-\w+ to join`))
 		awaitNoRehearsal(t, 0)
 	})
 
-	c.It("that is killed before its launch is answered leaves nothing", func(t *f.T) {
+	c.SlowIt("that is killed before its launch is answered leaves nothing", func(t *f.T) {
 		t.StartSet(f.MAPI, 0)
 		held := sb.EC2.HoldReply(launchesOf(t))
 		defer held.Clear()
@@ -103,7 +103,7 @@ var _ = f.SideBySide(&env, "A rehearsal", func(c *f.Cases) {
 		t.Expect(t.EC2().Launched).To(Equal(1))
 	})
 
-	c.It("that is killed after its first write leaves nothing", func(t *f.T) {
+	c.SlowIt("that is killed after its first write leaves nothing", func(t *f.T) {
 		t.StartSet(f.MAPI, 0)
 		machine, _ := t.NativeMachine()
 		machine.Name += "-rehearsal-x"
@@ -114,7 +114,7 @@ var _ = f.SideBySide(&env, "A rehearsal", func(c *f.Cases) {
 	})
 
 	for _, side := range []f.Side{f.MAPI, f.CAPI} {
-		c.It(fmt.Sprintf("that is killed before its Node joins takes no work, is no member of a %s set, and leaves nothing", side), func(t *f.T) {
+		c.SlowIt(fmt.Sprintf("that is killed before its Node joins takes no work, is no member of a %s set, and leaves nothing", side), func(t *f.T) {
 			set, members := t.StartSet(side, 1, func(set *mapiv1.MachineSet) {
 				set.Spec.Template.Labels["pool"], set.Spec.Selector.MatchLabels = t.Name, map[string]string{"pool": t.Name}
 				set.Spec.Template.Spec.LifecycleHooks.PreTerminate = []mapiv1.LifecycleHook{{Name: "Never", Owner: "nobody"}}
@@ -137,7 +137,7 @@ var _ = f.SideBySide(&env, "A rehearsal", func(c *f.Cases) {
 	}
 })
 
-var _ = It("removes a rehearsal after Ctrl-C, and after a kill although sync restarts", func(ctx SpecContext) {
+var _ = It("removes a rehearsal after Ctrl-C, and after a kill although sync restarts", f.Slow, func(ctx SpecContext) {
 	t := f.New(env)
 	set, _ := t.StartSet(f.MAPI, 0)
 	defer sb.Kubelet.Withhold(t.Name)()

@@ -47,7 +47,7 @@ func countingProxy(config *rest.Config, count *atomic.Int32) string {
 	return server.URL
 }
 
-var _ = It("reads a fleet with no request per Machine, and shows the progress of its dry runs", func(ctx SpecContext) {
+var _ = It("reads a fleet with no request per Machine, and shows the progress of its dry runs", f.Slow, func(ctx SpecContext) {
 	const setSize, most = 20, 50
 	plain, err := sandbox.Start(ctx, sandbox.Options{APIServerOnly: true})
 	Expect(err).NotTo(HaveOccurred())

@@ -39,7 +39,7 @@ var _ = Describe("oc handover", func() {
 		Expect(t.EC2()).To(Equal(f.Tally{Launched: 4}))
 	})
 
-	It("follows a set with status -w, escapes its conditions, and says when a controller stops", f.NeedsSandbox, func(ctx SpecContext) {
+	It("follows a set with status -w, escapes its conditions, and says when a controller stops", f.NeedsSandbox, f.Slow, func(ctx SpecContext) {
 		t := f.New(env)
 		set, _ := t.StartSet(f.MAPI, 0)
 		watch := oc.Start("handover", "status", set.Name, "-w")
@@ -63,7 +63,7 @@ var _ = Describe("oc handover", func() {
 		Expect(f.Ended(watch.Interrupt())).To(And(HaveField("Code", 0), HaveField("Stdout", Not(ContainSubstring("\x1b")))))
 	})
 
-	It("assesses a cluster that has neither Cluster API nor the feature gate", f.NeedsSandbox, func(ctx SpecContext) {
+	It("assesses a cluster that has neither Cluster API nor the feature gate", f.NeedsSandbox, f.Slow, func(ctx SpecContext) {
 		plain, err := sandbox.Start(ctx, sandbox.Options{APIServerOnly: true, WithoutCAPI: true, WithoutFeatureGate: true})
 		Expect(err).NotTo(HaveOccurred())
 		DeferCleanup(plain.Stop)

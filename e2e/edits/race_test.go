@@ -31,7 +31,7 @@ var _ = f.SideBySide(&env, "A race with a handover", func(c *f.Cases) {
 		t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
 	})
 
-	c.It("takes a set born under ClusterAPI back while both sides are edited, and keeps the edits", func(t *f.T) {
+	c.SlowIt("takes a set born under ClusterAPI back while both sides are edited, and keeps the edits", func(t *f.T) {
 		sets := startEmptySets(t, f.CAPI, runs)
 		mustStand, late := map[f.Set][]string{}, map[f.Set]string{}
 		for _, set := range sets {
@@ -63,7 +63,7 @@ var _ = f.SideBySide(&env, "A race with a handover", func(c *f.Cases) {
 	})
 
 	for _, source := range f.BothSides {
-		c.It(fmt.Sprintf("never commits a request to leave %s that is withdrawn first, 0 to 100 ms later", source), func(t *f.T) {
+		c.SlowIt(fmt.Sprintf("never commits a request to leave %s that is withdrawn first, 0 to 100 ms later", source), func(t *f.T) {
 			sets, inTime := startEmptySets(t, source, runs/2), map[f.Set]bool{}
 			for i, set := range sets {
 				obj := set.MAPI()

@@ -12,7 +12,7 @@ import (
 )
 
 var _ = Describe("The deployed controllers", f.NeedsSandbox, func() {
-	It("finish handovers in both directions when every leader is killed halfway", func(ctx SpecContext) {
+	It("finish handovers in both directions when every leader is killed halfway", f.Slow, func(ctx SpecContext) {
 		t := f.New(env)
 		out, back := t.Set(t.Name+"-out"), t.Set(t.Name+"-back")
 		t.Create(t.WorkerSet("-out", f.MAPI, 1), t.WorkerSet("-back", f.CAPI, 1))

@@ -171,7 +171,7 @@ var _ = Describe("With controllers down,", f.NeedsSandbox, func() {
 		t.AwaitSettled(f.CAPI, machine)
 	})
 
-	It("a set that OpenShift's controllers left stuck in Migrating completes", func() {
+	It("a set that OpenShift's controllers left stuck in Migrating completes", f.Slow, func() {
 		set, _ := t.StartSet(f.CAPI, 1)
 		sb.Sync.Kill()
 		sb.Migrate.Kill()
@@ -217,7 +217,7 @@ var _ = Describe("With controllers down,", f.NeedsSandbox, func() {
 		t.AwaitSettled(f.MAPI, set)
 	})
 
-	It("a restart of all three writes nothing to a settled fleet", func() {
+	It("a restart of all three writes nothing to a settled fleet", f.Slow, func() {
 		t.StartMixedFleet()
 		before := t.AwaitQuiet()
 		for _, p := range sb.Controllers() {

@@ -50,7 +50,7 @@ func banLabel(t *f.T, set f.Set) {
 }
 
 var _ = Describe("A request that cannot go ahead", f.NeedsSandbox, func() {
-	It("names its cause, takes no Lease and rests; and if a manager was the cause, goes on when that is back", func(ctx SpecContext) {
+	It("names its cause, takes no Lease and rests; and if a manager was the cause, goes on when that is back", f.Slow, func(ctx SpecContext) {
 		t := f.New(env)
 		create := func(suffix string, side f.Side, replicas int32) f.Set {
 			t.Create(t.WorkerSet(suffix, side, replicas))

@@ -30,7 +30,7 @@ import (
 	"github.com/machine-handover/machine-handover/sandbox/openshift"
 )
 
-var _ = Describe("Stock's operators", func() {
+var _ = Describe("Stock's operators", f.Slow, func() {
 	It("register the webhooks that the sandbox does", func(ctx SpecContext) {
 		describe := func(kind, name string) []string {
 			const fields = `{.name} {.clientConfig.service.path}{.clientConfig.url} {.rules} {.failurePolicy}`
@@ -56,7 +56,7 @@ var _ = Describe("Stock's operators", func() {
 var _ = Describe("oc handover install", func() {
 	BeforeEach(giveBackAfterwards)
 
-	It("changes nothing in a dry run, or without a yes", func() {
+	It("changes nothing in a dry run, or without a yes", f.Slow, func() {
 		Expect(oc.Handover(0, "doctor")).To(MatchRegexp(`to do +takeover +the cluster can be taken over`))
 		Expect(install("--dry-run")).To(And(
 			ContainSubstring("Deployment openshift-machine-api/machine-handover-sync: create"), ContainSubstring("which blocks upgrades"),
@@ -66,7 +66,7 @@ var _ = Describe("oc handover install", func() {
 		Expect(stockState()).To(BeComparableTo(original))
 	})
 
-	It("leaves stock running while our image cannot be pulled, and goes on with one that can", func(ctx SpecContext) {
+	It("leaves stock running while our image cannot be pulled, and goes on with one that can", f.Slow, func(ctx SpecContext) {
 		failed := oc.Run(1, "handover", "install", "--image", sandbox.MissingImage, "--yes", "--timeout", "5s")
 		Expect(failed.Stderr).To(And(ContainSubstring("ImagePullBackOff"), ContainSubstring("again to resume")))
 		Expect(stockState()).NotTo(ContainSubstring("before-takeover"))
@@ -110,7 +110,7 @@ var _ = Describe("oc handover install", func() {
 		Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
 	})
 
-	It("prints the manifests that kustomize builds, whose pods wait for a takeover even when stock's Leases fall free", func(ctx SpecContext) {
+	It("prints the manifests that kustomize builds, whose pods wait for a takeover even when stock's Leases fall free", f.Slow, func(ctx SpecContext) {
 		overlay := GinkgoT().TempDir()
 		base, err := filepath.Rel(overlay, filepath.Join(sb.Root, "deploy"))
 		Expect(err).NotTo(HaveOccurred())
@@ -141,7 +141,7 @@ var _ = Describe("oc handover install", func() {
 		Expect(holders(ctx)).To(HaveEach(stockcontrollers.Holder))
 	})
 
-	It("gives back what the first release's script took", func(ctx SpecContext) {
+	It("gives back what the first release's script took", f.Slow, func(ctx SpecContext) {
 		if sb.Release != "5.0" {
 			Skip("that script knew no release without capi-installer")
 		}
@@ -157,7 +157,7 @@ var _ = Describe("oc handover install", func() {
 	})
 })
 
-var _ = Describe("After a takeover,", Ordered, func() {
+var _ = Describe("After a takeover,", Ordered, f.Slow, func() {
 	var (
 		t   *f.T
 		set f.Set
@@ -241,7 +241,7 @@ var _ = Describe("After a takeover,", Ordered, func() {
 		Expect(problems(0)).To(BeEmpty())
 	})
 
-	It("none of our processes exits while the API server is away for a minute", f.Slow, func(ctx SpecContext) {
+	It("none of our processes exits while the API server is away for a minute", func(ctx SpecContext) {
 		before := running()
 		Expect(before).To(HaveLen(3))
 		sb.KillAPIServer()

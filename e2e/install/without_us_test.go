@@ -29,10 +29,10 @@ var _ = DescribeTable("After uninstall, a moved Machine waits for its hook, its 
 		worker.ExpectOrderlyDeletion(func() { t.Delete(worker.CAPI()) })
 		Expect(oc.Handover(0, "doctor")).To(MatchRegexp(`ok +drains`))
 	},
-	Entry("in a cluster with three control-plane Machines", 3), Entry("in a cluster with none", f.Slow, 0),
+	Entry("in a cluster with three control-plane Machines", 3), Entry("in a cluster with none", 0), f.Slow,
 )
 
-var _ = It("On a cluster that was not taken over, the verbs that write refuse, and the others blame none of ours", func(ctx SpecContext) {
+var _ = It("On a cluster that was not taken over, the verbs that write refuse, and the others blame none of ours", f.Slow, func(ctx SpecContext) {
 	By("staging what stock would have made, with a request that stands")
 	set := sb.WorkerSet("workers", 1)
 	machine := &mapiv1.Machine{ObjectMeta: sb.WorkerSet("alone", 0).ObjectMeta, Spec: set.Spec.Template.Spec}

@@ -18,7 +18,7 @@ import (
 )
 
 func mirroringCases(c *f.Cases) {
-	c.It("writes nothing in a minute to a settled fleet under either authority or both", func(t *f.T) {
+	c.SlowIt("writes nothing in a minute to a settled fleet under either authority or both", func(t *f.T) {
 		t.StartMixedFleet()
 		quiet := t.AwaitQuiet()
 		// A write that changes nothing shows in no resourceVersion.

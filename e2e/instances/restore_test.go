@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -55,7 +56,8 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 	for i, name := range slices.Sorted(maps.Keys(f.RestoreOrders)) {
 		for j, side := range f.BothSides {
 			withStatus := (i+j)%2 == 0
-			c.It(fmt.Sprintf("a set under %s with a member under each side, %s, with status: %t", side, name, withStatus), func(t *f.T) {
+			it := lo.Ternary(name == "by name, as Velero", c.It, c.SlowIt)
+			it(fmt.Sprintf("a set under %s with a member under each side, %s, with status: %t", side, name, withStatus), func(t *f.T) {
 				set, members := t.StartSet(side, 2)
 				t.HandOver(mapi.Other(side), members[1])
 				t.AwaitQuiet()
@@ -76,7 +78,7 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 
 	for _, side := range f.BothSides {
 		for _, order := range []string{"Machine API first", "Cluster API first"} {
-			c.It(fmt.Sprintf("a set under %s whose request stood refused, %s, leaves that side in charge", side, order), func(t *f.T) {
+			c.SlowIt(fmt.Sprintf("a set under %s whose request stood refused, %s, leaves that side in charge", side, order), func(t *f.T) {
 				set, _ := t.StartSet(side, 1)
 				if side == f.MAPI {
 					native, infra := t.NativeMachine()
@@ -103,7 +105,7 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 	}
 
 	for _, order := range slices.Sorted(maps.Keys(f.RestoreOrders)) {
-		c.It("a set that moved without its member, "+order, func(t *f.T) {
+		c.SlowIt("a set that moved without its member, "+order, func(t *f.T) {
 			set, members := t.StartSet(f.MAPI, 1)
 			t.HandOver(f.CAPI, set)
 			t.AwaitQuiet()
@@ -116,7 +118,7 @@ var _ = f.SideBySide(&env, "Restoring", func(c *f.Cases) {
 		})
 
 		for _, kind := range slices.Sorted(maps.Keys(activeSets)) {
-			c.It(fmt.Sprintf("a Machine that %s selects but does not count, %s, keeps it out", kind, order), func(t *f.T) {
+			c.SlowIt(fmt.Sprintf("a Machine that %s selects but does not count, %s, keeps it out", kind, order), func(t *f.T) {
 				outsider := startOutsider(t, activeSets[kind](t))
 				t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 2}))
 				t.AwaitQuiet()

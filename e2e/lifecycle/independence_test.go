@@ -13,12 +13,16 @@ import (
 )
 
 var _ = f.SideBySide(&env, "Whatever conversion and sync do,", func(c *f.Cases) {
-	for predicament, getInto := range map[string]func(*f.T, f.Pair){
-		"as they are": func(*f.T, f.Pair) {},
-		"with synchronizedGeneration 0 stored": func(t *f.T, p f.Pair) {
+	for predicament, getInto := range map[string]func(t *f.T, p f.Pair, launch func()){
+		"as they are": func(*f.T, f.Pair, func()) {},
+		"with synchronizedGeneration 0 stored": func(t *f.T, p f.Pair, _ func()) {
 			t.PatchStatus(p.On(f.MAPI), `{"status":{"synchronizedGeneration":0}}`)
 		},
-		"with a refused request standing": func(t *f.T, p f.Pair) {
+		"with a refused request standing": func(t *f.T, p f.Pair, launch func()) {
+			if machine, isMachine := p.(f.Machine); isMachine {
+				launch() // OpenShift denies a request on a Machine that is being launched.
+				t.Eventually(machine.MAPI).Should(inPhase("Running"))
+			}
 			t.Request(f.CAPI, p)
 			t.AwaitCondition(p, mapi.HandoverCondition, "^False Refused.*credentialsSecret")
 		},
@@ -36,7 +40,7 @@ var _ = f.SideBySide(&env, "Whatever conversion and sync do,", func(c *f.Cases) 
 			}, setObj, soloObj)
 			for _, p := range []f.Pair{set, solo} {
 				t.AwaitCondition(p, mapi.SynchronizedCondition, "^False .*credentialsSecret")
-				getInto(t, p)
+				getInto(t, p, launches.Clear)
 			}
 			launches.Clear()
 

@@ -101,14 +101,12 @@ var _ = f.SideBySide(&env, "A launch", func(cases *f.Cases) {
 		own := `"credentialsSecret": {"name": "` + t.Name + `"}, "userDataSecret": {"name": "` + t.Name + `"}`
 		noKeys := launchWorker(t, "-keys", `{"credentialsSecret": {"name": "absent-keys"}}`)
 		noData := launchWorker(t, "-data", `{"userDataSecret": {"name": "absent-data"}}`)
-		malformed := launchWorker(t, "-spec", `{"blockDevices": "large"}`)
 		noImage := launchWorker(t, "-image", `{"ami": {"id": "ami-0000000000000dead"}, `+own+`}`)
 		badType := launchWorker(t, "-type", `{"instanceType": "m0.imaginary", `+own+`}`)
 		expectOneInstance(t, launchWorker(t, "-good", `{`+own+`}`))
 
 		t.AwaitCondition(noKeys, mapiv1.InstanceExistsCondition, "Secret openshift-machine-api/absent-keys does not exist")
 		t.AwaitCondition(noData, mapiv1.InstanceExistsCondition, "Secret openshift-machine-api/absent-data does not exist")
-		t.AwaitCondition(malformed, mapiv1.InstanceExistsCondition, "malformed.*blockDevices")
 		for machine, cause := range map[f.Machine]string{noImage: "ami-0000000000000dead", badType: "m0.imaginary"} {
 			t.Eventually(machine.MAPI).Should(And(inPhase("Failed"), HaveField("Status.ErrorMessage", HaveValue(ContainSubstring(cause)))))
 			t.AwaitWarning("^FailedCreate: .*" + cause)

@@ -50,7 +50,7 @@ var _ = Describe("The anchor", func() {
 		Expect(f.Shell{Kubeconfig: sb.Kubeconfig}.Handover(0, "status")).To(And(ContainSubstring(master.Name), Not(ContainSubstring(anchor.Name))))
 	})
 
-	It("is rebuilt and mended, and a handover to ClusterAPI waits for it", func(ctx SpecContext) {
+	It("is rebuilt and mended, and a handover to ClusterAPI waits for it", f.Slow, func(ctx SpecContext) {
 		old := t.Anchor()
 		t.Patch(old, `{"metadata":{"labels":{%q:null},"annotations":null,"ownerReferences":null}}`, clusterv1.MachineControlPlaneLabel)
 		t.Until(func(g Gomega) {
@@ -76,7 +76,7 @@ var _ = Describe("The anchor", func() {
 		Expect(pair.Shielded(t.Anchor())).To(BeTrue())
 	})
 
-	It("does not take the mirror of a set's member that is labelled as a master", func() {
+	It("does not take the mirror of a set's member that is labelled as a master", f.Slow, func() {
 		set, members := t.StartSet(f.MAPI, 1)
 		t.Patch(members[0].MAPI(), `{"metadata":{"labels":{%q:"master"}}}`, sandbox.TypeLabel)
 		t.AwaitCondition(members[0], mapi.SynchronizedCondition, "^False .*loadBalancers")
