@@ -101,7 +101,7 @@ var _ = It("takes twelve sets from a kustomize repository to Cluster API and to 
 	Expect(asReader.Handover(0, "history", "shop-api", "shop-db")).To(ContainSubstring("no substitute for the audit log"))
 
 	By("the way back")
-	Expect(t.Own(&clusterv1.MachineHealthCheckList{})).To(HaveLen(1))
+	Expect(t.Own(&clusterv1.MachineHealthCheckList{})).To(HaveLen(lo.Ternary(sb.Release == "5.0", 0, 1)), "5.0 allows no such check")
 	asOperator.Handover(0, "migrate", "shop-api", "machine/shop-bastion", "--to", "MachineAPI", "--unretire", "--yes")
 	t.AwaitSettled(f.MAPI, append(t.Set("shop-api").Whole(), bastion)...)
 	Expect(t.Own(&clusterv1.MachineHealthCheckList{})).To(BeEmpty())

@@ -57,9 +57,8 @@ func newGenerator(seed int) *generator {
 		g.platform.Status.ResourceTags = []configv1.AWSResourceTag{{Key: "cost", Value: "owned"}}
 	}
 	g.platform.AWSCluster = &awsv1.AWSCluster{Spec: awsv1.AWSClusterSpec{
-		SSHKeyName:               pick(g, nil, nil, ptr.To("cluster-key")),
-		ControlPlaneLoadBalancer: &awsv1.AWSLoadBalancerSpec{Name: ptr.To("api"), LoadBalancerType: awsv1.LoadBalancerTypeNLB},
-		NetworkSpec:              awsv1.NetworkSpec{Subnets: awsv1.Subnets{{ID: "subnet-1", IsPublic: true}}},
+		SSHKeyName:  pick(g, nil, nil, ptr.To("cluster-key")),
+		NetworkSpec: awsv1.NetworkSpec{Subnets: awsv1.Subnets{{ID: "subnet-1", IsPublic: true}}},
 	}}
 	if g.chance(5) {
 		g.platform.Status, g.platform.AWSCluster = nil, nil
