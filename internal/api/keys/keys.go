@@ -32,6 +32,9 @@ const (
 	DefaultCAPINamespace = "openshift-cluster-api"
 )
 
+// AnchorName is the name of the Cluster API Machine that package anchor keeps.
+const AnchorName = "machine-handover-anchor"
+
 // InfrastructureName is the name of OpenShift's one Infrastructure object.
 const InfrastructureName = "cluster"
 

@@ -18,12 +18,13 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/platform"
 )
 
 // Name is the anchor's.
-const Name = "machine-handover-anchor"
+const Name = keys.AnchorName
 
 const (
 	// label is what the admission policy knows the anchor by.

@@ -6,8 +6,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
-	"github.com/machine-handover/machine-handover/internal/core/anchor"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
@@ -47,7 +47,7 @@ func checkDrains(facts *cluster.Facts) *Obstacle {
 		return waiting("%s has not connected to the Nodes: see the condition %s of the Cluster %s, and the Secret %[3]s-kubeconfig",
 			capiManager, clusterv1.ClusterRemoteConnectionProbeCondition, facts.Name)
 	case !facts.Anchored:
-		return mirroring("sync has yet to create the Machine %s, without which Cluster API drains no Node; check that it is running", anchor.Name)
+		return mirroring("sync has yet to create the Machine %s, without which Cluster API drains no Node; check that it is running", keys.AnchorName)
 	}
 	return nil
 }
