@@ -121,14 +121,12 @@ var _ = It("Today's controllers take over a fleet in every state, and change no 
 	}).WithPolling(f.Moment).Should(BeTrue())
 
 	By("leaving a handover in each direction under way")
-	sb.MAPIMachine.Kill()
 	sb.CAPI.Freeze()
-	t.Request(f.CAPI, leaving)
 	t.Request(f.MAPI, returning)
-	t.Until(func(g Gomega) {
-		g.Expect(f.Authority(leaving)).To(Equal(mapi.Migrating))
-		g.Expect(returning.CAPI().Annotations).To(HaveKey(clusterv1.PausedAnnotation))
-	})
+	t.Eventually(returning.CAPI).Should(HaveField("Annotations", HaveKey(clusterv1.PausedAnnotation)))
+	sb.MAPIMachine.Kill()
+	t.Request(f.CAPI, leaving)
+	t.Eventually(f.Authority).WithArguments(leaving).Should(Equal(mapi.Migrating))
 
 	replaceControllers()
 	for _, p := range sb.Controllers() {
