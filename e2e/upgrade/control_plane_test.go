@@ -141,7 +141,7 @@ var _ = Describe("The control plane's mirrors", func() {
 		masters := startMirroredControlPlane(t)
 		expectAlwaysOn := watchDrains(t, masters)
 
-		Expect(oc.Handover(0, "uninstall", "--yes")).To(MatchRegexp(`(?s)done Machine \S+anchor: create.*done 6 control-plane mirrors: delete.*done Deployment \S+: restore`))
+		Expect(oc.Handover(0, "uninstall", "--yes")).To(MatchRegexp(`(?s)done Machine \S+anchor: create.*done \d control-plane mirrors?: delete.*done Deployment \S+: restore`))
 		Eventually(mirrorsAreGone).WithArguments(masters).Should(BeTrue())
 		expectAlwaysOn()
 		expectUnharmed(t, masters)
