@@ -1,16 +1,16 @@
 #!/usr/bin/env bash
-# Takes out one safety rule at a time, and succeeds only if the fault suite or the twins then find a promise broken.
+# Takes out one safety rule at a time, and succeeds only if a suite then finds a promise broken.
 # The sources stay as they are: patched copies are built through go build -overlay. Arguments pick mutations by name.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 export CGO_ENABLED=0
 
 work=$PWD/.sandbox/mutations
-names=(live-read precondition acknowledgement census)
+names=(live-read precondition acknowledgement census record hold name cause order)
 
-# describe NAME sets the files to patch, how, the specs to run, and what the checker must say.
+# describe NAME sets the files to patch and how, or the policy to unbind; the specs to run, and what the checker must say.
 describe() {
-  suite=faults
+  suite=faults files=() policy=
   case $1 in
     live-read)
       files=(internal/core/driver/driver.go)
@@ -35,6 +35,32 @@ describe() {
       edit='s/worst(found, census(set, target))/found/'
       suite=twins # With seeds in which the census refuses a set.
       verdict='a handover of step [0-9]* launched or terminated an instance'
+      ;;
+    record)
+      files=(internal/api/membership/record.go)
+      edit='s/^\tkeys\.SetAnnotation(obj, keys\.RecordAnnotation.*//'
+      suite=accidents focus='set under MachineAPI with a member under each side, sets first'
+      verdict='after the restore of Machine API.s sets'
+      ;;
+    hold)
+      policy=restored suite=accidents focus='replaced since does not displace'
+      verdict='Surplus'
+      ;;
+    name)
+      policy=set-name-in-use suite=accidents focus='old manifest of a retired set'
+      verdict='Expected an error, got nil'
+      ;;
+    cause)
+      files=(internal/controllers/sync/mirror/deletion.go)
+      edit='s/case p\.TearingDown || /case false \&\& /'
+      suite=incomplete focus='namespace is being deleted'
+      verdict='Terminated: 1'
+      ;;
+    order)
+      files=(internal/core/plan/carry.go)
+      edit='s/return before$/return before \&\& false/'
+      suite=accidents focus='comes before the request is undone'
+      verdict='spec.replicas was 0'
       ;;
     *)
       echo "There is no mutation $1. Choose from: ${names[*]}" >&2
@@ -64,7 +90,7 @@ for name; do
   describe "$name"
   build "$work/$name"
 done
-go test -c -o "$work/" ./e2e/faults ./e2e/twins
+go test -c -o "$work/" ./e2e/faults ./e2e/twins ./e2e/accidents ./e2e/incomplete
 
 status=0
 for name; do
@@ -72,7 +98,8 @@ for name; do
   dir=$work/$name
   case $suite in
     faults) arguments=(-logs "mutations/$name/logs" -patience 30s -ginkgo.focus "$focus") ;;
-    twins) arguments=(-first-seed 19 -seeds 4 -shrink=false) ;;
+    twins) arguments=(-first-seed 19 -seeds 4 -shrink=false -ginkgo.label-filter work) ;;
+    *) arguments=(-unbind "$policy" -patience 30s -ginkgo.focus "$focus") ;;
   esac
   if ! "$work/$suite.test" -controllers "$dir" -ginkgo.no-color "${arguments[@]}" >"$dir/output.txt" 2>&1 &&
     finding=$(grep -m 1 -o "$verdict.*" "$dir/output.txt"); then

@@ -3,6 +3,7 @@
 # They live in the user's cache, keyed by version, so a fresh clone does not build them again.
 #
 # The arguments are the OpenShift releases whose CAPI and CAPA managers to build. Every release's CRDs are fetched.
+# The argument velero builds only that.
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -64,6 +65,13 @@ build() {
   fi
   ln -sfn "$binary" "$root/.tools/$1"
 }
+
+if [[ $* == velero ]]; then
+  fetch_source velero-source "$root/hack/tools/velero" github.com/vmware-tanzu/velero
+  build velero velero github.com/vmware-tanzu/velero/cmd/velero "about 6 minutes"
+  build velero-plugin-for-aws velero github.com/vmware-tanzu/velero-plugin-for-aws/velero-plugin-for-aws "about a minute"
+  exit
+fi
 
 for release; do describe "$release"; done
 mkdir -p "$cache" "${releases[@]/#/$root/.tools/openshift-}"

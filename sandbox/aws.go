@@ -75,7 +75,8 @@ func (s *Sandbox) startAWS(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.EC2 = ec2proxy.New("http://" + moto.ProbeAddress)
+	s.motoURL = "http://" + moto.ProbeAddress
+	s.EC2 = ec2proxy.New(s.motoURL)
 	server := &http.Server{Handler: s.EC2}
 	go func() { _ = server.Serve(listener) }()
 	s.onStop(func() {

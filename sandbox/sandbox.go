@@ -84,6 +84,7 @@ type Sandbox struct {
 	Kubelet *Kubelet
 
 	options  Options
+	motoURL  string
 	plane    *envtest.Environment
 	stock    *openshift.Stock
 	stopPods func()

@@ -17,14 +17,16 @@ import (
 )
 
 func main() {
+	var options mirror.Options
 	program := pairwatch.Process("sync", aws.Platform{}, func(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 		return errors.Join(
-			mirror.Setup(mgr, watches),
+			options.Setup(mgr, watches),
 			anchoring.Setup(mgr, watches.Driver.Cluster),
 			rehearsals.Setup(mgr),
 			clustertags.Setup(mgr, aws.Platform{}, watches.Options.CAPINamespace),
 			userdata.Setup(mgr, watches.Options.MAPINamespace, watches.Options.CAPINamespace, watches.Secrets),
 		)
 	})
+	program.Flags = options.BindFlags
 	process.Main(pairwatch.WithSecretsOfBothSides(program))
 }

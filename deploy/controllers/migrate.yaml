@@ -50,3 +50,21 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: machine-handover-migrate}
 subjects:
   - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-migrate}
+---
+# No handover begins without our admission policies.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: machine-handover-migrate
+rules:
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: machine-handover-migrate
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: machine-handover-migrate}
+subjects:
+  - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-migrate}

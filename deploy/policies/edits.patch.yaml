@@ -27,40 +27,49 @@
           'machine.openshift.io/cluster-api-autoscaler-node-group-min-size', 'machine.openshift.io/cluster-api-autoscaler-node-group-max-size',
           'machine.openshift.io/vCPU', 'machine.openshift.io/memoryMb', 'machine.openshift.io/GPU', 'machine.openshift.io/maxPods',
           'autoscaling.openshift.io/machineautoscaler', 'capacity.cluster-autoscaler.kubernetes.io'] : []
+    - name: templateChanges
+      expression: >-
+        (variables.oldSpec.?template.?metadata.orValue({}) == variables.newSpec.?template.?metadata.orValue({}) ? [] : ['metadata']) +
+        [variables.oldSpec.?template.?spec.orValue({})].map(before, [variables.newSpec.?template.?spec.orValue({})].map(after,
+          (before.map(k, k) + after.map(k, k)).filter(k, before[?k].orValue({}) != after[?k].orValue({})))[0])[0]
     # The machine-config operator writes a whole providerSpec in its own spelling, so it may change all of that, and
     # nothing else in the template. sync forwards the image and the Secret.
     - name: newBootImage
       expression: >-
         request.userInfo.username == 'system:serviceaccount:openshift-machine-config-operator:machine-config-controller' &&
-        request.kind.kind == 'MachineSet' && variables.ofMachineAPI &&
-        variables.oldSpec.?template.?metadata.orValue({}) == variables.newSpec.?template.?metadata.orValue({}) &&
-        [variables.oldSpec.?template.?spec.orValue({})].all(before, [variables.newSpec.?template.?spec.orValue({})].all(after,
-          (before.map(k, k) + after.map(k, k)).all(k, k == 'providerSpec' || before[?k].orValue({}) == after[?k].orValue({}))))
+        request.kind.kind == 'MachineSet' && variables.ofMachineAPI && variables.templateChanges.all(k, k == 'providerSpec')
     - name: forwardedSpec
       expression: >-
         (request.kind.kind == 'Machine' && variables.ofMachineAPI ? ['lifecycleHooks'] : []) +
         (variables.autoscaled ? ['replicas'] : []) + (variables.newBootImage ? ['template'] : [])
     # Clients differ on whether they send an empty struct.
-    - name: specEdits
+    - name: specChanges
       expression: >-
         (variables.oldSpec.map(k, k) + variables.newSpec.map(k, k)).filter(k,
-          k != 'authoritativeAPI' && !(k in variables.forwardedSpec) &&
-          variables.oldSpec[?k].orValue({}) != variables.newSpec[?k].orValue({}))
+          k != 'authoritativeAPI' && variables.oldSpec[?k].orValue({}) != variables.newSpec[?k].orValue({}))
+    - {name: specEdits, expression: "variables.specChanges.filter(k, !(k in variables.forwardedSpec))"}
     - name: labelEdits
       expression: >-
         (variables.oldLabels.map(k, k) + variables.newLabels.map(k, k)).filter(k,
           variables.oldLabels[?k] != variables.newLabels[?k] &&
           k != 'app.kubernetes.io/instance' && !(k.split('/')[0] in variables.deliveryDomains))
-    - name: annotationEdits
+    - name: annotationChanges
       expression: >-
         (variables.oldAnnotations.map(k, k) + variables.newAnnotations.map(k, k)).filter(k,
           variables.oldAnnotations[?k] != variables.newAnnotations[?k] &&
           !(k in ['kubectl.kubernetes.io/last-applied-configuration', 'cluster.x-k8s.io/paused']) &&
-          !(k in ['machine-handover.io/request', 'machine-handover.io/retire']) &&
-          !(k.split('/')[0] in variables.deliveryDomains) &&
-          !(k in variables.forwardedAnnotations) && !(k.split('/')[0] in variables.forwardedAnnotations))
+          !(k in ['machine-handover.io/request', 'machine-handover.io/retire', 'machine-handover.io/earlier-scale']) &&
+          !(k.split('/')[0] in variables.deliveryDomains))
+    - name: annotationEdits
+      expression: >-
+        variables.annotationChanges.filter(k, !(k in variables.forwardedAnnotations) && !(k.split('/')[0] in variables.forwardedAnnotations))
     # sync leaves an AWSMachine's labels and annotations alone.
     - name: edits
       expression: >-
         variables.specEdits.map(k, 'spec.' + k) + (request.kind.kind == 'AWSMachine' ? [] :
           variables.labelEdits.map(k, 'the label ' + k) + variables.annotationEdits.map(k, 'the annotation ' + k))
+    # All that a request for MachineAPI must leave alone.
+    - name: changes
+      expression: >-
+        variables.specChanges.filter(k, k != 'template' || variables.templateChanges.exists(field, field != 'authoritativeAPI')).map(k, 'spec.' + k) +
+        variables.labelEdits.map(k, 'the label ' + k) + variables.annotationChanges.map(k, 'the annotation ' + k)

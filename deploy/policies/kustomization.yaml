@@ -4,23 +4,30 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 resources:
   - anchor.yaml
+  - earlier-scale.yaml
+  - in-use.yaml
   - mirror-mapi-edit.yaml
   - mirror-capi-edit.yaml
   - mirror-capi-pause.yaml
   - mirror-deletion.yaml
-  - mirror-foreground-deletion.yaml
+  - mirror-manifest.yaml
+  - mirror-prune.yaml
   - name-in-use.yaml
   - not-adopted.yaml
+  - old-copy.yaml
+  - restored.yaml
   - unsynchronized-request.yaml
 patches:
   - path: scope.patch.yaml
-    target: {kind: ValidatingAdmissionPolicy, name: "machine-handover-(mirror-.*|.*-name-in-use|unsynchronized-request)"}
+    target: {kind: .*Policy, name: "machine-handover-(mirror-.*|.*-name-in-use|restored.*|old-copy|active-deletion|unsynchronized-request)"}
   - path: is-mirror.patch.yaml
-    target: {kind: ValidatingAdmissionPolicy, name: machine-handover-mirror-.*}
+    target: {kind: .*Policy, name: machine-handover-mirror-.*}
   - path: edits.patch.yaml
-    target: {kind: ValidatingAdmissionPolicy, name: machine-handover-mirror-.*-edit}
+    target: {kind: .*Policy, name: "machine-handover-mirror-(.*-edit|manifest)"}
   - path: name-in-use.patch.yaml
-    target: {kind: ValidatingAdmissionPolicy, name: machine-handover-.*-name-in-use}
+    target: {kind: .*Policy, name: machine-handover-.*-name-in-use}
+  - path: adoption.patch.yaml
+    target: {kind: .*Policy, name: machine-handover-not-adopted.*}
 labels:
   - pairs:
       app.kubernetes.io/part-of: machine-handover

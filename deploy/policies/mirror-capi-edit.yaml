@@ -4,6 +4,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: machine-handover-mirror-capi-edit
 spec:
+  matchConditions: []
   matchConstraints:
     resourceRules:
       - apiGroups: [cluster.x-k8s.io]

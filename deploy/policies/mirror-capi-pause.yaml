@@ -3,6 +3,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: machine-handover-mirror-capi-pause
 spec:
+  matchConditions: []
   matchConstraints:
     resourceRules:
       - apiGroups: [cluster.x-k8s.io]

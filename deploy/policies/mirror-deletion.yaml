@@ -4,6 +4,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: machine-handover-mirror-deletion
 spec:
+  matchConditions: []
   matchConstraints:
     resourceRules:
       - apiGroups: [machine.openshift.io]
@@ -22,7 +23,7 @@ spec:
     - expression: "!variables.forwarded"
       message: >-
         this is a mirror, and its deletion is forwarded to the Machine that is in charge:
-        the Node will be drained and the instance terminated
+        the Node will be drained and the instance terminated. A sweep of many mirrors is not forwarded
     - expression: "!variables.retired"
       message: >-
         this is a mirror: the Machine API copies of the set and of its Machines under ClusterAPI are retired.

@@ -1,10 +1,11 @@
-# From the moment its spec asks for MachineAPI, edits to a Machine API mirror are kept. A Machine that is being
-# deleted is never handed over, so there they would not be.
+# Once its spec asks for MachineAPI, edits to a Machine API mirror are kept. The request itself must come alone, or it
+# may be an old manifest. A Machine that is being deleted is never handed over, so there they would not be kept.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: machine-handover-mirror-mapi-edit
 spec:
+  matchConditions: []
   matchConstraints:
     resourceRules:
       - apiGroups: [machine.openshift.io]
@@ -12,6 +13,13 @@ spec:
         resources: [machines, machinesets]
         operations: [UPDATE]
   validations:
+    - expression: >-
+        oldObject.spec.?authoritativeAPI.orValue('MachineAPI') == 'MachineAPI' ||
+        object.spec.?authoritativeAPI.orValue('MachineAPI') != 'MachineAPI' || size(variables.changes) == 0
+      reason: Forbidden
+      messageExpression: >-
+        'this is a mirror, and the write both asks for MachineAPI and changes ' + variables.changes[0] + ', as an old manifest would. ' +
+        'To go back, run "oc handover migrate ' + request.name + ' --to MachineAPI", and make the change afterwards'
     - expression: object.spec.?authoritativeAPI.orValue('MachineAPI') == 'MachineAPI' || size(variables.edits) == 0
       reason: Forbidden
       messageExpression: >-

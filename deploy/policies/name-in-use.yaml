@@ -1,13 +1,13 @@
-# After "oc handover retire", the old manifest would create a second, active set beside the one under Cluster API.
-# These need a paramRef, and so pass over the fleet, but only when something is created by hand.
+# A name has one active object. An old manifest after "oc handover retire", or a new one that is merged too early, would
+# create a second. Failures are ignored, since each API must go on working if the other's kinds are removed.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: machine-handover-set-name-in-use
 spec:
-  # Machine API must go on working if Cluster API's kinds are removed.
   failurePolicy: Ignore
   paramKind: {apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineSet}
+  matchConditions: []
   matchConstraints:
     resourceRules:
       - apiGroups: [machine.openshift.io]
@@ -31,6 +31,7 @@ metadata:
 spec:
   failurePolicy: Ignore
   paramKind: {apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine}
+  matchConditions: []
   matchConstraints:
     resourceRules:
       - apiGroups: [machine.openshift.io]
@@ -38,7 +39,6 @@ spec:
         resources: [machines]
         operations: [CREATE]
 ---
-# The two bindings leave out the Machines that a set creates, which have its label and no instance yet.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -46,22 +46,52 @@ metadata:
 spec:
   policyName: machine-handover-machine-name-in-use
   paramRef: {namespace: openshift-cluster-api, selector: {}, parameterNotFoundAction: Allow}
-  matchResources:
-    objectSelector:
-      matchExpressions:
-        - {key: machine.openshift.io/cluster-api-machineset, operator: DoesNotExist}
   validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: machine-handover-capi-set-name-in-use
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: machine.openshift.io/v1beta1, kind: MachineSet}
+  matchConditions: []
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [cluster.x-k8s.io]
+        apiVersions: ["*"]
+        resources: [machinesets]
+        operations: [CREATE]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: machine-handover-member-name-in-use
+  name: machine-handover-capi-set-name-in-use
 spec:
-  policyName: machine-handover-machine-name-in-use
-  paramRef: {namespace: openshift-cluster-api, selector: {}, parameterNotFoundAction: Allow}
-  matchResources:
-    objectSelector:
-      matchExpressions:
-        - {key: machine.openshift.io/cluster-api-machineset, operator: Exists}
-        - {key: machine.openshift.io/instance-type, operator: Exists}
+  policyName: machine-handover-capi-set-name-in-use
+  paramRef: {namespace: openshift-machine-api, selector: {}, parameterNotFoundAction: Allow}
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: machine-handover-capi-machine-name-in-use
+spec:
+  failurePolicy: Ignore
+  paramKind: {apiVersion: machine.openshift.io/v1beta1, kind: Machine}
+  matchConditions: []
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [cluster.x-k8s.io]
+        apiVersions: ["*"]
+        resources: [machines]
+        operations: [CREATE]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: machine-handover-capi-machine-name-in-use
+spec:
+  policyName: machine-handover-capi-machine-name-in-use
+  paramRef: {namespace: openshift-machine-api, selector: {}, parameterNotFoundAction: Allow}
   validationActions: [Deny]

@@ -3,6 +3,7 @@ kind: ValidatingAdmissionPolicy
 metadata:
   name: machine-handover-unsynchronized-request
 spec:
+  matchConditions: []
   matchConstraints:
     resourceRules:
       - apiGroups: [machine.openshift.io]

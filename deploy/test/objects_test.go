@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // kind is a kind that can be a mirror, with the least spec that its CRD accepts and an edit to that spec.
@@ -63,7 +64,14 @@ func mark(ctx context.Context, obj *unstructured.Unstructured, name string, uid 
 		annotations["cluster.x-k8s.io/paused"] = "machine-handover/mirror"
 	}
 	obj.SetAnnotations(annotations)
-	Expect(sb.Client.Update(ctx, obj)).To(Succeed())
+	Expect(exempt().Update(ctx, obj)).To(Succeed())
+}
+
+func exempt() client.Client {
+	GinkgoHelper()
+	c, err := client.New(sandbox.Exempt(sb.Config), client.Options{Mapper: sb.Client.RESTMapper()})
+	Expect(err).NotTo(HaveOccurred())
+	return c
 }
 
 func mergePatch(format string, args ...any) client.Patch {

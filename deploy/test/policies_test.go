@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/policies"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
 
@@ -79,6 +80,15 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 	mapiKinds, capiKinds := []kind{mapiMachine, mapiSet}, []kind{capiMachine, capiSet, awsMachine}
 	allKinds := append(mapiKinds, capiKinds...)
 
+	It("are the ones that a handover asks for, but for those that only warn", func(ctx context.Context) {
+		served, err := policies.Served(sb.Client.RESTMapper())
+		Expect(err).NotTo(HaveOccurred())
+		Expect(policies.Missing(ctx, sb.Client, served)).To(BeEmpty())
+		denying := oc("get", "validatingadmissionpolicybindings,mutatingadmissionpolicybindings", "-l", "app.kubernetes.io/part-of=machine-handover",
+			"-o", `go-template={{range .items}}{{if ne (print .spec.validationActions) "[Warn]"}}{{.metadata.name}} {{end}}{{end}}`)
+		Expect(policies.Missing(ctx, sb.Client, nil)).To(ConsistOf(strings.Fields(denying)))
+	})
+
 	BeforeAll(func(ctx context.Context) {
 		// The API server loads policies a moment after they are stored. This one's binding is applied last.
 		set := mapiSet.authority(ctx)
@@ -137,7 +147,11 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 	forEach(mapiKinds, "allows edits from the moment the spec asks for MachineAPI, until that is withdrawn", func(ctx context.Context, k kind) {
 		mirror := k.mirror(ctx)
 		setStatus(ctx, mirror, "ClusterAPI", "True")
-		Expect(person.patches(ctx, mirror, `spec: {authoritativeAPI: MachineAPI, %s}`, k.edit)).To(allowed())
+		Expect(person.patches(ctx, mirror, `spec: {authoritativeAPI: MachineAPI, %s}`, k.edit)).To(denied("as an old manifest would"))
+		Expect(person.patches(ctx, mirror, `{spec: {authoritativeAPI: MachineAPI}, metadata: {labels: {team: b}}}`)).To(denied("the label team"))
+		if k == mapiSet {
+			Expect(person.patches(ctx, mirror, `spec: {authoritativeAPI: MachineAPI, template: {spec: {authoritativeAPI: ClusterAPI}}}`)).To(allowed())
+		}
 		Expect(sb.Client.Patch(ctx, mirror, mergePatch(`spec: {authoritativeAPI: MachineAPI}`))).To(Succeed())
 		Expect(person.patches(ctx, mirror, `spec: {%s}`, k.edit)).To(allowed())
 		Expect(person.patches(ctx, mirror, `spec: {authoritativeAPI: ClusterAPI}`)).To(allowed())
@@ -166,9 +180,7 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 
 		const autoscale = `metadata: {annotations: {%s: "3", capacity.cluster-autoscaler.kubernetes.io/cpu: "4"}}`
 		Expect(person.patches(ctx, set, autoscale, limit)).To(allowed())
-		exempt, err := client.New(sandbox.Exempt(sb.Config), client.Options{})
-		Expect(err).NotTo(HaveOccurred())
-		Expect(exempt.Patch(ctx, set, mergePatch(autoscale, limit))).To(Succeed())
+		Expect(exempt().Patch(ctx, set, mergePatch(autoscale, limit))).To(Succeed())
 		Expect(person.patches(ctx, set, `spec: {replicas: 7}`)).To(allowed())
 		Expect(person.patches(ctx, set, `metadata: {annotations: {%s: null}}`, limit)).To(allowed())
 	})
@@ -201,12 +213,13 @@ var _ = Describe("The admission policies", Ordered, ContinueOnFailure, func() {
 		mark(ctx, restored, restored.GetName(), "former")
 		for _, mirror := range []*unstructured.Unstructured{capiMachine.mirror(ctx), restored} {
 			Expect(capi.patches(ctx, mirror, `metadata: {`+adopt+`}`)).To(allowed())
-			exempt, err := client.New(sandbox.Exempt(sb.Config), client.Options{})
-			Expect(err).NotTo(HaveOccurred())
-			Expect(exempt.Patch(ctx, mirror, mergePatch(`metadata: {`+keepOut+`}`, "v1"))).To(Succeed())
-			Expect(capi.patches(ctx, mirror, `metadata: {`+adopt+`}`)).To(denied("as surplus"))
+			Expect(exempt().Patch(ctx, mirror, mergePatch(`metadata: {`+keepOut+`}`, "v1"))).To(Succeed())
+			Expect(capi.patches(ctx, mirror, `metadata: {`+adopt+`}`)).To(HaveField("Error", ContainSubstring("as surplus")))
 			Expect(capi.patches(ctx, mirror, `metadata: {`+shield+`}`)).To(allowed())
 			Expect(capi.patches(ctx, mirror, `metadata: {`+adopt+`, `+keepOut+`}`, "null")).To(allowed())
+			const recorded = `metadata: {` + adopt + `, annotations: {machine-handover.io/record: v1/%s/%s}}`
+			Expect(capi.patches(ctx, mirror, recorded, mirror.GetName(), "s")).To(allowed())
+			Expect(capi.patches(ctx, mirror, recorded, mirror.GetName(), "other")).To(HaveField("Error", ContainSubstring("as surplus")))
 		}
 	})
 

@@ -30,7 +30,7 @@ func awaitHarm(t *f.T, receipt, pattern string) {
 }
 
 var _ = f.SideBySide(&env, "The audit:", func(c *f.Cases) {
-	c.It("verify passes after scaling down and up, and then names a Machine that was replaced", func(t *f.T) {
+	c.SlowIt("verify passes after scaling down and up, and then names a Machine that was replaced", func(t *f.T) {
 		set, _ := t.StartSet(f.MAPI, 3, func(set *mapiv1.MachineSet) { set.Spec.DeletePolicy = string(mapiv1.OldestMachineSetDeletePolicy) })
 		before := set.Members()
 		receipt := moved(t)
@@ -55,7 +55,7 @@ var _ = f.SideBySide(&env, "The audit:", func(c *f.Cases) {
 		awaitHarm(t, receipt, `LabelLost: Machine `+members[1].Name+`: .* example.com/rack=7.\nHarm to 1 Machine`)
 	})
 
-	c.It("waves stop when a moved Node turns unready", func(t *f.T) {
+	c.SlowIt("waves stop when a moved Node turns unready", func(t *f.T) {
 		first, second := t.Set(t.Name+"-a"), t.Set(t.Name+"-b")
 		t.Create(t.WorkerSet("-a", f.MAPI, 1), t.WorkerSet("-b", f.MAPI, 1))
 		member := first.AwaitMembers(1)[0]
@@ -73,7 +73,7 @@ var _ = f.SideBySide(&env, "The audit:", func(c *f.Cases) {
 		t.Expect(mapi.StateOf(second.MAPI()).Requested).To(Equal(f.MAPI))
 	})
 
-	c.It("history has what was refused, withdrawn, and asked for by other means", func(t *f.T) {
+	c.SlowIt("history has what was refused, withdrawn, and asked for by other means", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1)
 		entries := func() []history.Entry {
 			var h status.History

@@ -73,7 +73,8 @@ func editCases(c *f.Cases) {
 	c.It("Synchronized is not True while a waiting request's target has edits of its own", func(t *f.T) {
 		set, _ := t.StartSet(f.CAPI, 0)
 		t.Patch(set.CAPI(), `{"metadata":{"annotations":{%q:"mine"}}}`, clusterv1.PausedAnnotation)
-		t.Patch(set.MAPI(), `{"spec":{"authoritativeAPI":"MachineAPI","minReadySeconds":7}}`)
+		t.Request(f.MAPI, set)
+		t.Patch(set.MAPI(), `{"spec":{"minReadySeconds":7}}`)
 		t.AwaitCondition(set, mapi.SynchronizedCondition, "^Unknown EditsPending: .*spec.minReadySeconds is 7")
 		t.Patch(set.CAPI(), `{"metadata":{"annotations":{%q:null}}}`, clusterv1.PausedAnnotation)
 		t.AwaitSettled(f.MAPI, set)

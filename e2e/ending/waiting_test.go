@@ -156,6 +156,7 @@ var _ = It("A request waits for a Machine that has no Node yet, and can be withd
 	join := sb.Kubelet.Withhold(t.Name)
 	machine := t.Machine(t.Name)
 	t.Create(t.Worker("", f.MAPI))
+	t.Eventually(machine.MAPI).Should(HaveField("Status.Phase", HaveValue(Equal(mapiv1.PhaseProvisioned)))) // OpenShift denies an earlier request.
 	t.AwaitSettled(f.MAPI, machine)
 	t.Request(f.CAPI, machine)
 	t.AwaitCondition(machine, mapi.HandoverCondition, "^False Waiting.*no Node")

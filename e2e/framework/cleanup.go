@@ -15,6 +15,7 @@ import (
 
 // cleanUp deletes the test's objects, and checks that no instance outlives them.
 func (t *T) cleanUp() {
+	deleter := t.PastPolicies().Client // They would take some of this for an accident.
 	t.Eventually(func(g Gomega) {
 		left := append(t.Own(&policyv1.PodDisruptionBudgetList{}, &corev1.PodList{}), t.Fleet()...)
 		machinesLeft := len(t.Own(&clusterv1.MachineSetList{}, &clusterv1.MachineList{})) > 0
@@ -27,7 +28,7 @@ func (t *T) cleanUp() {
 			}
 			t.unblock(obj)
 			if obj.GetDeletionTimestamp() == nil {
-				g.Expect(client.IgnoreNotFound(t.Client.Delete(t.Ctx, obj))).To(Succeed())
+				g.Expect(client.IgnoreNotFound(deleter.Delete(t.Ctx, obj))).To(Succeed())
 			}
 		}
 		g.Expect(Names(left)).To(BeEmpty(), "left after clean-up")

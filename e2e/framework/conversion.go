@@ -8,10 +8,13 @@ import (
 
 	"github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 	"github.com/machine-handover/machine-handover/pkg/release"
@@ -70,11 +73,13 @@ func converting(cases []conversioncases.Case) []conversioncases.Case {
 	})
 }
 
-// ConvertedPart returns an object's labels, annotations and spec as JSON.
+// ConvertedPart returns an object's labels, annotations and spec as JSON, without what sync and our policies note on it.
 func ConvertedPart(obj client.Object) []byte {
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
 	ExpectWithOffset(1, err).NotTo(HaveOccurred())
-	part, err := json.Marshal([]any{obj.GetLabels(), obj.GetAnnotations(), content["spec"]})
+	notes := []string{keys.HeldLabel, keys.RecordAnnotation, keys.EarlierScaleAnnotation}
+	annotations := lo.OmitByValues(lo.OmitByKeys(obj.GetAnnotations(), notes), []string{role.RestorePause})
+	part, err := json.Marshal([]any{lo.OmitByKeys(obj.GetLabels(), notes), annotations, content["spec"]})
 	ExpectWithOffset(1, err).NotTo(HaveOccurred())
 	return part
 }

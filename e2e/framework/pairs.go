@@ -89,7 +89,7 @@ func (s Set) Replicas() []int32 {
 
 // Members returns the Machines that either side has named after the set.
 func (s Set) Members() []Machine {
-	names := Names(s.t.list(s.Name+"-", &mapiv1.MachineList{}, &clusterv1.MachineList{}))
+	names := Names(s.t.list((s.Name + "-")[:min(len(s.Name)+1, generatedPrefix)], &mapiv1.MachineList{}, &clusterv1.MachineList{}))
 	return lo.Map(names, func(name string, _ int) Machine { return s.t.Machine(name) })
 }
 
@@ -228,3 +228,6 @@ func (t *T) Configure(spec *mapiv1.MachineSpec, change func(*mapiv1.AWSMachinePr
 	t.Expect(err).NotTo(gomega.HaveOccurred())
 	spec.ProviderSpec.Value = &runtime.RawExtension{Raw: raw}
 }
+
+// generatedPrefix is how much of its set's name a Machine's has at most.
+const generatedPrefix = 58

@@ -6,15 +6,21 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	admissionv1beta1 "k8s.io/api/admissionregistration/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/machine-handover/machine-handover/internal/api/policies"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
 
@@ -31,6 +37,7 @@ var (
 	existingCluster = flag.Bool("existing-cluster", false, "Run on the cluster in KUBECONFIG, and skip the specs labelled sandbox.")
 	workerSet       = flag.String("worker-set", "", "With -existing-cluster, the MachineSet to clone. The default is the first worker set.")
 	controllers     = flag.String("controllers", "", "A directory with other builds of the controllers than those in bin/.")
+	unbind          = flag.String("unbind", "", "One of our admission policies to take out of force, without its prefix.")
 	patience        = flag.Duration("patience", 0, "How long anything may take. The default suits the suite; a short one speeds up debugging.")
 )
 
@@ -66,6 +73,13 @@ func StartSandbox(ctx context.Context, name string, options sandbox.Options) *sa
 	sb, err := sandbox.Start(ctx, options)
 	Expect(err).NotTo(HaveOccurred())
 	ginkgo.DeferCleanup(sb.Stop)
+	if *unbind != "" {
+		binding := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: policies.Prefix + *unbind}}
+		mutating := slices.Contains(policies.Required["MutatingAdmissionPolicy"], *unbind)
+		binding.SetGroupVersionKind(lo.Ternary(mutating, admissionv1beta1.SchemeGroupVersion.WithKind("MutatingAdmissionPolicyBinding"),
+			admissionv1.SchemeGroupVersion.WithKind("ValidatingAdmissionPolicyBinding")))
+		Expect(sb.Client.Patch(ctx, binding, MergePatch(`{"spec":{"policyName":"none"}}`))).To(Succeed())
+	}
 	return sb
 }
 

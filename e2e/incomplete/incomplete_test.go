@@ -9,12 +9,16 @@ import (
 	. "github.com/onsi/gomega"
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/internal/api/policies"
+	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
 
@@ -65,6 +69,17 @@ var _ = Describe("An incomplete cluster", func() {
 		t.Until(func(g Gomega) { g.Expect(f.Exists(machine.CAPI())).To(BeFalse()) })
 		t.ExpectEC2(1, 0)
 		Expect(machine.MAPI().DeletionTimestamp).To(BeNil())
+	})
+
+	It("whose Machine CRD of Cluster API is removed past the policies terminates nothing under MachineAPI", func(ctx SpecContext) {
+		own = f.StartSandbox(ctx, "", sandbox.Options{})
+		t := f.New(f.InSandbox(own))
+		t.StartMachine(f.MAPI)
+		t.Delete(&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: policies.Prefix + "crd-in-use"}})
+		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: schemas.CAPIMachines.GroupResource().String()}}
+		t.Eventually(func() error { return t.Client.Delete(ctx, crd) }).Should(Succeed())
+		t.AwaitWarning("^DeletionNotForwarded: .*its CRD")
+		t.ExpectEC2(1, 0)
 	})
 
 	It("whose Cluster is deleted terminates nothing under MachineAPI, and sync and migrate name it", func(ctx SpecContext) {

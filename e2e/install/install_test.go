@@ -91,12 +91,12 @@ var _ = Describe("oc handover install", func() {
 
 		By("uninstalling, with a set under Cluster API")
 		t.HandOver(f.CAPI, set)
-		Expect(oc.Handover(0, "uninstall", "--dry-run")).To(ContainSubstring("3 mirrors: remove the marker"))
+		Expect(oc.Handover(0, "uninstall", "--dry-run")).To(ContainSubstring("5 objects: remove our markers and records"))
 		Expect(holders(ctx)).To(HaveEach(stockcontrollers.Holder))
 		oc.Handover(0, "uninstall", "--yes")
 		expectGivenBack(ctx)
 		for _, obj := range t.Fleet() {
-			Expect(obj.GetAnnotations()).NotTo(HaveKey(keys.MarkerAnnotation))
+			Expect(obj.GetAnnotations()).NotTo(Or(HaveKey(keys.MarkerAnnotation), HaveKey(keys.RecordAnnotation)))
 		}
 		Expect(mapi.StateOf(set.MAPI())).To(And(HaveField("Authority", f.CAPI), HaveField("Source", BeEmpty())))
 		Eventually(func() error {

@@ -59,7 +59,7 @@ func install(args ...string) string {
 func stockState() string {
 	GinkgoHelper()
 	const kinds = "clusterversions,deployments,configmaps,validatingadmissionpolicies,validatingadmissionpolicybindings," +
-		"serviceaccounts,services,networkpolicies,roles,rolebindings,clusterroles,clusterrolebindings,servicemonitors,prometheusrules"
+		"mutatingadmissionpolicies,mutatingadmissionpolicybindings,serviceaccounts,services,networkpolicies,roles,rolebindings,clusterroles,clusterrolebindings,servicemonitors,prometheusrules"
 	listed := oc
 	listed.Quiet = true
 	text := listed.Run(0, "get", kinds, "--all-namespaces", "-o", `jsonpath={range .items[*]}{.kind} {.metadata.namespace}/{.metadata.name} {.metadata.uid} `+

@@ -15,7 +15,7 @@ import (
 	"github.com/machine-handover/machine-handover/sandbox"
 )
 
-var _ = Describe("Beside the stock controllers", f.NeedsSandbox, func() {
+var _ = Describe("Beside the stock controllers", f.NeedsSandbox, f.Slow, func() {
 	It("ours do nothing, say whom they wait for, and start when the Lease is released", func(ctx SpecContext) {
 		t := f.New(env)
 		lease := func(key types.NamespacedName) *coordinationv1.Lease {

@@ -26,7 +26,7 @@ func deletionCases(c *f.Cases) {
 		t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 3, Terminated: 1}))
 	})
 
-	c.It("a mirror set on the MachineAPI side keeps the members still under MachineAPI running", func(t *f.T) {
+	c.SlowIt("a mirror set on the MachineAPI side keeps the members still under MachineAPI running", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 2)
 		t.HandOver(f.CAPI, set, members[0])
 		t.Delete(set.MAPI())
@@ -59,7 +59,7 @@ func deletionCases(c *f.Cases) {
 	})
 
 	for _, authority := range f.BothSides {
-		c.It(fmt.Sprintf("a set that %s leads takes both sides, its members under either, and its template", authority), func(t *f.T) {
+		c.SlowIt(fmt.Sprintf("a set that %s leads takes both sides, its members under either, and its template", authority), func(t *f.T) {
 			set, members := t.StartSet(authority, 2)
 			t.HandOver(mapi.Other(authority), members[0])
 			t.Delete(set.On(authority))
@@ -68,7 +68,7 @@ func deletionCases(c *f.Cases) {
 		})
 
 		for _, deleted := range f.BothSides {
-			c.It(fmt.Sprintf("the %s side of a Machine that %s leads takes both, and the instance", deleted, authority), func(t *f.T) {
+			c.SlowIt(fmt.Sprintf("the %s side of a Machine that %s leads takes both, and the instance", deleted, authority), func(t *f.T) {
 				machine := t.StartMachine(authority)
 				t.Delete(machine.On(deleted))
 				t.AwaitGone(machine)
@@ -77,7 +77,7 @@ func deletionCases(c *f.Cases) {
 		}
 	}
 
-	c.It("a Machine whose mirror has someone else's finalizer removes the mirror all the same", func(t *f.T) {
+	c.SlowIt("a Machine whose mirror has someone else's finalizer removes the mirror all the same", func(t *f.T) {
 		machine := t.StartMachine(f.MAPI)
 		f.Edit(t, machine.CAPI(), func(mirror *clusterv1.Machine) { mirror.Finalizers = append(mirror.Finalizers, f.Hold) })
 		t.Delete(machine.MAPI())

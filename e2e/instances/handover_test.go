@@ -32,7 +32,7 @@ func handoverCases(c *f.Cases) {
 			t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
 		})
 
-		c.It(fmt.Sprintf("takes a Machine without a set from %s there and back, unseen by EC2", home), func(t *f.T) {
+		c.SlowIt(fmt.Sprintf("takes a Machine without a set from %s there and back, unseen by EC2", home), func(t *f.T) {
 			machine := t.StartMachine(home)
 			awsMachine := machine.AWS().UID
 			t.HandOver(mapi.Other(home), machine)
@@ -44,7 +44,7 @@ func handoverCases(c *f.Cases) {
 		})
 	}
 
-	c.It("gives ClusterAPI the new Machine when the request also raises replicas", func(t *f.T) {
+	c.SlowIt("gives ClusterAPI the new Machine when the request also raises replicas", func(t *f.T) {
 		set, old := t.StartSet(f.MAPI, 1)
 		t.Patch(set.MAPI(), `{"spec":{"authoritativeAPI":"ClusterAPI","replicas":2}}`)
 		t.AwaitSettled(f.CAPI, set)
@@ -81,7 +81,7 @@ func handoverCases(c *f.Cases) {
 		t.Expect(set.CAPI().Annotations).To(HaveKey(clusterv1.PausedAnnotation))
 	})
 
-	c.It("waits for a draining member, and loses no healthy Machine", func(t *f.T) {
+	c.SlowIt("waits for a draining member, and loses no healthy Machine", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 2)
 		draining, healthy := members[0], members[1]
 		_, release := draining.RunPod()
@@ -97,7 +97,7 @@ func handoverCases(c *f.Cases) {
 		t.ExpectEC2(3, 1)
 	})
 
-	c.It("waits for a Machine that is being deleted, which one controller finishes", func(t *f.T) {
+	c.SlowIt("waits for a Machine that is being deleted, which one controller finishes", func(t *f.T) {
 		machine := t.StartMachine(f.MAPI)
 		_, release := machine.RunPod()
 		held := t.HoldLease(machine) // OpenShift denies a request that follows the deletion.
@@ -121,7 +121,7 @@ func handoverCases(c *f.Cases) {
 		t.AwaitSettled(f.MAPI, set)
 	})
 
-	c.It("leaves a set alone while someone else holds its Lease, and catches up on the release", func(t *f.T) {
+	c.SlowIt("leaves a set alone while someone else holds its Lease, and catches up on the release", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1)
 		held := t.HoldLease(set)
 		t.Label(set.MAPI(), "edit")
@@ -133,7 +133,7 @@ func handoverCases(c *f.Cases) {
 		t.Until(func(g Gomega) { g.Expect(set.CAPI().Labels).To(HaveKey("edit")) })
 	})
 
-	c.It("goes on mirroring a member whose own request is held up, whoever holds the Lease", func(t *f.T) {
+	c.SlowIt("goes on mirroring a member whose own request is held up, whoever holds the Lease", func(t *f.T) {
 		set, members := t.StartSet(f.CAPI, 1)
 		member, held := members[0], t.HoldLease(set)
 		t.Request(f.MAPI, member)
@@ -147,7 +147,7 @@ func handoverCases(c *f.Cases) {
 		t.Patch(held, `{"spec":{"holderIdentity":null}}`)
 	})
 
-	c.It("keeps a provider setting that changed under ClusterAPI on the way back", func(t *f.T) {
+	c.SlowIt("keeps a provider setting that changed under ClusterAPI on the way back", func(t *f.T) {
 		set, _ := t.StartSet(f.MAPI, 0)
 		t.HandOver(f.CAPI, set)
 		repoint(t, set, "m6i.2xlarge")
@@ -179,7 +179,7 @@ func handoverCases(c *f.Cases) {
 		t.ExpectEC2(1, 0)
 	})
 
-	c.It("gives the Nodes that ClusterAPI adds to a tainted set its taints and labels", func(t *f.T) {
+	c.SlowIt("gives the Nodes that ClusterAPI adds to a tainted set its taints and labels", func(t *f.T) {
 		taint := corev1.Taint{Key: "example.com/gpu", Value: "yes", Effect: corev1.TaintEffectNoSchedule}
 		set, _ := t.StartSet(f.MAPI, 1, func(set *mapiv1.MachineSet) {
 			set.Spec.Template.Spec.Taints = []corev1.Taint{taint}
@@ -195,7 +195,7 @@ func handoverCases(c *f.Cases) {
 		}
 	}, release.Taints)
 
-	c.It("refuses a member that would lose a hook to its set's template", func(t *f.T) {
+	c.SlowIt("refuses a member that would lose a hook to its set's template", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1)
 		t.HandOver(f.CAPI, set)
 		t.Patch(members[0].MAPI(), `{"spec":{"lifecycleHooks":{"preDrain":[{"name":"backup","owner":"member"}]}}}`)
@@ -208,7 +208,7 @@ func handoverCases(c *f.Cases) {
 		t.AwaitSettled(f.CAPI, members[0])
 	})
 
-	c.It("refuses a member whose Node would gain a taint from its set, and ignores what the set forces on it", func(t *f.T) {
+	c.SlowIt("refuses a member whose Node would gain a taint from its set, and ignores what the set forces on it", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1)
 		member := members[0]
 		t.HandOver(f.CAPI, set)

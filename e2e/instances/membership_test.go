@@ -14,8 +14,6 @@ import (
 	"github.com/machine-handover/machine-handover/sandbox"
 )
 
-const poolLabel = "example.com/pool"
-
 func setLabel(t *f.T, m f.Machine, key, value string) {
 	t.Patch(m.On(f.Authority(m)), `{"metadata":{"labels":{%q:%q}}}`, key, value)
 }
@@ -35,20 +33,10 @@ func expectRefusal(t *f.T, target f.Side, p f.Pair, pattern string) {
 	t.AwaitSettled(mapi.Other(target), p)
 }
 
-// poolSet creates an empty Cluster API set without a counterpart, which selects by poolLabel alone.
-func poolSet(t *f.T) *clusterv1.MachineSet {
-	set, template := t.NativeSet(0)
-	set.Name = t.Name + "-pool"
-	set.Spec.Selector.MatchLabels = map[string]string{poolLabel: t.Name}
-	set.Spec.Template.Labels[poolLabel] = t.Name
-	t.Create(template, set)
-	return set
-}
-
 func membershipCases(c *f.Cases) {
 	for _, source := range f.BothSides {
 		target := mapi.Other(source)
-		c.It(fmt.Sprintf("a member that was relabelled under %s stays out of the set, whichever side has either", source), func(t *f.T) {
+		c.SlowIt(fmt.Sprintf("a member that was relabelled under %s stays out of the set, whichever side has either", source), func(t *f.T) {
 			set, members := t.StartSet(source, 1)
 			kept := members[0]
 			relabel(t, kept)
@@ -66,7 +54,7 @@ func membershipCases(c *f.Cases) {
 			t.Expect(kept.CAPI().Labels).To(HaveKeyWithValue(sandbox.SetLabel, "debug"))
 		})
 
-		c.It(fmt.Sprintf("a member that was relabelled under %s still goes with its set", source), func(t *f.T) {
+		c.SlowIt(fmt.Sprintf("a member that was relabelled under %s still goes with its set", source), func(t *f.T) {
 			set, members := t.StartSet(source, 1)
 			relabel(t, members[0])
 			t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 2}))
@@ -76,7 +64,7 @@ func membershipCases(c *f.Cases) {
 			t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 2, Terminated: 2}))
 		})
 
-		c.It(fmt.Sprintf("a set under %s keeps a member of the other side that has lost its owner", source), func(t *f.T) {
+		c.SlowIt(fmt.Sprintf("a set under %s keeps a member of the other side that has lost its owner", source), func(t *f.T) {
 			set, members := t.StartSet(source, 1)
 			t.HandOver(target, members[0])
 			t.Patch(members[0].On(target), `{"metadata":{"ownerReferences":null}}`)
@@ -89,9 +77,9 @@ func membershipCases(c *f.Cases) {
 
 	c.It("a Cluster API set cannot adopt the mirror of a Machine without a set, which in turn cannot be handed to it", func(t *f.T) {
 		machine := t.StartMachine(f.MAPI)
-		setLabel(t, machine, poolLabel, t.Name)
+		setLabel(t, machine, f.PoolLabel, t.Name)
 		mirror := machine.CAPI().UID
-		pool := poolSet(t)
+		pool := t.StartPool()
 		t.AwaitWarning("^NotAdopted: The ClusterAPI set " + pool.Name)
 		expectRefusal(t, f.CAPI, machine, "set "+pool.Name+" selects this Machine")
 		t.ExpectEC2(1, 0)
@@ -101,35 +89,33 @@ func membershipCases(c *f.Cases) {
 		t.Eventually(t.Own).WithArguments(&clusterv1.MachineSetList{}).Should(BeEmpty())
 		t.HandOver(f.CAPI, machine)
 		t.Expect(metav1.GetControllerOf(machine.CAPI())).To(BeNil(), "in charge, it is a Machine like any other")
-		for _, side := range f.BothSides {
-			t.Expect(machine.On(side).GetAnnotations()).NotTo(HaveKey(keys.NotAdoptedAnnotation))
-		}
+		t.Expect(machine.CAPI().Annotations).NotTo(HaveKey(keys.RecordAnnotation), "it would reach the Node")
 	})
 
-	c.It("a Machine that was kept out of a Cluster API set can still join one under Machine API", func(t *f.T) {
+	c.SlowIt("a Machine that was kept out of a Cluster API set can still join one under Machine API", func(t *f.T) {
 		set, _ := t.StartSet(f.MAPI, 1)
-		outsider := startOutsider(t, poolSet(t))
-		t.Expect(outsider.MAPI().Annotations).To(HaveKeyWithValue(keys.NotAdoptedAnnotation, "v1"))
+		outsider := t.StartOutsider(t.StartPool())
+		t.Expect(outsider.MAPI().Annotations).To(HaveKeyWithValue(keys.RecordAnnotation, "v1/"+outsider.Name+"/"))
 		t.Patch(set.Members()[0].MAPI(), `{"metadata":{"annotations":{"machine.openshift.io/delete-machine":"true"}}}`)
 		setLabel(t, outsider, sandbox.SetLabel, set.Name)
 		t.Until(func(g Gomega) {
 			for _, side := range f.BothSides {
 				g.Expect(keys.SetOf(outsider.On(side))).To(Equal(set.Name))
-				g.Expect(outsider.On(side).GetAnnotations()).NotTo(HaveKey(keys.NotAdoptedAnnotation))
+				g.Expect(outsider.On(side).GetAnnotations()).To(HaveKeyWithValue(keys.RecordAnnotation, "v1/"+outsider.Name+"/"+set.Name))
 			}
 			g.Expect(t.EC2()).To(Equal(f.Tally{Launched: 2, Terminated: 1}))
 		})
 	})
 
-	c.It("the deletion of a mirror that another set got hold of is not forwarded", func(t *f.T) {
+	c.SlowIt("a member that has left its set is on record as having none, and no other set gets hold of its mirror", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1)
 		orphan := members[0]
-		t.Patch(orphan.MAPI(), `{"metadata":{"ownerReferences":null,"labels":{%q:"debug",%q:%q}}}`, sandbox.SetLabel, poolLabel, t.Name)
+		t.Patch(orphan.MAPI(), `{"metadata":{"ownerReferences":null,"labels":{%q:"debug",%q:%q}}}`, sandbox.SetLabel, f.PoolLabel, t.Name)
 		t.Until(func(g Gomega) {
-			g.Expect(metav1.GetControllerOf(orphan.CAPI())).To(BeNil())
+			g.Expect(orphan.MAPI().Annotations).To(HaveKeyWithValue(keys.RecordAnnotation, "v1/"+orphan.Name+"/"))
 			g.Expect(t.EC2().Launched).To(Equal(2))
 		})
-		poolSet(t)
+		t.StartPool()
 		t.Until(func(g Gomega) {
 			g.Expect(metav1.GetControllerOf(orphan.CAPI())).To(HaveValue(HaveField("Kind", "Cluster")))
 			f.Running(g, orphan)
@@ -148,7 +134,7 @@ func membershipCases(c *f.Cases) {
 		t.ExpectEC2(2, 0)
 	})
 
-	c.It("a set is refused if Machine API would adopt a Machine, and moves once that has other labels", func(t *f.T) {
+	c.SlowIt("a set is refused if Machine API would adopt a Machine, and moves once that has other labels", func(t *f.T) {
 		set, _ := t.StartSet(f.CAPI, 1)
 		obj := t.Worker("x", f.MAPI)
 		obj.Labels[sandbox.SetLabel] = set.Name
@@ -162,7 +148,7 @@ func membershipCases(c *f.Cases) {
 		t.ExpectEC2(2, 0)
 	})
 
-	c.It("a running Machine whose mirror is built late does not join an active set as its surplus", func(t *f.T) {
+	c.SlowIt("a running Machine whose mirror is built late does not join an active set as its surplus", func(t *f.T) {
 		set, _ := t.StartSet(f.CAPI, 1)
 		obj := t.Worker("x", f.MAPI)
 		obj.Labels[sandbox.SetLabel] = set.Name
@@ -170,7 +156,9 @@ func membershipCases(c *f.Cases) {
 		stranger := t.Machine(obj.Name)
 		t.Until(func(g Gomega) { f.Running(g, stranger) })
 		first := stranger.CAPI()
+		// Without its finalizers it is gone before sync can take that for a deletion to forward.
 		t.Delete(first)
+		t.Patch(first, `{"metadata":{"finalizers":null}}`)
 		t.Until(func(g Gomega) {
 			g.Expect(stranger.CAPI().UID).NotTo(Equal(first.UID))
 			g.Expect(metav1.GetControllerOf(stranger.CAPI())).To(HaveValue(HaveField("Kind", "Cluster")))
@@ -179,22 +167,22 @@ func membershipCases(c *f.Cases) {
 		t.ExpectEC2(2, 0)
 	})
 
-	c.It("a set is refused if Machine API's selector misses a member", func(t *f.T) {
+	c.SlowIt("a set is refused if Machine API's selector misses a member", func(t *f.T) {
 		set, members := t.StartSet(f.CAPI, 1, func(s *mapiv1.MachineSet) {
-			s.Spec.Selector.MatchLabels[poolLabel], s.Spec.Template.Labels[poolLabel] = "a", "a"
+			s.Spec.Selector.MatchLabels[f.PoolLabel], s.Spec.Template.Labels[f.PoolLabel] = "a", "a"
 		})
-		t.Patch(set.CAPI(), `{"spec":{"selector":{"matchLabels":{%[1]q:null}},"template":{"metadata":{"labels":{%[1]q:null}}}}}`, poolLabel)
-		t.Until(func(g Gomega) { g.Expect(members[0].CAPI().Labels).NotTo(HaveKey(poolLabel)) })
+		t.Patch(set.CAPI(), `{"spec":{"selector":{"matchLabels":{%[1]q:null}},"template":{"metadata":{"labels":{%[1]q:null}}}}}`, f.PoolLabel)
+		t.Until(func(g Gomega) { g.Expect(members[0].CAPI().Labels).NotTo(HaveKey(f.PoolLabel)) })
 		t.Request(f.MAPI, set)
 		t.AwaitCondition(set, mapi.HandoverCondition, "^False Refused: ")
 		t.ExpectEC2(1, 0)
 	})
 
-	c.It("two sets whose selectors overlap each keep their own members", func(t *f.T) {
+	c.SlowIt("two sets whose selectors overlap each keep their own members", func(t *f.T) {
 		var sets []f.Set
 		for _, suffix := range []string{"-a", "-b"} {
 			obj := t.WorkerSet(suffix, f.MAPI, 1)
-			obj.Spec.Selector.MatchLabels, obj.Spec.Template.Labels[poolLabel] = map[string]string{poolLabel: t.Name}, t.Name
+			obj.Spec.Selector.MatchLabels, obj.Spec.Template.Labels[f.PoolLabel] = map[string]string{f.PoolLabel: t.Name}, t.Name
 			t.Create(obj)
 			sets = append(sets, t.Set(obj.Name))
 		}
@@ -205,7 +193,7 @@ func membershipCases(c *f.Cases) {
 		t.ExpectEC2(2, 0)
 	})
 
-	c.It("a failed member counts on both sides", func(t *f.T) {
+	c.SlowIt("a failed member counts on both sides", func(t *f.T) {
 		obj := t.WorkerSet("", f.MAPI, 1)
 		t.Configure(&obj.Spec.Template.Spec, func(config *mapiv1.AWSMachineProviderConfig) { config.AMI.ID = new("ami-00000000000000000") })
 		t.Create(obj)
@@ -220,7 +208,7 @@ func membershipCases(c *f.Cases) {
 		}
 	})
 
-	c.It("a member's own label or annotation is not given up for its template's", func(t *f.T) {
+	c.SlowIt("a member's own label or annotation is not given up for its template's", func(t *f.T) {
 		const tier = "example.com/tier"
 		set, members := t.StartSet(f.MAPI, 2, func(s *mapiv1.MachineSet) {
 			s.Spec.Template.Spec.Labels, s.Spec.Template.Spec.Annotations = map[string]string{tier: "bronze"}, map[string]string{tier: "bronze"}

@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
@@ -37,7 +39,7 @@ func mirroringCases(c *f.Cases) {
 
 	for _, home := range f.BothSides {
 		away := mapi.Other(home)
-		c.It(fmt.Sprintf("scales a set from %s both ways on either side, while its members keep their authority", home), func(t *f.T) {
+		c.SlowIt(fmt.Sprintf("scales a set from %s both ways on either side, while its members keep their authority", home), func(t *f.T) {
 			set, _ := t.StartSet(home, 0)
 			set.Scale(home, 2)
 			natives := set.AwaitMembers(2)
@@ -69,7 +71,7 @@ func mirroringCases(c *f.Cases) {
 		t.ExpectEC2(1, 0)
 	})
 
-	c.It("mirrors the members of a ClusterAPI set at rest as soon as a MachineAPI set is created over it", func(t *f.T) {
+	c.SlowIt("mirrors the members of a ClusterAPI set at rest as soon as a MachineAPI set is created over it", func(t *f.T) {
 		set := startNativeSet(t, 2)
 		t.AwaitQuiet()
 		t.Expect(t.Own(&mapiv1.MachineSetList{}, &mapiv1.MachineList{})).To(BeEmpty())
@@ -83,7 +85,7 @@ func mirroringCases(c *f.Cases) {
 		t.ExpectEC2(2, 0)
 	})
 
-	c.It("lets a MachineAPI Machine that is created over a ClusterAPI one adopt it", func(t *f.T) {
+	c.SlowIt("lets a MachineAPI Machine that is created over a ClusterAPI one adopt it", func(t *f.T) {
 		machine := startNativeMachine(t)
 		t.Create(t.Worker("", f.CAPI))
 		t.Until(func(g Gomega) { f.Running(g, machine) })
@@ -91,8 +93,9 @@ func mirroringCases(c *f.Cases) {
 		t.ExpectEC2(1, 0)
 	})
 
-	c.It("refuses a set whose name an unrelated ClusterAPI set has, and leaves that one alone", func(t *f.T) {
+	c.SlowIt("refuses a set whose name an unrelated ClusterAPI set has, and leaves that one alone", func(t *f.T) {
 		set := startNativeSet(t, 1)
+		t.Eventually(set.CAPI).Should(HaveField("Annotations", HaveKey(keys.RecordAnnotation)))
 		native := set.CAPI()
 		t.PastPolicies().Create(t.WorkerSet("", f.MAPI, 0))
 		t.AwaitCondition(set, mapi.SynchronizedCondition, "^False NameClash")
@@ -104,7 +107,7 @@ func mirroringCases(c *f.Cases) {
 		t.Expect(t.Own(&mapiv1.MachineList{})).To(BeEmpty())
 	})
 
-	c.It("refuses a Machine whose name an unrelated ClusterAPI Machine has, and leaves that one alone", func(t *f.T) {
+	c.SlowIt("refuses a Machine whose name an unrelated ClusterAPI Machine has, and leaves that one alone", func(t *f.T) {
 		machine := startNativeMachine(t)
 		native := machine.CAPI()
 		t.PastPolicies().Create(t.Worker("", f.MAPI))
@@ -133,7 +136,7 @@ func mirroringCases(c *f.Cases) {
 		t.ExpectEC2(0, 0)
 	})
 
-	c.It("carries the removal of a hook", func(t *f.T) {
+	c.SlowIt("carries the removal of a hook", func(t *f.T) {
 		const hook = clusterv1.PreDrainDeleteHookAnnotationPrefix + "/backup"
 		machine := t.StartMachine(f.MAPI)
 		t.Patch(machine.MAPI(), `{"spec":{"lifecycleHooks":{"preDrain":[{"name":"backup","owner":"e2e"}]}}}`)
@@ -142,7 +145,7 @@ func mirroringCases(c *f.Cases) {
 		t.Until(func(g Gomega) { g.Expect(machine.CAPI().Annotations).NotTo(HaveKey(hook)) })
 	})
 
-	c.It("replaces a mirror AWSMachine that is deleted or differs in an immutable field, paused and with its providerID", func(t *f.T) {
+	c.SlowIt("replaces a mirror AWSMachine that is deleted or differs in an immutable field, paused and with its providerID", func(t *f.T) {
 		machine := t.StartMachine(f.MAPI)
 		for _, spoil := range []func(){
 			func() { t.Delete(machine.AWS()) },
@@ -184,7 +187,7 @@ func mirroringCases(c *f.Cases) {
 		t.Stays(onlyOwn)
 	})
 
-	c.It("keeps a generated template while another set uses it", func(t *f.T) {
+	c.SlowIt("keeps a generated template while another set uses it", func(t *f.T) {
 		set, _ := t.StartSet(f.MAPI, 0)
 		shared := set.Template()
 		other := &clusterv1.MachineSet{ObjectMeta: metav1.ObjectMeta{Namespace: shared.Namespace, Name: t.Name + "-other"}, Spec: set.CAPI().Spec}
@@ -204,7 +207,9 @@ func expectLeftAlone(t *f.T, before, after client.Object) {
 	if sb != nil {
 		writes, err := sb.Writes()
 		t.Expect(err).NotTo(HaveOccurred())
-		t.Expect(f.Matching(writes, t.Name)).To(And(Not(BeEmpty()), Not(ContainElement(ContainSubstring(clusterv1.GroupVersion.Group)))))
+		_, isSet := before.(*clusterv1.MachineSet)
+		t.Expect(f.Matching(writes, t.Name)).NotTo(BeEmpty())
+		t.Expect(len(f.Matching(writes, clusterv1.GroupVersion.Group+".*"+t.Name))).To(BeNumerically("<=", lo.Ternary(isSet, 2, 0)), "a set gets its record, perhaps after a conflict")
 	}
 }
 

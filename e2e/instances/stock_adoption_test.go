@@ -42,7 +42,7 @@ var _ = Describe("Objects as stock leaves them", Ordered, ContinueOnFailure, f.N
 	}
 
 	BeforeAll(func(ctx SpecContext) {
-		t = f.New(env)
+		t = f.New(env).PastPolicies() // As stock is.
 		Expect(sb.Sync.Stop(ctx)).To(Succeed())
 		Expect(sb.Migrate.Stop(ctx)).To(Succeed())
 		underMAPI, underCAPI, stuck, outOfDate = newStockSet(t, "-mapi"), newStockSet(t, "-capi"), newStockSet(t, "-stuck"), newStockSet(t, "-old")

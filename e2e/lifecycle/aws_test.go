@@ -11,7 +11,7 @@ import (
 	"github.com/machine-handover/machine-handover/sandbox/ec2proxy"
 )
 
-var _ = Describe("When EC2 is in trouble, mapi-machine", f.NeedsSandbox, func() {
+var _ = Describe("When EC2 is in trouble, mapi-machine", f.NeedsSandbox, f.Slow, func() {
 	moveTo := func(t *f.T, zone string) func(*mapiv1.Machine) {
 		return func(m *mapiv1.Machine) {
 			t.Configure(&m.Spec, func(config *mapiv1.AWSMachineProviderConfig) {

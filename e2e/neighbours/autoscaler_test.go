@@ -23,7 +23,7 @@ const (
 func autoscalerCases(c *f.Cases) {
 	for _, setSide := range f.BothSides {
 		for _, memberSide := range f.BothSides {
-			c.It(fmt.Sprintf("scales a set under %s from zero, up, and down by a drained member under %s", setSide, memberSide), func(t *f.T) {
+			c.SlowIt(fmt.Sprintf("scales a set under %s from zero, up, and down by a drained member under %s", setSide, memberSide), func(t *f.T) {
 				autoscalers, err := f.Autoscalers(sb)
 				t.Expect(err).NotTo(HaveOccurred())
 				set, _ := t.StartSet(f.MAPI, 0, f.Autoscaled, func(s *mapiv1.MachineSet) { s.Spec.DeletePolicy = "Newest" })
@@ -48,7 +48,7 @@ func autoscalerCases(c *f.Cases) {
 		}
 	}
 
-	c.It("can take a mark back, and then the set goes by its own policy", func(t *f.T) {
+	c.SlowIt("can take a mark back, and then the set goes by its own policy", func(t *f.T) {
 		autoscaler := as(t, sandbox.AutoscalerUser)
 		set, members := t.StartSet(f.CAPI, 1, f.Autoscaled, func(s *mapiv1.MachineSet) { s.Spec.DeletePolicy = "Newest" })
 		set.Scale(f.CAPI, 2)

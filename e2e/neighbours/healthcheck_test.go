@@ -74,7 +74,7 @@ func healthCheckCases(c *f.Cases) {
 		})
 	}
 
-	c.It("replaces none of a mixed fleet over its limit", func(t *f.T) {
+	c.SlowIt("replaces none of a mixed fleet over its limit", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 3)
 		t.HandOver(f.CAPI, set, members[0])
 		sicken(t, members[0].Node(), corev1.ConditionTrue)
@@ -88,7 +88,7 @@ func healthCheckCases(c *f.Cases) {
 		expectReplaced(t, set, members[0], 3, 1)
 	})
 
-	c.It("replaces a Machine under Cluster API whose instance is gone", func(t *f.T) {
+	c.SlowIt("replaces a Machine under Cluster API whose instance is gone", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1)
 		t.HandOver(f.CAPI, set, members[0])
 		check(t, 1, set.Name)

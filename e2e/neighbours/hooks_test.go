@@ -15,7 +15,7 @@ import (
 func hookCases(c *f.Cases) {
 	for _, side := range f.BothSides {
 		for _, deleted := range f.BothSides {
-			c.It(fmt.Sprintf("holds and releases a Machine under %s whose %s copy is deleted", side, deleted), func(t *f.T) {
+			c.SlowIt(fmt.Sprintf("holds and releases a Machine under %s whose %s copy is deleted", side, deleted), func(t *f.T) {
 				owner, machine := as(t, sandbox.HookOwnerUser), t.StartMachine(f.MAPI)
 				if side == f.CAPI {
 					t.HandOver(f.CAPI, machine)

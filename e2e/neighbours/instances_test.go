@@ -35,7 +35,7 @@ func instanceCases(c *f.Cases) {
 		expectNoLostEdit(t)
 	})
 
-	c.It("gets a tag that the cluster is given later, with no edit to its set", func(t *f.T) {
+	c.SlowIt("gets a tag that the cluster is given later, with no edit to its set", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1)
 		t.HandOver(f.CAPI, set, members[0])
 		before := set.CAPI().Spec.Template
@@ -52,7 +52,7 @@ func instanceCases(c *f.Cases) {
 		t.Expect(set.CAPI().Spec.Template).To(Equal(before))
 	})
 
-	c.It("is not handed over while CAPA would take a security group from it", func(t *f.T) {
+	c.SlowIt("is not handed over while CAPA would take a security group from it", func(t *f.T) {
 		machine, aws := t.StartMachine(f.MAPI), ec2.NewFromConfig(sb.AWS)
 		instance := describe(t, t, machine)
 		extra, err := aws.CreateSecurityGroup(t.Ctx, &ec2.CreateSecurityGroupInput{GroupName: &t.Name, Description: &t.Name, VpcId: instance.VpcId})

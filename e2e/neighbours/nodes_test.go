@@ -46,7 +46,7 @@ func nodeCases(c *f.Cases) {
 		}
 	})
 
-	c.It("is not handed over if its set's template would give it a role", func(t *f.T) {
+	c.SlowIt("is not handed over if its set's template would give it a role", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1)
 		t.Patch(set.MAPI(), `{"spec":{"template":{"spec":{"metadata":{"labels":{%q:""}}}}}}`, infraRole)
 		t.HandOver(f.CAPI, set)
@@ -54,7 +54,7 @@ func nodeCases(c *f.Cases) {
 		t.AwaitCondition(members[0], mapi.HandoverCondition, "^False Refused: .*would get the role infra")
 	})
 
-	c.It("that Cluster API launches has what Machine API would have given it", func(t *f.T) {
+	c.SlowIt("that Cluster API launches has what Machine API would have given it", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1, func(s *mapiv1.MachineSet) {
 			s.Spec.Template.Spec.Labels, s.Spec.Template.Spec.Annotations = map[string]string{infraRole: ""}, map[string]string{"note": "yes"}
 			t.Configure(&s.Spec.Template.Spec, func(c *mapiv1.AWSMachineProviderConfig) { c.SpotMarketOptions = &mapiv1.SpotMarketOptions{} })
@@ -69,7 +69,7 @@ func nodeCases(c *f.Cases) {
 		})
 	})
 
-	c.It("keeps its termination handler when the spot label leaves its set's template", func(t *f.T) {
+	c.SlowIt("keeps its termination handler when the spot label leaves its set's template", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 1, func(s *mapiv1.MachineSet) {
 			s.Spec.Template.Spec.Labels = map[string]string{"team": "red"}
 			t.Configure(&s.Spec.Template.Spec, func(c *mapiv1.AWSMachineProviderConfig) { c.SpotMarketOptions = &mapiv1.SpotMarketOptions{} })
@@ -97,17 +97,17 @@ func nodeCases(c *f.Cases) {
 			t.Until(func(g Gomega) { g.Expect(has(members[0])).To(BeFalse()) })
 		}
 	}
-	c.It("loses a label that leaves the template under Cluster API", leavesWithTheTemplate(
+	c.SlowIt("loses a label that leaves the template under Cluster API", leavesWithTheTemplate(
 		func(spec *mapiv1.MachineSpec) { spec.Labels = map[string]string{"team": "red"} },
 		`{"metadata":{"labels":{"team":null}}}`,
 		func(m f.Machine) bool { return m.Node().Labels["team"] != "" }))
-	c.It("loses a taint that leaves the template under Cluster API", leavesWithTheTemplate(
+	c.SlowIt("loses a taint that leaves the template under Cluster API", leavesWithTheTemplate(
 		func(spec *mapiv1.MachineSpec) {
 			spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
 		},
 		`{"spec":{"taints":null}}`,
 		func(m f.Machine) bool { return len(m.Node().Spec.Taints) > 0 }), release.Taints)
-	c.It("is freed of a hook that leaves the template under Cluster API", leavesWithTheTemplate(
+	c.SlowIt("is freed of a hook that leaves the template under Cluster API", leavesWithTheTemplate(
 		func(spec *mapiv1.MachineSpec) {
 			spec.LifecycleHooks.PreDrain = []mapiv1.LifecycleHook{{Name: "backup", Owner: "e2e"}}
 		},

@@ -25,7 +25,7 @@ var _ = f.ShareCluster("neighbours", &env, &sb, func(ctx context.Context) { Expe
 
 var _ = f.SideBySide(&env, "Across a handover,", func(c *f.Cases) {
 	c.It("and with no control-plane Machine, a member "+orderly, deleteMovedMember)
-	c.It("retire says where the cluster allows a set no repair, and elsewhere leaves it one", repairAfterRetire)
+	c.SlowIt("retire says where the cluster allows a set no repair, and elsewhere leaves it one", repairAfterRetire)
 	c.Describe("OpenShift's machine-healthcheck", healthCheckCases)
 	c.Describe("the autoscaler", autoscalerCases)
 	c.Describe("a hook's owner", hookCases)

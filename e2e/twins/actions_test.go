@@ -76,12 +76,13 @@ var actions = []action{
 		c.Until(func(g Gomega) { g.Expect(m.CAPI().Annotations).To(HaveKey(hookAnnotation)) })
 	})},
 	{2, "delete a Machine", onMachine((*fleet).remove)},
+	{0, "replace a member", onMember((*fleet).remove)},
 	{1, "replace a set", (*fleet).replace},
 	{1, "apply a set again", (*fleet).reapply},
 	{2, "back up and restore", func(c *fleet, st step) {
 		backup, orders := c.BackUp(), slices.Sorted(maps.Keys(f.RestoreOrders))
 		c.Lose(sb)
-		c.Restore(backup, f.RestoreOrders[orders[st.variant%len(orders)]], st.variant >= 10)
+		c.Restore(backup, f.RestoreOrders[orders[st.variant%len(orders)]], f.Keeping{Status: st.variant >= 10, Owners: st.machine%2 == 0})
 	}},
 	{1, "terminate an instance from outside", onMachine(func(c *fleet, st step, m *machine) {
 		c.Expect(ec2.NewFromConfig(sb.AWS).TerminateInstances(c.Ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{c.instanceOf(m).ID}})).NotTo(BeNil())
@@ -221,8 +222,8 @@ func (c *fleet) relabel(m *machine, into *set, dropOwner bool) {
 	})
 }
 
-// adopt puts a Machine into a set in place of a marked member. A set under Cluster API does not take one under Machine
-// API that has never had a set. An Event says so, and after the step's handovers the admin hands that one over first.
+// adopt puts a Machine into a set in place of a marked member. A set takes only a Machine of its own API. An Event says
+// so, and after the step's handovers the admin brings the two together first.
 func (c *fleet) adopt(st step) {
 	s := c.sets[st.set]
 	newcomer := c.pick(st.machine, func(m *machine) bool { return m.set == nil })
@@ -232,9 +233,7 @@ func (c *fleet) adopt(st step) {
 	}
 	c.giveNodeKeys(newcomer, s.nodeKeys...)
 	c.mark(leaver)
-	owner := metav1.GetControllerOf(newcomer.CAPI())
-	shielded := owner != nil && owner.Kind == "Cluster"
-	if c.relabel(newcomer, s, true); !shielded || f.Authority(s.Set) == f.MAPI {
+	if c.relabel(newcomer, s, true); f.Authority(newcomer.Machine) == f.Authority(s.Set) {
 		leaver.gone = true
 		return
 	}
@@ -243,7 +242,9 @@ func (c *fleet) adopt(st step) {
 	c.afterwards = func() {
 		c.relabel(newcomer, nil, true)
 		c.converge("relabelling")
-		c.flip(newcomer.Machine, false)
+		if f.Authority(newcomer.Machine) != f.Authority(s.Set) {
+			c.flip(newcomer.Machine, false)
+		}
 		c.relabel(newcomer, s, true)
 		leaver.gone = true
 	}

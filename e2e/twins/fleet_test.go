@@ -48,11 +48,19 @@ type machine struct {
 }
 
 func (c *fleet) run(s script, handOver bool) outcome {
+	c.start(s.replicas, f.Autoscaled)
+	for _, st := range s.steps {
+		c.play(st, handOver)
+	}
+	return c.outcome()
+}
+
+func (c *fleet) start(counts []int, change func(*mapiv1.MachineSet)) {
 	c.Create(c.Worker("-alone", f.MAPI))
 	c.machines = []*machine{{Machine: c.Machine(c.Name + "-alone")}}
-	for i, replicas := range s.replicas {
+	for i, replicas := range counts {
 		obj := c.WorkerSet(fmt.Sprint("-s", i), f.MAPI, int32(replicas))
-		f.Autoscaled(obj)
+		change(obj)
 		spot := i == 1
 		if spot {
 			obj.Spec.Template.Labels[sandbox.RoleLabel] = "infra"
@@ -64,17 +72,17 @@ func (c *fleet) run(s script, handOver bool) outcome {
 		c.sets = append(c.sets, &set{Set: c.Set(obj.Name), replicas: replicas, spot: spot})
 	}
 	c.converge("the start")
-	for _, st := range s.steps {
-		c.afterwards = func() {}
-		actionNamed(st.action)(c, st)
-		c.converge(fmt.Sprint("step ", st.number))
-		if handOver && len(st.moves) > 0 {
-			c.makeMoves(st)
-		}
-		c.afterwards()
-		c.converge(fmt.Sprint("the end of step ", st.number))
+}
+
+func (c *fleet) play(st step, handOver bool) {
+	c.afterwards = func() {}
+	actionNamed(st.action)(c, st)
+	c.converge(fmt.Sprint("step ", st.number))
+	if handOver && len(st.moves) > 0 {
+		c.makeMoves(st)
 	}
-	return c.outcome()
+	c.afterwards()
+	c.converge(fmt.Sprint("the end of step ", st.number))
 }
 
 // makeMoves also checks promise 1 on the spot.

@@ -120,6 +120,6 @@ func TestThirtySeedsUseEveryAction(t *testing.T) {
 		}
 	}
 	for _, a := range actions {
-		NewWithT(t).Expect(used).To(ContainElement(a.name))
+		NewWithT(t).Expect(slices.Contains(used, a.name)).To(Equal(a.weight > 0), a.name)
 	}
 }

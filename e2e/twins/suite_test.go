@@ -6,7 +6,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"maps"
 	"sync"
 	"testing"
 
@@ -40,7 +39,8 @@ var (
 
 func TestTwins(t *testing.T) { f.RunSuite(t, "twins") }
 
-var _ = f.ShareCluster("twins", &env, &sb, func(context.Context) {
+var _ = f.ShareCluster("twins", &env, &sb, func(ctx context.Context) {
+	f.Impatient(ctx, sb)
 	var err error
 	autoscalers, err = f.Autoscalers(sb)
 	Expect(err).NotTo(HaveOccurred())
@@ -69,31 +69,39 @@ func compare(ctx context.Context, s script) (failure string, handovers map[strin
 	return failure, handovers
 }
 
-var _ = It("Twin fleets end the same", func(ctx SpecContext) {
+// forSeeds runs them side by side, and returns those that fail. try also returns what to count.
+func forSeeds(try func(seed uint64) (script fmt.Stringer, failure string, counts map[string]int)) (failed []uint64, total map[string]int) {
 	var mu sync.Mutex
-	var failed []uint64
-	total := map[string]int{}
+	total = map[string]int{}
 	var seeds errgroup.Group
 	seeds.SetLimit(atOnce)
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		seeds.Go(func() error {
-			failure, handovers := compare(ctx, generate(seed))
+			script, failure, counts := try(seed)
 			mu.Lock()
 			defer mu.Unlock()
-			for answer, count := range maps.All(handovers) {
-				total[answer] += count
+			for what, count := range counts {
+				total[what] += count
 			}
 			if failure == "" {
-				fmt.Println("Seed", seed, "passes:", handovers)
+				fmt.Println("Seed", seed, "passes:", counts)
 			} else {
 				failed = append(failed, seed)
-				fmt.Printf("Seed %d fails:\n%s\n%s\n", seed, generate(seed), failure)
+				fmt.Printf("Seed %d fails:\n%s\n%s\n", seed, script, failure)
 			}
 			return nil
 		})
 	}
 	Expect(seeds.Wait()).To(Succeed())
-	fmt.Println(*seedCount, "seeds, with these answers to requests:", total)
+	fmt.Println(*seedCount, "seeds in all:", total)
+	return failed, total
+}
+
+var _ = It("Twin fleets end the same", Label("work"), func(ctx SpecContext) {
+	failed, total := forSeeds(func(seed uint64) (fmt.Stringer, string, map[string]int) {
+		failure, handovers := compare(ctx, generate(seed))
+		return generate(seed), failure, handovers
+	})
 	if len(failed) > 0 && *shrinking {
 		fmt.Printf("Seed %d fails with no more than this:\n%s\n", failed[0], shrink(generate(failed[0]), func(s script) bool {
 			failure, _ := compare(ctx, s)

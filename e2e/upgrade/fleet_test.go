@@ -14,7 +14,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
@@ -146,6 +148,12 @@ var _ = It("Today's controllers take over a fleet in every state, and change no 
 	t.Consistently(sb.Writes, 2*f.Moment, f.Moment).Should(HaveLen(len(writes)), "the fleet is at rest")
 	t.Expect(f.Condition(refused, mapi.HandoverCondition)).To(HavePrefix("False Refused"))
 
+	for _, obj := range t.Own(&mapiv1.MachineSetList{}, &mapiv1.MachineList{}, &clusterv1.MachineSetList{}) {
+		set, recorded := membership.Recorded(obj)
+		Expect(recorded || obj.GetDeletionTimestamp() != nil).To(BeTrue(), "%T %s has no record", obj, obj.GetName())
+		Expect(set).To(Equal(keys.SetOf(obj)))
+	}
+
 	By("moving everything that can move")
 	tally := t.EC2()
 	t.HandOver(f.CAPI, stays, staysMembers[1], alone)
@@ -154,9 +162,9 @@ var _ = It("Today's controllers take over a fleet in every state, and change no 
 	t.Request(f.MAPI, movedMembers[1])
 	t.HandOver(f.MAPI, moved, staysMembers[0], movedMembers[0], aloneUnderCAPI)
 	t.ExpectDeletionHeld(tally.Launched)
-	const role = clusterv1.NodeRoleLabelPrefix + "/infra"
-	t.Expect(movedMembers[0].Node().Labels).To(HaveKey(role), "a role that the earlier release gave stays")
-	t.Expect(staysMembers[1].Node().Labels).NotTo(HaveKey(role))
+	const infraRole = clusterv1.NodeRoleLabelPrefix + "/infra"
+	t.Expect(movedMembers[0].Node().Labels).To(HaveKey(infraRole), "a role that the earlier release gave stays")
+	t.Expect(staysMembers[1].Node().Labels).NotTo(HaveKey(infraRole))
 	t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
 	Expect(sb.Forbidden()).To(BeEmpty())
 })

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 )
 
 // Options are the flags that all controllers have.
@@ -95,4 +96,11 @@ func Flag[T ~int | ~int64](flags *flag.FlagSet, target *T, name, usage string, p
 		}
 		return nil
 	})
+}
+
+// RestoreWaitFlag adds the flag that sync and mapi-machine share.
+func RestoreWaitFlag(flags *flag.FlagSet, target *time.Duration) {
+	*target = membership.DefaultRestoreWait
+	Flag(flags, target, "restore-wait", "How long a restored set waits for the next of its Machines before it launches others.",
+		time.ParseDuration, 5*time.Second, 1, "a duration of 5s or more, such as 10m")
 }

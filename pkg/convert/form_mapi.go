@@ -8,6 +8,8 @@ import (
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 // A form holds all that is converted of a Machine, or of a set and its Machine template, so that one conversion serves
@@ -27,6 +29,7 @@ func copyMetadata(labels, annotations map[string]string) metadata {
 func readMetadata(obj metav1.Object) metadata {
 	m := copyMetadata(obj.GetLabels(), obj.GetAnnotations())
 	maps.DeleteFunc(m.Annotations, func(key, _ string) bool { return key == DataAnnotation || IsLocalAnnotation(key) })
+	delete(m.Labels, keys.HeldLabel)
 	return m
 }
 

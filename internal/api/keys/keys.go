@@ -19,9 +19,16 @@ const (
 	RequestAnnotation = "machine-handover.io/request"
 	// RetireAnnotation asks sync to remove the mirror of a Machine without a set, and to leave its instance alone.
 	RetireAnnotation = "machine-handover.io/retire"
-	// NotAdoptedAnnotation is on a Machine under Machine API that a Cluster API set selects but must not count, and on
-	// its mirror. Unlike the mirror's owner, it survives a restore. Its value is NotAdoptedVersion.
-	NotAdoptedAnnotation, NotAdoptedVersion = "machine-handover.io/not-adopted", "v1"
+	// RecordAnnotation is on sets, on Machine API's Machines and on mirrors, and reads v1/<own name>/<set>. The set is
+	// empty for what belongs to none. Unlike an owner it survives a restore, which the name tells from a copy.
+	RecordAnnotation = "machine-handover.io/record"
+	// NotAdoptedAnnotation is how earlier releases recorded that a Machine has no set. Backups still have it.
+	NotAdoptedAnnotation = "machine-handover.io/not-adopted"
+	// EarlierScaleAnnotation is written by a policy with each request on a set. It reads v1/<count> if the target had
+	// another count than the source just then, and else v1/.
+	EarlierScaleAnnotation = "machine-handover.io/earlier-scale"
+	// HeldLabel is on what has come back from a backup. Package role reads it.
+	HeldLabel = "machine-handover.io/held"
 	// SyncFinalizer holds a mirror until sync has dealt with its deletion. The name is the one OpenShift uses.
 	SyncFinalizer = "sync.machine.openshift.io/finalizer"
 )

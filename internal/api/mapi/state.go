@@ -6,15 +6,18 @@ package mapi
 
 import (
 	"fmt"
-	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
+
+// SetLabel is the label by which OpenShift's MachineSets select their Machines. Its value is usually the set's name.
+const SetLabel = "machine.openshift.io/cluster-api-machineset"
 
 // The values of authoritativeAPI.
 const (
@@ -78,28 +81,23 @@ func InitAuthority(obj client.Object) bool {
 	if StateOf(obj).Authority != "" {
 		return false
 	}
-	SetAuthority(obj, leaderOf(obj), leaderOf(obj))
+	SetAuthority(obj, LeaderOf(obj), LeaderOf(obj))
 	return true
 }
 
-// leaderOf returns the side that is in charge, or was until Migrating. A new object is born under the side that its
+// LeaderOf returns the side that is in charge, or was until Migrating. A new object is born under the side that its
 // spec names. A restored mirror is not: if its spec differs, that is a request which was standing.
-func leaderOf(obj client.Object) mapiv1.MachineAuthority {
+func LeaderOf(obj client.Object) mapiv1.MachineAuthority {
 	switch state := StateOf(obj); {
 	case state.Authority == Migrating:
 		return state.Source
 	case state.Authority != "":
 		return state.Authority
-	case WasMirror(obj):
+	case role.Of(obj).Mirrored():
 		return ClusterAPI
 	default:
 		return state.Requested
 	}
-}
-
-// WasMirror reports whether an object of either API has a marker for its own name, even one that a restore made void.
-func WasMirror(obj metav1.Object) bool {
-	return strings.Contains(obj.GetAnnotations()[keys.MarkerAnnotation], `"name":"`+obj.GetName()+`"`)
 }
 
 // SetSynchronizedGeneration stores a generation above zero. Only a write that leaves Migrating may lower it.

@@ -31,12 +31,16 @@ import (
 )
 
 // Controllers are all the controllers of mapi-machine.
-type Controllers struct{ timings machine.Timings }
+type Controllers struct {
+	timings     machine.Timings
+	restoreWait time.Duration
+}
 
 // BindFlags adds the flags that only mapi-machine has.
 func (c *Controllers) BindFlags(flags *flag.FlagSet) {
 	const period = "a duration of 1s or more, such as 90s or 5m"
 	c.timings = machine.Timings{Resync: time.Minute, LaunchTimeout: 5 * time.Minute}
+	process.RestoreWaitFlag(flags, &c.restoreWait)
 	process.Flag(flags, &c.timings.Resync, "instance-resync", "How often instances at rest are described, in batches.", time.ParseDuration, time.Second, 1, period)
 	process.Flag(flags, &c.timings.LaunchTimeout, "launch-timeout", "How long EC2 may take to list a launched instance before its Machine fails.",
 		time.ParseDuration, time.Second, 1, period)
@@ -67,7 +71,7 @@ func (c *Controllers) Register(ctx context.Context, mgr ctrl.Manager, mapiNamesp
 	return errors.Join(
 		nodes.Index(ctx, mgr.GetFieldIndexer()),
 		machine.New(s, provider, drain.New(clientset), clock.RealClock{}, c.timings).Register(ctx, mgr),
-		machineset.New(s, clock.RealClock{}).Register(ctx, mgr, crds),
+		machineset.New(s, clock.RealClock{}, c.restoreWait).Register(ctx, mgr, crds),
 		machineset.NewAnnotator(s, provider).Register(mgr),
 		rehearsal.Register(mgr, provider, mapiNamespace),
 		ctrlmetrics.Registry.Register(metrics.Fleet{Cache: mgr.GetCache()}),

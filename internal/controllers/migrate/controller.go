@@ -7,19 +7,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/policies"
 	"github.com/machine-handover/machine-handover/internal/core/driver"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
@@ -29,6 +35,10 @@ import (
 // Setup adds the migrate controllers, one for each kind.
 func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 	holder, err := o.leaseManager(mgr, watches)
+	if err != nil {
+		return err
+	}
+	policyKinds, err := policies.Served(mgr.GetRESTMapper())
 	if err != nil {
 		return err
 	}
@@ -45,6 +55,11 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 				requests.notice(e.ObjectNew)
 			}
 		}})
+		for _, policyKind := range policyKinds {
+			policy := &metav1.PartialObjectMetadata{}
+			policy.SetGroupVersionKind(policyKind)
+			b.Watches(policy, watches.EveryPair(kind), builder.WithPredicates(installed))
+		}
 		if kind == pair.MachineSet {
 			for _, side := range pair.Sides {
 				b.Watches(pair.Machine.New(side), pairwatch.Enqueue(func(_ context.Context, member client.Object) []string {
@@ -56,13 +71,21 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 		}
 		r := &reconciler{
 			kind: kind, identity: watches.Options.Identity, deadline: o.Deadline,
-			driver: watches.Driver, leases: watches.Leases, holder: holder, requests: requests, slots: slots,
+			driver: watches.Driver, leases: watches.Leases, holder: holder, requests: requests, slots: slots, policyKinds: policyKinds,
 		}
 		if err := b.Complete(r); err != nil {
 			return err
 		}
 	}
 	return registerMetrics(requests)
+}
+
+var installed = predicate.Funcs{
+	CreateFunc: func(e event.CreateEvent) bool {
+		return !e.IsInInitialList && strings.HasPrefix(e.Object.GetName(), policies.Prefix)
+	},
+	UpdateFunc: func(event.UpdateEvent) bool { return false },
+	DeleteFunc: func(event.DeleteEvent) bool { return false },
 }
 
 func (o *Options) leaseManager(mgr ctrl.Manager, watches *pairwatch.Watches) (*lease.Manager, error) {
@@ -93,6 +116,8 @@ type reconciler struct {
 	holder   *lease.Manager
 	requests *requests
 	slots    *slots
+
+	policyKinds []schema.GroupVersionKind
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Result, error) {

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/policies"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
@@ -142,10 +143,14 @@ func (d *decider) prepare(ctx context.Context, p *pair.Pair) (handover.Attempt, 
 		d.again = recheck
 	}
 
-	if p.Kind == pair.MachineSet && p.Members == nil {
-		return attempt, p.ReadIndexedMembers(ctx, d.driver.Client)
+	var err error
+	if !p.UnderWay() {
+		attempt.MissingPolicies, err = policies.Missing(ctx, d.driver.Client, d.policyKinds)
 	}
-	return attempt, nil
+	if err == nil && p.Kind == pair.MachineSet && p.Members == nil {
+		err = p.ReadIndexedMembers(ctx, d.driver.Client)
+	}
+	return attempt, err
 }
 
 func (d *decider) acquire(ctx context.Context, p *pair.Pair) error {

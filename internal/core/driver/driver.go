@@ -166,6 +166,6 @@ func (d *Driver) recover(ctx context.Context, p *pair.Pair, step plan.Step, fail
 	if err := p.ReadSide(ctx, d.Live, pair.MAPI); err != nil {
 		return safety.ReadOrder{}, err
 	}
-	// Reread also decides anew on a stray's set, which depends on its mirror.
+	// Reread also decides anew on the set of a Machine without an owner, which depends on its mirror.
 	return safety.SawLive(pair.CAPI, 0), p.Reread(ctx, d.Live, pair.CAPI, 0)
 }

@@ -76,6 +76,8 @@ func checkSource(p *pair.Pair, target pair.Side) *Obstacle {
 		return waiting("the %s is being deleted", p.Kind)
 	case p.Clash() != nil:
 		return refused("%v", p.Clash())
+	case p.Held(pair.MAPI) || p.Held(pair.CAPI):
+		return waiting("the %s has been restored, and is still held", p.Kind)
 	case plan.Unanswered(p.Rejection):
 		return unanswered(p)
 	case p.Rejection != nil:
@@ -143,6 +145,10 @@ func checkMirror(p *pair.Pair, target pair.Side) *Obstacle {
 			return refused("there is no mirror to hand over to: %s", why)
 		}
 		return mirroring("sync has yet to mirror this %s; check that it is running", p.Kind)
+	}
+	if _, known := p.ScaledBeforeRequest(); !known && p.State().HasRequest() && plan.TargetWasScaled(p) {
+		return refused("spec.replicas is %d in %s and %d in %s, and nobody saw whether that edit followed the request: give both the count that you want",
+			pair.Replicas(p.On(target)), target, pair.Replicas(p.On(mapi.Other(target))), mapi.Other(target))
 	}
 	if target == pair.CAPI {
 		return checkDrains(p.Facts)

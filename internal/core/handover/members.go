@@ -18,6 +18,9 @@ func checkMembers(set *pair.Pair, target pair.Side) *Obstacle {
 			// The two APIs differ on whether such a one counts, so there is no census to take yet.
 			return waiting("member %s is being deleted", member.Name)
 		}
+		if member.Held(pair.MAPI) || member.Held(pair.CAPI) {
+			return waiting("member %s has been restored, and is still held: see its Events", member.Name)
+		}
 		found = worst(found, checkMember(set, member, target))
 	}
 	return worst(found, census(set, target))

@@ -6,9 +6,11 @@ package handover
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -42,6 +44,8 @@ type Attempt struct {
 	Postponed bool
 	// Patient is set for a request's first moments, in which the target's word is awaited without a report.
 	Patient bool
+	// MissingPolicies are those of our admission policies that the cluster lacks.
+	MissingPolicies []string
 }
 
 // Next returns the next step for a pair whose Machine API object exists. A set's members must have been read.
@@ -69,6 +73,10 @@ func begin(p *pair.Pair, attempt Attempt) plan.Step {
 	target := p.State().Requested
 	if obstacle := Check(p, target); obstacle != nil {
 		return Report(p, obstacle)
+	}
+	if len(attempt.MissingPolicies) > 0 {
+		return Report(p, waiting("the admission policies that guard the instances are not all installed, such as %s: run oc handover install --image REF",
+			strings.Join(lo.Slice(attempt.MissingPolicies, 0, 3), ", ")))
 	}
 	if attempt.Postponed {
 		return plan.Step{Name: StepCheck}

@@ -2,6 +2,8 @@ package handover
 
 import (
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
@@ -11,8 +13,8 @@ import (
 func Settle(p *pair.Pair) (plan.Step, error) {
 	authority := p.Leader()
 	mirror := mapi.Other(authority)
-	if restoredWithRequest(p) {
-		return announce(p, pair.MAPI), nil
+	if step := Reclaim(p); len(step.Writes) > 0 {
+		return step, nil
 	}
 	if p.On(authority) == nil || !p.HasBase(authority, p.On(authority)) || activating(p) {
 		return plan.Activate(p, authority), nil
@@ -49,8 +51,17 @@ func activating(p *pair.Pair) bool {
 	return p.Kind == pair.Machine && p.Leader() == pair.CAPI && p.Infra != nil && !safety.Marked(p.Infra) && safety.Marked(p.MAPI)
 }
 
-// restoredWithRequest recognises a pair that was backed up under Machine API while a request stood. Restored without
-// its status, it looks as if it had been committed, though nothing was checked or carried.
-func restoredWithRequest(p *pair.Pair) bool {
-	return p.Leader() == pair.CAPI && p.CAPI != nil && mapi.WasMirror(p.CAPI) && !p.HasBase(pair.CAPI, p.CAPI) && !mapi.WasMirror(p.MAPI)
+// Reclaim gives authority back to a Machine API object that was backed up while its request stood. Restored without its
+// status, it looks as if it had been committed, though nothing was checked or carried. The CRD allows that only by way
+// of Migrating, from which it rolls back.
+func Reclaim(p *pair.Pair) plan.Step {
+	if p.MAPI == nil || p.State().Authority != pair.CAPI || role.Of(p.MAPI).Mirrored() {
+		return plan.Step{}
+	}
+	_, recorded := membership.Recorded(p.MAPI)
+	alone := p.CAPI == nil && recorded && role.Held(p.MAPI) && !pair.HasSyncFinalizer(p.MAPI)
+	if alone || p.CAPI != nil && role.Of(p.CAPI).Mirrored() && !p.HasBase(pair.CAPI, p.CAPI) {
+		return announce(p, pair.MAPI)
+	}
+	return plan.Step{}
 }

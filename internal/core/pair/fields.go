@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/merge"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
@@ -25,6 +26,7 @@ type content struct {
 var (
 	labelsPath      = merge.NewPath("metadata.labels")
 	annotationsPath = merge.NewPath("metadata.annotations")
+	heldPath        = merge.NewPath("metadata.labels", keys.HeldLabel)
 	// TemplateRefPath is where a Cluster API set names its template.
 	TemplateRefPath = merge.NewPath("spec", "template", "spec", "infrastructureRef", "name")
 	// DataPath is where conversion keeps what only the other API can express.
@@ -55,6 +57,7 @@ func (p *Pair) flatten(obj, template client.Object) (merge.Fields, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the fields of %s: %w", obj.GetName(), err)
 	}
+	delete(fields, heldPath)
 	maps.DeleteFunc(fields, func(path merge.Path, _ string) bool {
 		if path.Within(annotationsPath) && convert.IsLocalAnnotation(path.Keys()[1]) {
 			return true

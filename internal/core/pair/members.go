@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 )
 
 // parsedSelectors saves validating a set's selector again for each member.
@@ -63,7 +63,7 @@ func (p *Pair) Counts(side Side, machine client.Object) bool {
 	owner := metav1.GetControllerOfNoCopy(machine)
 	belongs := owner == nil || owner.UID == p.On(side).GetUID()
 	if side == MAPI {
-		belongs = mapi.MayBelongTo(machine, p.MAPI)
+		belongs = membership.MayBelongTo(machine, p.MAPI)
 	}
 	return belongs && p.Selector(side).Matches(labels.Set(machine.GetLabels()))
 }
@@ -128,7 +128,7 @@ func (p *Pair) readMembers(ctx context.Context, reader client.Reader, belongs fu
 		}
 		for _, machine := range machines {
 			if name := machine.GetName(); belongs(side, machine) {
-				members[name] = cmp.Or(members[name], &Pair{Kind: Machine, Name: name, Facts: p.Facts, Set: p})
+				members[name] = cmp.Or(members[name], &Pair{Kind: Machine, Name: name, Facts: p.Facts, Set: p, Recorded: p.Name})
 				members[name].put(side, machine)
 			}
 		}

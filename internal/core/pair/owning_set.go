@@ -3,20 +3,24 @@ package pair
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/labels/format"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 )
 
 // This file decides which set a Machine belongs to. Its authority's owner says so. An authority can lack one while
-// its set is paused, retired or being restored, and is then a stray.
+// its set is paused, retired or being restored, and then its record does.
 
 // SetName returns the name of the set that owns a Machine, going by the authority first, or "".
 func (p *Pair) SetName() string {
@@ -45,94 +49,89 @@ func (p *Pair) HasOwningSet() bool {
 }
 
 func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
-	p.Set, p.sets = nil, nil
-	if p.Kind != Machine {
+	p.Set, p.Recorded, p.sets = nil, "", nil
+	if p.Kind != Machine || p.MAPI == nil && p.CAPI == nil {
 		return nil
 	}
 	if p.HasOwningSet() {
-		p.Set = &Pair{Kind: MachineSet, Name: p.SetName(), Facts: p.Facts}
+		p.Set, p.Recorded = &Pair{Kind: MachineSet, Name: p.SetName(), Facts: p.Facts}, p.SetName()
 		for _, side := range Sides {
 			if err := p.Set.readObject(ctx, reader, side); err != nil {
 				return err
 			}
 		}
+		if p.MAPI == nil || Present(p.Set.MAPI) && Present(p.Set.CAPI) {
+			return nil // Each side that it has gets an owner, so no other set can take it.
+		}
 	}
-	if p.MAPI == nil || p.Set != nil && Present(p.Set.MAPI) && Present(p.Set.CAPI) {
-		return nil // Both its sides get an owner, so no other set can take them.
-	}
-	p.sets = map[Side][]client.Object{}
+	p.sets = map[string]*Pair{}
 	for _, side := range Sides {
-		var err error
-		if p.sets[side], err = List(ctx, reader, MachineSet.NewList(side), p.namespace(side), labels.Everything()); err != nil {
+		sets, err := List(ctx, reader, MachineSet.NewList(side), p.namespace(side), labels.Everything())
+		if err != nil {
 			return err
 		}
+		for _, set := range sets {
+			p.sets[set.GetName()] = cmp.Or(p.sets[set.GetName()], &Pair{Kind: MachineSet, Name: set.GetName(), Facts: p.Facts})
+			p.sets[set.GetName()].put(side, set)
+		}
 	}
-	if p.Set == nil && !p.KeptOut() {
-		p.Set = p.formerSet()
+	if p.Set == nil {
+		p.Recorded = p.recordedSet()
+		p.Set = p.sets[p.Recorded]
 	}
 	return nil
 }
 
-// formerSet returns a stray's set, or nil. It goes by the same lists as Rivals: with a read of its own, it could miss a
-// set that is being restored, which would then pass for a rival.
-func (p *Pair) formerSet() *Pair {
-	for _, name := range p.possibleSets() {
-		set := &Pair{Kind: MachineSet, Name: name, Facts: p.Facts}
-		for _, side := range Sides {
-			if obj, found := lo.Find(p.sets[side], func(obj client.Object) bool { return obj.GetName() == name }); found {
-				set.put(side, obj)
-			}
-		}
-		if p.straysFrom(set) {
-			return set
-		}
-	}
-	return nil
-}
-
-func (p *Pair) possibleSets() (names []string) {
-	if p.SetName() != "" {
-		names = append(names, p.SetName())
-	}
-	if p.MayBeStray() {
-		names = append(names, mapi.SetsNamedBy(p.On(p.LeadingSide()))...)
-	}
-	return slices.Compact(names)
-}
-
-// MayBeStray tells a member that has lost its owner from a Machine that never had one. The second is shielded when
-// its mirror is built, and stays so.
-func (p *Pair) MayBeStray() bool {
-	if p.MAPI == nil || ProviderID(p.MAPI) == "" || Shielded(p.CAPI) || p.KeptOut() {
-		return false
-	}
+// recordedSet returns the set of a Machine whose authority no set controls.
+func (p *Pair) recordedSet() string {
 	authority := p.On(p.LeadingSide())
-	return metav1.GetControllerOfNoCopy(authority) == nil && len(mapi.SetsNamedBy(authority)) > 0
+	if metav1.GetControllerOfNoCopy(authority) != nil || Shielded(p.CAPI) || role.Surplus(p.MAPI) {
+		return ""
+	}
+	claims := p.claims()
+	if name, found := lo.Find(claims, p.isSelectedBy); found {
+		return name
+	}
+	name, _ := lo.Find(claims, func(name string) bool { return p.sets[name] == nil }) // It may yet be restored.
+	return name
 }
 
-// KeptOut reports whether a Machine is on record as no set's member, whatever its labels and its mirror's owner say.
-func (p *Pair) KeptOut() bool {
-	return p.MAPI != nil && lo.HasKey(p.MAPI.GetAnnotations(), keys.NotAdoptedAnnotation) && !p.HasOwningSet()
-}
-
-// straysFrom reports whether a Machine whose authority has no owner is a member of the set all the same.
-func (p *Pair) straysFrom(set *Pair) bool {
+// claims returns the sets that the Machine's objects name, the most reliable first.
+func (p *Pair) claims() (names []string) {
 	side := p.LeadingSide()
-	authority, mirror := p.On(side), p.On(mapi.Other(side))
-	if p.CAPI == nil && set.CAPI != nil && !set.IsMirror(CAPI) {
-		return false // The set has made up its count without this Machine, and would delete one as surplus.
+	// An annotation would reach the Node, so the record of a Machine under Cluster API is the label that its set gives it.
+	if label := p.On(side).GetLabels()[clusterv1.MachineSetNameLabel]; side == CAPI && label != "" {
+		name, found := lo.FindKeyBy(p.sets, func(name string, _ *Pair) bool { return format.MustEqualValue(name, label) })
+		names = append(names, lo.Ternary(found, name, label))
 	}
-	if Present(set.On(side)) {
-		return set.Selector(side).Matches(labels.Set(authority.GetLabels()))
+	for _, obj := range []client.Object{p.MAPI, p.CAPI} {
+		if name, found := membership.Recorded(obj); found {
+			return lo.Compact(append(names, name))
+		}
 	}
-	if mirror == nil {
+	if p.MAPI == nil && role.Of(p.CAPI) != role.RestoredMirror || ProviderID(p.On(side)) == "" {
+		return names
+	}
+	guesses := append([]string{p.SetName()}, membership.Guess(p.On(side))...)
+	if p.Held(MAPI) || p.Held(CAPI) {
+		return lo.Compact(slices.Concat(names, guesses, []string{p.ActiveRival(side, p.On(side))}))
+	}
+	// Outside a restore, a name that no set has is a coincidence.
+	return append(names, lo.Filter(guesses, func(name string, _ int) bool { return p.sets[name] != nil })...)
+}
+
+// isSelectedBy reports whether the set exists, and would count the Machine if it were its owner.
+func (p *Pair) isSelectedBy(name string) bool {
+	set, side := p.sets[name], p.LeadingSide()
+	switch {
+	case set == nil:
 		return false
+	case p.CAPI == nil && set.Authority() == CAPI && !p.Held(MAPI) && !set.Held(CAPI):
+		return false // The set has made up its count without this Machine, and would delete one as surplus.
+	case set.On(side) == nil:
+		side = mapi.Other(side)
 	}
-	owner, named := keys.OwningSet(mirror), slices.Contains(mapi.SetsNamedBy(authority), set.Name)
-	if owner != nil && owner.Name == set.Name {
-		return named || side == CAPI // Machine API adopts no mirror, so an owner there is one that sync gave.
-	}
-	return named && set.Counts(mapi.Other(side), mirror)
+	return p.On(side) == nil || set.Selector(side).Matches(labels.Set(p.On(side).GetLabels()))
 }
 
 // Shielded reports whether a Cluster API Machine has the Cluster as its controller, so that no set can adopt it.
@@ -141,24 +140,13 @@ func Shielded(obj client.Object) bool {
 	return isMachine && metav1.GetControllerOfNoCopy(obj) != nil && metav1.GetControllerOfNoCopy(obj).Kind == "Cluster"
 }
 
-// Rivals returns the sets on that side, other than the Machine's own, that select the object.
-func (p *Pair) Rivals(side Side, machine client.Object) (rivals []*Pair) {
-	for _, obj := range p.sets[side] {
-		set := &Pair{Kind: MachineSet, Name: obj.GetName(), Facts: p.Facts}
-		set.put(side, obj)
-		if Present(obj) && (p.Set == nil || p.Set.Name != set.Name) && set.Selector(side).Matches(labels.Set(machine.GetLabels())) {
-			rivals = append(rivals, set)
-		}
-	}
-	slices.SortFunc(rivals, func(a, b *Pair) int { return cmp.Compare(a.Name, b.Name) })
-	return rivals
-}
-
-// ActiveRival names one of Rivals that is not a mirror, and would adopt the object if it could. It is "" if there is none.
+// ActiveRival names a set that is in charge on that side and selects the object, but is not the Machine's own. It would
+// adopt the object if it could. The name is "" if there is none.
 func (p *Pair) ActiveRival(side Side, machine client.Object) string {
-	for _, set := range p.Rivals(side, machine) {
-		if !set.IsMirror(side) {
-			return set.Name
+	for _, name := range slices.Sorted(maps.Keys(p.sets)) {
+		set := p.sets[name]
+		if name != p.Recorded && Present(set.On(side)) && !set.IsMirror(side) && set.Selector(side).Matches(labels.Set(machine.GetLabels())) {
+			return name
 		}
 	}
 	return ""

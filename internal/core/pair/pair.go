@@ -15,6 +15,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/merge"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
@@ -47,7 +48,7 @@ type Pair struct {
 	Set *Pair
 	// Members are a set's Machines, by name, once they have been read.
 	Members []*Pair
-	// TearingDown is set when a read of Surroundings found the Cluster or a namespace deleting or gone.
+	// TearingDown is set when a read of Surroundings found the Cluster, a namespace or a CRD deleting or gone.
 	TearingDown bool
 	// Rejection is set once the API server has refused to store a carry, or a trial has gone unanswered.
 	Rejection error
@@ -62,8 +63,11 @@ type Pair struct {
 	// Squatters are templates that have a name which we would generate, but other content.
 	Squatters []client.Object
 
+	// Recorded is the name of a Machine's set, also while that does not exist. It is "" if the Machine has none.
+	Recorded string
+
 	// sets are all the sets of each side. They are read only for a Machine that another set could adopt.
-	sets map[Side][]client.Object
+	sets map[string]*Pair
 
 	conversions memo[Converted]
 	flattened   memo[merge.Fields]
@@ -114,7 +118,7 @@ func (p *Pair) IsMirror(side Side) bool {
 		return p.Leader() == CAPI
 	case p.MAPI == nil:
 		// An attempt's pause without a marker is a source whose target was deleted between Commit and Seal.
-		return safety.Marked(obj) || safety.PausedByAttempt(obj)
+		return role.Of(obj) == role.Mirror || role.Of(obj) == role.PausedSource
 	default:
 		return safety.Marked(obj) || p.Leader() == MAPI && p.Clash() == nil
 	}
@@ -137,14 +141,20 @@ func (p *Pair) Clash() error {
 	if other == nil && p.Kind == Machine {
 		other, kind = p.Infra, p.InfraKind().Name
 	}
-	if other == nil || safety.Marked(other) || safety.PausedByUs(other) {
+	if other == nil || role.Of(other).Mirrored() {
 		return nil
 	}
-	if _, paused := safety.Pause(other); paused && HasSyncFinalizer(other) {
-		return nil // As OpenShift's own controllers leave a mirror.
-	}
-	if id := ProviderID(other); p.WasSynchronized() && (id == "" || id == ProviderID(p.MAPI)) {
-		return nil // Our mirror, stripped by oc replace.
+	_, paused := safety.Pause(other)
+	sameInstance := ProviderID(other) == "" || ProviderID(other) == ProviderID(p.MAPI)
+	switch {
+	case role.Held(other): // An authority from another time, which gives way to the one that is there.
+		if sameInstance || ProviderID(p.MAPI) == "" {
+			return nil
+		}
+	case paused && role.Of(other) != role.Original, safety.PausedByUs(other):
+		return nil
+	case p.WasSynchronized() && sameInstance: // Our mirror, stripped by oc replace.
+		return nil
 	}
 	return fmt.Errorf("the Cluster API %s %s/%s has this name but is not its mirror, and is left alone: "+
 		"give one of them another name, or create this object with authoritativeAPI: ClusterAPI to follow it",
@@ -157,9 +167,25 @@ func (p *Pair) WasSynchronized() bool { return p.State().SynchronizedGeneration 
 // Unfinished reports whether a commit or rollback has happened and its Activate has not.
 func (p *Pair) Unfinished() bool {
 	leader := p.Leader()
-	return leader != "" && leader == p.State().Authority && slices.ContainsFunc(p.Parts(leader), func(part client.Object) bool {
+	return leader != "" && leader == p.State().Authority && !p.Held(leader) && slices.ContainsFunc(p.Parts(leader), func(part client.Object) bool {
 		return p.HasBase(leader, part) || leader == CAPI && safety.PausedByUs(part)
 	})
+}
+
+// Held reports whether a part of that side has come back from a backup, and has yet to be given its place.
+func (p *Pair) Held(side Side) bool {
+	return slices.ContainsFunc(p.Parts(side), func(part client.Object) bool { return role.Held(part) })
+}
+
+// Authority returns the side whose object is the thing itself, or "" if there are only copies.
+func (p *Pair) Authority() Side {
+	if p.MAPI == nil && p.CAPI != nil && role.Of(p.CAPI) == role.Original {
+		return CAPI
+	}
+	if leader := p.Leader(); leader != "" && p.On(leader) != nil {
+		return leader
+	}
+	return ""
 }
 
 // UnderWay reports whether the pair is between a handover's Announce and its Activate.

@@ -13,9 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
@@ -28,7 +30,7 @@ const (
 	OwnedMembers
 	// OwningSet is a Machine's set, on both sides.
 	OwningSet
-	// Surroundings are the Cluster and the two namespaces.
+	// Surroundings are the Cluster, the two namespaces, and the CRDs of sets and Machines.
 	Surroundings
 )
 
@@ -167,6 +169,13 @@ func (p *Pair) readSurroundings(ctx context.Context, reader client.Reader) error
 		cluster, isCluster := obj.(*clusterv1.Cluster)
 		replaced := isCluster && (p.Facts.Cluster == nil || p.Facts.Cluster.UID != cluster.UID)
 		p.TearingDown = p.TearingDown || !Present(obj) || replaced
+	}
+	for _, resource := range []schema.GroupVersionResource{schemas.MAPIMachines, schemas.MAPISets, schemas.CAPIMachines, schemas.CAPISets} {
+		crd, err := Get(ctx, reader, "", resource.GroupResource().String(), schemas.Metadata())
+		if err != nil {
+			return err
+		}
+		p.TearingDown = p.TearingDown || Deleting(crd)
 	}
 	return nil
 }

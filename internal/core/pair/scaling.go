@@ -1,6 +1,9 @@
 package pair
 
 import (
+	"fmt"
+	"strings"
+
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
@@ -38,4 +41,14 @@ func (p *Pair) MarkInTransit() *Pair {
 		return Present(m.MAPI) && Present(m.CAPI) && HasDeleteMark(m.MAPI) != HasDeleteMark(m.CAPI)
 	})
 	return member
+}
+
+// ScaledBeforeRequest reports whether a set's target has a count that it had, unlike its source, when the request was
+// made. Nobody saw which came first if known is false.
+func (p *Pair) ScaledBeforeRequest() (before, known bool) {
+	if p.Kind != MachineSet {
+		return false, true
+	}
+	count, known := strings.CutPrefix(p.MAPI.GetAnnotations()[keys.EarlierScaleAnnotation], "v1/")
+	return known && count == fmt.Sprint(Replicas(p.On(p.State().Requested))), known
 }

@@ -15,9 +15,10 @@ import (
 )
 
 var (
-	setNamePath = merge.NewPath("metadata.labels", clusterv1.MachineSetNameLabel)
+	setNamePath    = merge.NewPath("metadata.labels", clusterv1.MachineSetNameLabel)
+	providerIDPath = merge.NewPath("spec", "providerID")
 	// identity says which instance a Machine is. An edit to it that stood could launch or leak one.
-	identity = []merge.Path{merge.NewPath("spec", "providerID"), merge.NewPath("spec", "infrastructureRef"), pair.DataPath}
+	identity = []merge.Path{providerIDPath, merge.NewPath("spec", "infrastructureRef"), pair.DataPath}
 )
 
 // carry is one merge of a source into the other side.
@@ -162,6 +163,10 @@ func (c carry) merge(current client.Object, source, target, innocent merge.Field
 }
 
 func (c carry) pinned(path merge.Path) bool {
+	if path == replicasPath && c.State().HasRequest() && TargetWasScaled(c.Pair) {
+		before, _ := c.ScaledBeforeRequest()
+		return before
+	}
 	return slices.ContainsFunc(identity, path.Within) || c.Kind == pair.Machine &&
 		slices.ContainsFunc(c.Facts.Provider().Identity, func(field merge.Path) bool { return path.Within(c.InfraPath(field)) })
 }

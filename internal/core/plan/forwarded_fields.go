@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -61,6 +62,19 @@ func (f forwarded) covers(side pair.Side, path merge.Path) bool {
 }
 
 func (f forwarded) appliesTo(p *pair.Pair, mirror client.Object, base merge.Base) bool {
-	return f.kind == p.Kind && (!f.onlyAtRest || !p.State().HasRequest()) && (!f.autoscaled ||
-		keys.Autoscaled(mirror.GetAnnotations()) || slices.ContainsFunc(annotations(keys.MAPIMaxSize, keys.CAPIMaxSize), base.Has))
+	return f.kind == p.Kind && (!f.onlyAtRest || !p.State().HasRequest()) && (!f.autoscaled || autoscaled(mirror, base))
+}
+
+// TargetWasScaled reports whether the target of a set's request has been given another count, which is not one to forward.
+func TargetWasScaled(p *pair.Pair) bool {
+	side := p.State().Requested
+	if p.Kind != pair.MachineSet || p.MAPI == nil || p.CAPI == nil || pair.Replicas(p.MAPI) == pair.Replicas(p.CAPI) {
+		return false
+	}
+	base := p.Base(side, p.On(side))
+	return !base.Holds(replicasPath, fmt.Sprint(pair.Replicas(p.On(side)))) && !autoscaled(p.On(side), base)
+}
+
+func autoscaled(mirror client.Object, base merge.Base) bool {
+	return keys.Autoscaled(mirror.GetAnnotations()) || slices.ContainsFunc(annotations(keys.MAPIMaxSize, keys.CAPIMaxSize), base.Has)
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -13,7 +12,6 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
-	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 // setOwners gives an object on that side the owners that match its counterpart's.
@@ -38,11 +36,13 @@ func followSet(p *pair.Pair, side pair.Side, machine client.Object) {
 	}
 	switch {
 	case p.Set == nil || !pair.Present(p.Set.On(side)) || p.Set.Clash() != nil:
-	case p.HasOwningSet() || !p.Set.IsMirror(side):
-		// An active set keeps a stray too. It would otherwise launch one in its place.
+	case p.HasOwningSet():
 		setController(machine, p.Set.On(side), side, pair.MachineSet)
-	default:
+	case p.Set.IsMirror(side):
 		Release(machine)
+	case !p.Held(mapi.Other(side)) && !p.Set.Held(side): // After a restore it is for the set to say who has a place.
+		// An active set keeps a member that has lost its owner. It would otherwise launch one in its place.
+		setController(machine, p.Set.On(side), side, pair.MachineSet)
 	}
 }
 
@@ -51,7 +51,7 @@ func OwnersLag(p *pair.Pair) bool {
 	side := mapi.Other(p.LeadingSide())
 	mirror := pair.Copy(p.On(side))
 	setOwners(p, side, mirror)
-	shieldIfExposed(p, mirror)
+	shieldIfAlone(p, mirror)
 	return !equality.Semantic.DeepEqual(metav1.GetControllerOfNoCopy(mirror), metav1.GetControllerOfNoCopy(p.On(side)))
 }
 
@@ -66,9 +66,9 @@ func Shield(p *pair.Pair, machine client.Object) {
 	machine.SetOwnerReferences(append(slices.DeleteFunc(machine.GetOwnerReferences(), isCluster), ref))
 }
 
-// shieldIfExposed leaves the way open for a set that is still to be restored, as long as no other wants the Machine.
-func shieldIfExposed(p *pair.Pair, obj client.Object) {
-	if _, isMachine := obj.(*clusterv1.Machine); isMachine && (p.Set == nil && !p.MayBeStray() || len(p.Rivals(pair.CAPI, obj)) > 0) {
+// shieldIfAlone leaves the way open for a recorded set that is still to be restored. A policy keeps the others off.
+func shieldIfAlone(p *pair.Pair, obj client.Object) {
+	if _, isMachine := obj.(*clusterv1.Machine); isMachine && p.Recorded == "" {
 		Shield(p, obj)
 	}
 }
@@ -76,27 +76,6 @@ func shieldIfExposed(p *pair.Pair, obj client.Object) {
 func unshield(obj client.Object) {
 	if pair.Shielded(obj) {
 		metav1.GetControllerOfNoCopy(obj).Controller = nil
-	}
-}
-
-// KeepOut plans the write that records on a Machine that only its mirror's shield keeps it out of a set, or that ends
-// the record. It must be on the authority: a restore drops the shield, and may bring the mirror back last.
-func KeepOut(p *pair.Pair) Step {
-	if p.Kind != pair.Machine || p.Leader() != pair.MAPI {
-		return Step{}
-	}
-	keptOut := p.KeptOut() || p.Set == nil && pair.Shielded(p.CAPI) && p.ActiveRival(pair.CAPI, p.CAPI) != ""
-	if keptOut == lo.HasKey(p.MAPI.GetAnnotations(), keys.NotAdoptedAnnotation) {
-		return Step{}
-	}
-	return Step{Name: "KeepOut", Side: pair.MAPI, Confirm: pair.OwningSet, Writes: Edit(Patch, p.MAPI, func(obj client.Object) { noteKeptOut(obj, keptOut) })}
-}
-
-func noteKeptOut(obj client.Object, keptOut bool) {
-	if keptOut {
-		keys.SetAnnotation(obj, keys.NotAdoptedAnnotation, keys.NotAdoptedVersion)
-	} else {
-		delete(obj.GetAnnotations(), keys.NotAdoptedAnnotation)
 	}
 }
 
@@ -129,7 +108,6 @@ func setController(obj, owner client.Object, side pair.Side, kind pair.Kind) {
 
 // Release drops a Machine's reference to its set, so that the garbage collector spares it when the set goes.
 func Release(machine client.Object) {
-	safety.Bind(machine)
 	machine.SetOwnerReferences(slices.DeleteFunc(machine.GetOwnerReferences(), func(ref metav1.OwnerReference) bool {
 		return ref.Kind == string(pair.MachineSet)
 	}))

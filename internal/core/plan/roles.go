@@ -12,26 +12,30 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/core/merge"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
-// dress gives an object all that a mirror wears: the marker, the finalizers and, in Cluster API, the pause.
+// dress gives an object all that a mirror wears: the marker, the record, the finalizers and, in Cluster API, the pause.
 func dress(p *pair.Pair, side pair.Side, obj client.Object, uid types.UID, base merge.Base) {
 	authority, receipt := p.On(mapi.Other(side)), ""
 	if reflect.TypeOf(obj) == reflect.TypeOf(p.Kind.New(side)) {
 		receipt = safety.ReceiptID(authority)
+		membership.Record(obj, p.Recorded)
+	}
+	if role.Lift(obj); p.Kind == pair.Machine && p.Held(mapi.Other(side)) {
+		role.Hold(obj)
 	}
 	safety.Mark(obj, uid, authority.GetUID(), base.With(merge.BaseOf(hookFields(obj))), receipt)
 	for _, key := range append([]string{keys.ReceiptAnnotation}, p.Facts.Provider().LastApplied...) {
 		delete(obj.GetAnnotations(), key)
 	}
-	_, isCAPIMachine := obj.(*clusterv1.Machine)
-	noteKeptOut(obj, isCAPIMachine && p.KeptOut())
 	if side == pair.CAPI {
-		safety.SetPause(obj, safety.MirrorPause)
-		shieldIfExposed(p, obj)
+		safety.SetPause(obj, role.MirrorPause)
+		shieldIfAlone(p, obj)
 	}
 	if !pair.Deleting(obj) {
 		for _, finalizer := range mirrorFinalizers(p, obj) {
@@ -40,15 +44,18 @@ func dress(p *pair.Pair, side pair.Side, obj client.Object, uid types.UID, base 
 	}
 }
 
-// mark dresses after and plans the patch from current. The marker gains the object's UID only with some other change,
-// unless nothing else binds it and its set is active: restored, the mirror would be removed, and the set would launch another.
+// mark dresses after and plans the patch from current. Two things are not worth a write of their own, and wait for
+// some other change: the object's UID in the marker, and the first record on a Cluster API Machine.
 func mark(p *pair.Pair, side pair.Side, current, after client.Object, base merge.Base) []Write {
 	dress(p, side, after, safety.MarkedUID(current), base)
-	if len(Diff(Patch, current, after)) > 0 || !safety.Bound(current) && current == p.On(side) && p.Set != nil && p.Set.Leader() == side {
-		dress(p, side, after, current.GetUID(), base)
-		return Diff(Patch, current, after)
+	if _, recorded := membership.Recorded(current); !recorded && side == pair.CAPI && p.Kind == pair.Machine {
+		delete(after.GetAnnotations(), keys.RecordAnnotation)
 	}
-	return nil
+	if len(Diff(Patch, current, after)) == 0 {
+		return nil
+	}
+	dress(p, side, after, current.GetUID(), base)
+	return Diff(Patch, current, after)
 }
 
 // Seal plans the next write that makes a side a mirror without changing its fields.
@@ -92,24 +99,32 @@ func Reseal(p *pair.Pair, side pair.Side) (Step, error) {
 // Activate plans the next write that takes off a side whatever only a mirror or a paused source should wear.
 func Activate(p *pair.Pair, side pair.Side) Step {
 	for _, part := range p.Parts(side) {
-		if _, hasMarker := part.GetAnnotations()[keys.MarkerAnnotation]; !hasMarker && !safety.PausedByUs(part) && !pair.HasSyncFinalizer(part) {
-			continue
+		_, hasMarker := part.GetAnnotations()[keys.MarkerAnnotation]
+		if !p.Held(side) && (hasMarker || safety.PausedByUs(part) || pair.HasSyncFinalizer(part)) {
+			return Step{Name: "Activate", Side: side, Writes: Edit(Patch, part, func(obj client.Object) {
+				undress(p, obj)
+				unshield(obj)
+			})}
 		}
-		return Step{Name: "Activate", Side: side, Writes: Edit(Patch, part, func(obj client.Object) {
-			if safety.Marked(obj) || safety.PausedByUs(obj) {
-				delete(obj.GetAnnotations(), clusterv1.PausedAnnotation)
-			}
-			delete(obj.GetAnnotations(), keys.MarkerAnnotation)
-			delete(obj.GetAnnotations(), keys.RetireAnnotation)
-			delete(obj.GetAnnotations(), keys.NotAdoptedAnnotation)
-			controllerutil.RemoveFinalizer(obj, keys.SyncFinalizer)
-			unshield(obj)
-			if machine, ofCAPI := obj.(*clusterv1.Machine); ofCAPI && p.Set != nil {
-				entrust(p, p.Set, machine)
-			}
-		})}
 	}
 	return Step{}
+}
+
+func undress(p *pair.Pair, obj client.Object) {
+	if safety.Marked(obj) || safety.PausedByUs(obj) {
+		delete(obj.GetAnnotations(), clusterv1.PausedAnnotation)
+	}
+	delete(obj.GetAnnotations(), keys.MarkerAnnotation)
+	delete(obj.GetAnnotations(), keys.RetireAnnotation)
+	controllerutil.RemoveFinalizer(obj, keys.SyncFinalizer)
+	if machine, ofCAPI := obj.(*clusterv1.Machine); ofCAPI {
+		// They would reach the Node.
+		delete(machine.Annotations, keys.RecordAnnotation)
+		delete(machine.Annotations, keys.NotAdoptedAnnotation)
+		if p.Set != nil {
+			entrust(p, p.Set, machine)
+		}
+	}
 }
 
 // Seed plans the next write that gives a Machine API object born under Cluster API its authority.

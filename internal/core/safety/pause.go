@@ -14,17 +14,12 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
-)
-
-const (
-	pausePrefix = "machine-handover/"
-	// MirrorPause is the value of the paused annotation on a mirror.
-	MirrorPause = pausePrefix + "mirror"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 )
 
 // NewAttemptPause returns a pause value that no other attempt uses. Writing it always changes the object, which
 // voids the precondition of any unpausing write that an earlier attempt still has on its way.
-func NewAttemptPause() string { return pausePrefix + strings.ToLower(rand.Text()[:12]) }
+func NewAttemptPause() string { return role.PausePrefix + strings.ToLower(rand.Text()[:12]) }
 
 // Pause returns the value of Cluster API's paused annotation.
 func Pause(obj client.Object) (value string, paused bool) {
@@ -35,13 +30,7 @@ func Pause(obj client.Object) (value string, paused bool) {
 // PausedByUs tells our pauses from a user's.
 func PausedByUs(obj client.Object) bool {
 	value, _ := Pause(obj)
-	return strings.HasPrefix(value, pausePrefix)
-}
-
-// PausedAsMirror recognises a mirror even if its marker is void or gone.
-func PausedAsMirror(obj client.Object) bool {
-	value, _ := Pause(obj)
-	return value == MirrorPause
+	return strings.HasPrefix(value, role.PausePrefix)
 }
 
 // SetPause writes the paused annotation.
@@ -68,10 +57,3 @@ func PauseAcknowledged(obj client.Object) bool {
 
 // SetAttemptPause writes an attempt's pause. It is bound to the object, so that a restored one is told apart.
 func SetAttemptPause(obj client.Object, value string) { SetPause(obj, value+"@"+string(obj.GetUID())) }
-
-// PausedByAttempt reports whether the object has the pause of a handover, and not a restored copy of one.
-func PausedByAttempt(obj client.Object) bool {
-	value, _ := Pause(obj)
-	_, uid, bound := strings.Cut(value, "@")
-	return PausedByUs(obj) && value != MirrorPause && (!bound || uid == string(obj.GetUID()))
-}

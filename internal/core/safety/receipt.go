@@ -6,6 +6,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/core/merge"
 )
 
@@ -35,7 +36,7 @@ func receiptOf(authority client.Object) receipt {
 // ReceiptID identifies the authority's latest forward, for Mark. It is "" if there has been none.
 func ReceiptID(authority client.Object) string { return receiptOf(authority).ID }
 
-func unseenFields(m marker, authority client.Object) merge.Base {
+func unseenFields(m role.Marker, authority client.Object) merge.Base {
 	if r := receiptOf(authority); r.ID != m.Receipt {
 		return r.Fields
 	}
@@ -44,7 +45,7 @@ func unseenFields(m marker, authority client.Object) merge.Base {
 
 // WriteReceipt records the mirror's edits in an authority that is about to be written with them.
 func WriteReceipt(authority, mirror client.Object, edits merge.Fields) {
-	m, _ := markerOf(mirror)
+	m := markerOf(mirror)
 	value, _ := json.Marshal(receipt{receiptVersion, authority.GetResourceVersion(), unseenFields(m, authority).With(merge.BaseOf(edits))}) // It always encodes.
 	keys.SetAnnotation(authority, keys.ReceiptAnnotation, string(value))
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,7 @@ var imageReference = regexp.MustCompile(`^\w[\w.-]*(:\d+)?(/\w[\w.-]*)*(:\w[\w.-
 
 func newInstall(env *environment) *cobra.Command {
 	var flags takeoverFlags
+	var policyVersion string
 	cmd := &cobra.Command{
 		Use:   "install [--image REF]",
 		Short: "Install the controllers, and take over from OpenShift's own",
@@ -44,12 +46,15 @@ prints the manifests, and needs no cluster. After any failure, run it again to r
 			if err := env.requireUsualNamespaces(); err != nil {
 				return err
 			}
+			if !slices.Contains([]string{"v1", "v1beta1"}, policyVersion) {
+				return fmt.Errorf("--policy-version %q is not known: give v1 or v1beta1", policyVersion)
+			}
 			if env.format != "" {
 				manifests, err := takeover.Manifests(flags.image)
 				if err != nil {
 					return err
 				}
-				return export.Print(env.Out, env.platform, env.format, manifests)
+				return export.Print(env.Out, env.platform, env.format, takeover.InVersion(manifests, policyVersion))
 			}
 			f, err := env.open(cmd.Context(), false)
 			if err != nil {
@@ -62,6 +67,7 @@ prints the manifests, and needs no cluster. After any failure, run it again to r
 	}
 	flags.bind(cmd)
 	cmd.Flags().StringVar(&flags.image, "image", "", "The controllers' image, as the cluster pulls it")
+	cmd.Flags().StringVar(&policyVersion, "policy-version", "v1beta1", "With -o, the version in which the cluster serves mutating admission policies; v1 from OpenShift 5.0 on")
 	env.bindOutput(cmd)
 	cmd.Flags().Lookup("output").Usage = "Print the manifests in this format, and change nothing"
 	return cmd

@@ -98,7 +98,7 @@ func waitsFor(p *pair.Pair, controller string) bool {
 		return pauseUnanswered(p, p.CAPI) || isSet && pair.Present(set) && !safety.PauseAcknowledged(set) && set.Status.ObservedGeneration < set.Generation
 	case controller == capa:
 		return p.Kind == pair.Machine && p.CAPI != nil && pauseUnanswered(p, p.Infra)
-	case !pair.Present(p.MAPI):
+	case !pair.Present(p.MAPI), p.Held(pair.MAPI) || p.Held(pair.CAPI):
 		return false
 	case controller == fleet.MAPIMachine:
 		return waitsForMAPIMachine(p)

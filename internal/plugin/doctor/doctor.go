@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/machine-handover/machine-handover/internal/api/policies"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/takeover"
@@ -42,7 +43,28 @@ func Examine(ctx context.Context, f *fleet.Fleet) (*Report, error) {
 	if err := r.addControllers(ctx, f, s, oursAreDue); err != nil {
 		return nil, err
 	}
+	if s.Installed() {
+		if err := r.addPolicies(ctx, f); err != nil {
+			return nil, err
+		}
+	}
 	return r, r.addDrains(ctx, f, s, oursAreDue)
+}
+
+func (r *Report) addPolicies(ctx context.Context, f *fleet.Fleet) error {
+	served, err := policies.Served(f.Client.RESTMapper())
+	if err != nil {
+		return err
+	}
+	missing, err := policies.Missing(ctx, f.Client, served)
+	if len(missing) > 0 {
+		r.add("policies", Problem, "no handover begins without these admission policies, and an accident can cost instances",
+			"install them with oc handover install --image REF")
+		r.Checks[len(r.Checks)-1].Details = missing
+	} else {
+		r.add("policies", OK, "those that guard the instances are installed", "")
+	}
+	return err
 }
 
 func (r *Report) addCluster(s *takeover.Survey, unfit *takeover.Obstacle) {

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/platform"
@@ -63,6 +64,7 @@ func Convert(s assess.Subject) ([]client.Object, assess.Result) {
 // Clean returns a copy without what a cluster adds. It also takes the instance off a Machine: a second object that claimed it would be a second owner.
 func Clean(p platform.Platform, original client.Object) client.Object {
 	obj := pair.Copy(original)
+	delete(obj.GetLabels(), keys.HeldLabel)
 	annotations := obj.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, _ string) bool {
 		return key != convert.DataAnnotation && key != convert.AcceptLossAnnotation && key != convert.DerivedAnnotation &&

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,11 +42,7 @@ func readTraces(ctx context.Context, c client.Reader, manifests []client.Object,
 	r := &reader{ctx: ctx, client: c}
 	var t traces
 	if withMachines {
-		t.machineAPI = readMachineAPI(r)
-		capi := schemas.CAPIMachines.GroupVersion()
-		for _, kind := range []schema.GroupVersionKind{capi.WithKind("MachineSet"), capi.WithKind("Machine"), schemas.AWSMachines.GroupVersion().WithKind("AWSMachine")} {
-			t.clusterAPI = append(t.clusterAPI, listMetadata(r, kind, labels.Everything(), capiNamespace)...)
-		}
+		t.machineAPI, t.clusterAPI = readMachineAPI(r), readClusterAPI(r)
 	}
 	listed := map[string]bool{}
 	for _, obj := range slices.Backward(manifests) {
@@ -60,6 +57,14 @@ func readTraces(ctx context.Context, c client.Reader, manifests []client.Object,
 func readMachineAPI(r *reader) (objects []client.Object) {
 	for _, kind := range pair.Kinds {
 		objects = append(objects, list[client.Object](r, kind.NewList(pair.MAPI), labels.Everything(), mapiNamespace)...)
+	}
+	return objects
+}
+
+func readClusterAPI(r *reader) (objects []client.Object) {
+	capi := schemas.CAPIMachines.GroupVersion()
+	for _, kind := range []schema.GroupVersionKind{capi.WithKind("MachineSet"), capi.WithKind("Machine"), schemas.AWSMachines.GroupVersion().WithKind("AWSMachine")} {
+		objects = append(objects, listMetadata(r, kind, labels.Everything(), capiNamespace)...)
 	}
 	return objects
 }
@@ -84,10 +89,11 @@ func (s *Survey) giveBack(t traces, drains []Step, dryRun bool) (steps []Step, e
 			}
 		}
 	}
-	const deployment, binding = "Deployment", "ValidatingAdmissionPolicyBinding"
+	const deployment = "Deployment"
+	isBinding := func(kind string) bool { return strings.HasSuffix(kind, "PolicyBinding") }
 	removeInstalled(func(kind string) bool { return kind == deployment })
 	add(awaitEnd(mapiNamespace, s.ourPods()), nil)
-	removeInstalled(func(kind string) bool { return kind == binding })
+	removeInstalled(isBinding)
 	steps = append(steps, clearStatus(t.machineAPI), unmark(slices.Concat(t.machineAPI, t.clusterAPI), dryRun))
 	// The wait is for a new look: unmark has changed what the steps of drains would delete.
 	steps = append(append(steps, Step{isWait: len(writes(drains)) > 0}), drains...)
@@ -105,7 +111,7 @@ func (s *Survey) giveBack(t traces, drains []Step, dryRun bool) (steps []Step, e
 		add(s.removeOverrides())
 	}
 
-	removeInstalled(func(kind string) bool { return kind != deployment && kind != binding })
+	removeInstalled(func(kind string) bool { return kind != deployment && !isBinding(kind) })
 	if err != nil {
 		return nil, err
 	}
@@ -141,15 +147,22 @@ func clearStatus(objects []client.Object) Step {
 		})
 }
 
-// unmark is clearStatus for the markers. Our policies deny it throughout a dry run, and for a moment after they are unbound.
+// unmark is clearStatus for the markers and records, which stock would copy to Cluster API and so to the Nodes. Our
+// policies deny it throughout a dry run, and for a moment after they are unbound.
 func unmark(objects []client.Object, dryRun bool) Step {
-	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, keys.MarkerAnnotation))
-	marked := where(objects, func(obj client.Object) bool { return labels.Set(obj.GetAnnotations()).Has(keys.MarkerAnnotation) })
-	return each(marked, "mirror", "remove the marker", func(ctx context.Context, c client.Client, obj client.Object) error {
+	ours := []string{keys.MarkerAnnotation, keys.RecordAnnotation, keys.EarlierScaleAnnotation}
+	patch := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null,%q:null,%q:null}}}`, lo.ToAnySlice(ours)...))
+	marked := where(objects, func(obj client.Object) bool { return slices.ContainsFunc(ours, labels.Set(obj.GetAnnotations()).Has) })
+	return each(marked, "object", "remove our markers and records", func(ctx context.Context, c client.Client, obj client.Object) error {
 		if dryRun {
 			return nil
 		}
-		return retry.OnError(wait.Backoff{Duration: time.Second / 4, Steps: 40}, apierrors.IsForbidden, func() error { return c.Patch(ctx, pair.Copy(obj), patch) })
+		unset := func() error { return c.Patch(ctx, pair.Copy(obj), patch) }
+		if labels.Set(obj.GetAnnotations()).Has(keys.MarkerAnnotation) {
+			return retry.OnError(wait.Backoff{Duration: time.Second / 4, Steps: 40}, apierrors.IsForbidden, unset)
+		}
+		err := unset()
+		return lo.Ternary(apierrors.IsForbidden(err), nil, err) // Machine API's webhook denies any change to some old Machines.
 	})
 }
 

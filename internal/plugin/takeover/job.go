@@ -69,7 +69,7 @@ func Install(ctx context.Context, f *fleet.Fleet, options Options) (*Job, error)
 		return s.take()
 	}}
 	if options.Image != "" {
-		manifests, err := Manifests(options.Image, s.proxy()...)
+		manifests, err := servedManifests(f.Client, options.Image, s.proxy()...)
 		if err != nil {
 			return nil, err
 		}
@@ -91,7 +91,7 @@ func Uninstall(ctx context.Context, c *fleet.Connection, options Options) (*Job,
 			return nil, err
 		}
 	}
-	manifests, err := Manifests("")
+	manifests, err := servedManifests(c.Client, "")
 	if err != nil {
 		return nil, err
 	}

@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
@@ -20,6 +23,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/machine-handover/machine-handover/deploy"
+	"github.com/machine-handover/machine-handover/internal/api/policies"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
 
@@ -56,6 +60,28 @@ func Manifests(image string, proxy ...corev1.EnvVar) ([]client.Object, error) {
 		objects = append(objects, obj)
 	}
 	return objects, nil
+}
+
+// InVersion has the mutating admission policies among the manifests name that version of their API. All have the same fields.
+func InVersion(manifests []client.Object, version string) []client.Object {
+	for _, obj := range manifests {
+		if kind := obj.GetObjectKind().GroupVersionKind(); strings.HasPrefix(kind.Kind, mutatingPolicy) {
+			obj.GetObjectKind().SetGroupVersionKind(kind.GroupKind().WithVersion(version))
+		}
+	}
+	return manifests
+}
+
+const mutatingPolicy = "MutatingAdmissionPolicy"
+
+// servedManifests is Manifests in the versions that the cluster has.
+func servedManifests(c client.Client, image string, proxy ...corev1.EnvVar) ([]client.Object, error) {
+	manifests, err := Manifests(image, proxy...)
+	served, servedErr := policies.Served(c.RESTMapper())
+	if kind, found := lo.Find(served, func(kind schema.GroupVersionKind) bool { return kind.Kind == mutatingPolicy }); found {
+		manifests = InVersion(manifests, kind.Version)
+	}
+	return manifests, cmp.Or(err, servedErr)
 }
 
 func overlayFor(image string, proxy []corev1.EnvVar) types.Kustomization {

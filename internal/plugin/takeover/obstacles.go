@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
@@ -88,7 +89,8 @@ func (s *Survey) Upgrading() *Obstacle {
 func busy(ctx context.Context, c client.Reader) (*Obstacle, error) {
 	r := &reader{ctx: ctx, client: c}
 	var work []string
-	for _, obj := range readMachineAPI(r) {
+	machineAPI := readMachineAPI(r)
+	for _, obj := range machineAPI {
 		kind, phase := "MachineSet", ""
 		if machine, isMachine := obj.(*mapiv1.Machine); isMachine {
 			kind, phase = "Machine", ptr.Deref(machine.Status.Phase, "")
@@ -98,6 +100,11 @@ func busy(ctx context.Context, c client.Reader) (*Obstacle, error) {
 		}
 		if phase == mapiv1.PhaseProvisioning || phase == mapiv1.PhaseDeleting || phase == string(mapi.Migrating) {
 			work = append(work, fmt.Sprintf("%s %s is %s", kind, obj.GetName(), phase))
+		}
+	}
+	for _, obj := range append(readClusterAPI(r), machineAPI...) {
+		if value, held := obj.GetLabels()[keys.HeldLabel]; held {
+			work = append(work, fmt.Sprintf("%s has the label %s=%s since a restore", obj.GetName(), keys.HeldLabel, value))
 		}
 	}
 	if len(work) == 0 {

@@ -38,7 +38,7 @@ const (
 
 // Controller returns a builder whose requests name pairs of that kind, and which watches all that a pair depends on.
 func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
-	everyPair := Enqueue(func(ctx context.Context, _ client.Object) []string { return w.names(ctx, kind, pair.Sides) })
+	everyPair := w.EveryPair(kind)
 	b := ctrl.NewControllerManagedBy(w.manager).
 		Named(strings.ToLower(string(kind))).
 		WithOptions(controller.Options{
@@ -70,6 +70,11 @@ func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 		b.Watches(kind.New(pair.CAPI), Enqueue(w.originOfTemplate), builder.WithPredicates(predicate.GenerationChangedPredicate{}))
 	}
 	return b
+}
+
+// EveryPair wakes all pairs of that kind.
+func (w *Watches) EveryPair(kind pair.Kind) handler.EventHandler {
+	return Enqueue(func(ctx context.Context, _ client.Object) []string { return w.names(ctx, kind, pair.Sides) })
 }
 
 // BriskRetries is for work that the fleet's safety waits for.

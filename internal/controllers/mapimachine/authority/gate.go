@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 )
 
 // Gate serves one kind.
@@ -56,7 +57,7 @@ func Active(obj client.Object) bool {
 }
 
 func awaitsActivate(obj client.Object) bool {
-	return mapi.StateOf(obj).Authority == mapi.MachineAPI && mapi.WasMirror(obj) && obj.GetDeletionTimestamp() == nil &&
+	return mapi.StateOf(obj).Authority == mapi.MachineAPI && role.Of(obj).Mirrored() && obj.GetDeletionTimestamp() == nil &&
 		mapi.ConditionIs(obj, mapi.PausedCondition, corev1.ConditionTrue)
 }
 

@@ -50,6 +50,11 @@ func (i Instance) ProviderID() string { return "aws:///" + i.Zone + "/" + i.ID }
 // Ended reports whether the instance is terminated or about to be.
 func (i Instance) Ended() bool { return i.State == StateShuttingDown || i.State == StateTerminated }
 
+// LaunchedByCAPA reports whether the instance has the tag that CAPA gives its own.
+func (i Instance) LaunchedByCAPA() bool {
+	return lo.HasKey(i.tags, "sigs.k8s.io/cluster-api-provider-aws/role")
+}
+
 func (i Instance) settled() bool {
 	return !i.AddressesIncomplete && (i.State == StateRunning || i.State == StateStopped || i.State == StateTerminated)
 }

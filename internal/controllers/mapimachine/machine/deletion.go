@@ -72,6 +72,11 @@ func (p *pass) terminate(ctx context.Context) (gone bool, err error) {
 	}
 	gone = true
 	for _, instance := range sighting.Instances {
+		if foreign, err := p.isClusterAPIs(ctx, instance); err != nil {
+			return false, err
+		} else if foreign {
+			continue
+		}
 		gone = gone && instance.State == cloud.StateTerminated
 		if instance.Ended() {
 			continue

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,6 +20,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
 )
 
 const (
@@ -47,8 +49,8 @@ func (p *pass) followInstance(ctx context.Context) error {
 	}
 
 	if id == "" {
-		if i := slices.IndexFunc(sighting.Instances, func(i cloud.Instance) bool { return !i.Ended() }); i >= 0 {
-			return p.recordLaunch(ctx, sighting.Instances[i], "Found")
+		if found, alive := lo.Find(sighting.Instances, func(i cloud.Instance) bool { return !i.Ended() }); alive {
+			return p.claim(ctx, found)
 		}
 		if p.wasProvisioned() {
 			return p.lose(ctx, "no instance carries the Machine's tags any more")
@@ -62,6 +64,27 @@ func (p *pass) followInstance(ctx context.Context) error {
 		return p.lose(ctx, fmt.Sprintf("EC2 does not list the instance %s in %s", id, p.aws.Region()))
 	}
 	return p.observe(ctx, sighting.Instances[0])
+}
+
+// claim takes an instance that has the Machine's tags.
+func (p *pass) claim(ctx context.Context, instance cloud.Instance) error {
+	if foreign, err := p.isClusterAPIs(ctx, instance); err != nil {
+		return err
+	} else if !foreign {
+		return p.recordLaunch(ctx, instance, "Found")
+	}
+	p.reportNotLaunched(fmt.Errorf("the instance %s has this Machine's name, but Cluster API has run it: delete this Machine, which leaves the instance alone. "+
+		"If Cluster API no longer does, set spec.providerID to %s", instance.ID, instance.ProviderID()))
+	return nil
+}
+
+// isClusterAPIs reports whether an instance that only its tags tie to the Machine shows Cluster API's traces.
+func (p *pass) isClusterAPIs(ctx context.Context, instance cloud.Instance) (bool, error) {
+	if p.instanceID() != "" {
+		return false, nil
+	}
+	linked, err := nodes.LinkedToClusterAPI(ctx, p.store, instance.ID)
+	return linked || instance.LaunchedByCAPA() && !p.aws.Launched(instance), err
 }
 
 // look returns what EC2 says of the Machine's instances. If it has said nothing yet, its answer will start a pass.

@@ -11,6 +11,8 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/machine-handover/machine-handover/internal/api/membership"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 )
@@ -20,6 +22,10 @@ func (p *pass) launch(ctx context.Context, search cloud.Sighting) error {
 	if i := slices.IndexFunc(search.Instances, p.aws.Launched); i >= 0 {
 		// The reply was lost, and the instance has ended since. Only this tells why.
 		return p.recordLaunch(ctx, search.Instances[i], "Found")
+	}
+	if set, _ := membership.Recorded(p.machine); role.Surplus(p.machine) || role.Held(p.machine) && set != "" {
+		p.reportNotLaunched(errors.New("the Machine has been restored, and has no place in a set"))
+		return nil
 	}
 	// EC2 honours a client token within one zone only, and an edit may have changed the zone.
 	if p.editedInDoubt() && search.Asked.Before(p.doubtEnds()) {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
@@ -79,7 +80,7 @@ func (a *Annotator) Reconcile(ctx context.Context, request reconcile.Request) (r
 
 // needsCapacity includes an autoscaled mirror. sync forwards the annotations, so they follow the type under Cluster API too.
 func needsCapacity(set *mapiv1.MachineSet) bool {
-	return authority.Active(set) || mapi.StateOf(set).Authority == mapi.ClusterAPI && mapi.WasMirror(set) && keys.Autoscaled(set.Annotations)
+	return authority.Active(set) || mapi.StateOf(set).Authority == mapi.ClusterAPI && role.Of(set).Mirrored() && keys.Autoscaled(set.Annotations)
 }
 
 func (a *Annotator) capacityOf(ctx context.Context, set *mapiv1.MachineSet) (cloud.Capacity, error) {

@@ -36,17 +36,18 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Reconciler is the MachineSet controller.
 type Reconciler struct {
-	store *store.Store
-	gate  *authority.Gate
-	clock clock.PassiveClock
+	store       *store.Store
+	gate        *authority.Gate
+	clock       clock.PassiveClock
+	restoreWait time.Duration
 
 	// requests holds, by the set's name, the request that was first seen standing.
 	requests sync.Map
 }
 
 // New returns a Reconciler.
-func New(s *store.Store, clock clock.PassiveClock) *Reconciler {
-	return &Reconciler{store: s, gate: authority.NewGate(s, clock), clock: clock}
+func New(s *store.Store, clock clock.PassiveClock, restoreWait time.Duration) *Reconciler {
+	return &Reconciler{store: s, gate: authority.NewGate(s, clock), clock: clock, restoreWait: restoreWait}
 }
 
 // Register adds the controller to the manager.

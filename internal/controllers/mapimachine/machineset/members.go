@@ -14,6 +14,8 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 )
@@ -36,7 +38,7 @@ func selectorOf(set *mapiv1.MachineSet) (labels.Selector, error) {
 // membersAmong counts a Machine whichever API has authority over it.
 func (p *pass) membersAmong(machines []mapiv1.Machine) []mapiv1.Machine {
 	return slices.DeleteFunc(machines, func(m mapiv1.Machine) bool {
-		return m.DeletionTimestamp != nil || !mapi.MayBelongTo(&m, p.set) || !p.selector.Matches(labels.Set(m.Labels))
+		return m.DeletionTimestamp != nil || !membership.MayBelongTo(&m, p.set) || !p.selector.Matches(labels.Set(m.Labels))
 	})
 }
 
@@ -80,17 +82,27 @@ func (p *pass) ownerReference() metav1.OwnerReference {
 }
 
 func (p *pass) adopt(ctx context.Context, members []mapiv1.Machine) error {
-	for i, member := range members {
-		if !adoptable(member) {
-			continue
+	for i := range members {
+		if adoptable(members[i]) {
+			if err := p.own(ctx, &members[i]); err != nil {
+				return err
+			}
 		}
-		adopted := member.DeepCopy()
-		adopted.OwnerReferences = slices.DeleteFunc(adopted.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == p.set.UID })
-		adopted.OwnerReferences = append(adopted.OwnerReferences, p.ownerReference())
-		if err := p.store.Save(ctx, &member, adopted); err != nil {
-			return fmt.Errorf("cannot adopt the Machine %s: %w", member.Name, err)
-		}
-		members[i] = *adopted
 	}
+	return nil
+}
+
+// own makes a Machine a member. A mirror stays held until sync has compared it with its authority.
+func (p *pass) own(ctx context.Context, machine *mapiv1.Machine) error {
+	owned := machine.DeepCopy()
+	owned.OwnerReferences = slices.DeleteFunc(owned.OwnerReferences, func(ref metav1.OwnerReference) bool { return ref.UID == p.set.UID })
+	owned.OwnerReferences = append(owned.OwnerReferences, p.ownerReference())
+	if membership.Record(owned, p.set.Name); mapi.LeaderOf(owned) == mapi.MachineAPI {
+		role.Lift(owned)
+	}
+	if err := p.store.Save(ctx, machine, owned); err != nil {
+		return fmt.Errorf("cannot adopt the Machine %s: %w", machine.Name, err)
+	}
+	*machine = *owned
 	return nil
 }

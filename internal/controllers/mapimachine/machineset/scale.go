@@ -13,12 +13,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 )
@@ -26,10 +30,12 @@ import (
 // maxStep bounds the Machines created or deleted in one pass, and so how long a pause waits to be acknowledged.
 const maxStep = 25
 
+const suffixLength = 5
+
 func (p *pass) replicas() int { return max(0, int(ptr.Deref(p.set.Spec.Replicas, 1))) }
 
 func (p *pass) needsWork(members []mapiv1.Machine) bool {
-	return p.offTarget(members) || slices.ContainsFunc(members, adoptable)
+	return role.Held(p.set) || p.offTarget(members) || slices.ContainsFunc(members, adoptable) || slices.ContainsFunc(members, p.applies)
 }
 
 func (p *pass) offTarget(members []mapiv1.Machine) bool {
@@ -38,7 +44,7 @@ func (p *pass) offTarget(members []mapiv1.Machine) bool {
 
 // surplus leaves out unowned mirrors. They hold back a launch, but nothing is deleted until sync says whose they are.
 func (p *pass) surplus(members []mapiv1.Machine) int {
-	return lo.CountBy(members, func(m mapiv1.Machine) bool { return !mapi.IsUnownedMirror(&m) }) - p.replicas()
+	return lo.CountBy(members, func(m mapiv1.Machine) bool { return !membership.IsUnownedMirror(&m) }) - p.replicas()
 }
 
 // scale trusts no cache, so it needs no memory of its own creations and deletions.
@@ -52,7 +58,13 @@ func (p *pass) scale(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err = p.adopt(ctx, members); err == nil {
+	if members, err = p.admit(ctx, members); err == nil && role.Held(p.set) {
+		return errors.Join(p.awaitMembers(ctx, members), p.count(ctx, members))
+	}
+	if err == nil {
+		err = p.adopt(ctx, members)
+	}
+	if err == nil {
 		members, err = p.resize(ctx, members)
 	}
 	if err != nil && !errors.Is(err, store.ErrOutdated) {
@@ -98,6 +110,9 @@ func (p *pass) newMachine() *mapiv1.Machine {
 		},
 		Spec: template.Spec,
 	}
+	// The record has the Machine's name in it, so that is chosen here, in the way that the API server would.
+	machine.Name = machine.GenerateName[:min(len(machine.GenerateName), validation.DNS1123LabelMaxLength-suffixLength)] + rand.String(suffixLength)
+	membership.Record(machine, p.set.Name)
 	machine.Spec.ProviderID = nil // A template pasted from a Machine must not make all members claim its instance.
 	if mapi.StateOf(machine).Requested == mapi.MachineAPI {
 		machine.Finalizers = []string{mapiv1.MachineFinalizer} // It saves a write.
@@ -117,7 +132,7 @@ func deletionOrder(policy mapiv1.MachineSetDeletePolicy) func(a, b mapiv1.Machin
 		default:
 			byPolicy = trueFirst(a.Status.NodeRef == nil, b.Status.NodeRef == nil)
 		}
-		return cmp.Or(trueFirst(!mapi.IsUnownedMirror(&a), !mapi.IsUnownedMirror(&b)),
+		return cmp.Or(trueFirst(!membership.IsUnownedMirror(&a), !membership.IsUnownedMirror(&b)),
 			trueFirst(isAnnotated(a), isAnnotated(b)), trueFirst(hasError(a), hasError(b)), byPolicy, cmp.Compare(a.Name, b.Name))
 	}
 }

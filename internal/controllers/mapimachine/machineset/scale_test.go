@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 )
@@ -26,7 +27,7 @@ func TestMembersFollowTheTemplate(t *testing.T) {
 	f.Expect(machine.Name).To(HavePrefix("workers-"))
 	f.Expect(metav1.IsControlledBy(&machine, f.set)).To(BeTrue())
 	f.Expect(machine.Labels).To(Equal(f.set.Spec.Template.Labels))
-	f.Expect(machine.Annotations).To(Equal(f.set.Spec.Template.Annotations))
+	f.Expect(machine.Annotations).To(Equal(map[string]string{"note": "kept", keys.RecordAnnotation: "v1/" + machine.Name + "/" + f.set.Name}))
 	f.Expect(machine.Spec).To(Equal(mapiv1.MachineSpec{AuthoritativeAPI: mapi.ClusterAPI}))
 	f.Expect(machine.Finalizers).To(BeEmpty(), "nobody would take it off a Machine that Cluster API runs")
 }

@@ -105,6 +105,13 @@ func soleClaim(ctx context.Context, cache client.Reader, machine *mapiv1.Machine
 	return err
 }
 
+// LinkedToClusterAPI reports whether the instance has a Node that names a Cluster API Machine.
+func LinkedToClusterAPI(ctx context.Context, cache client.Reader, instanceID string) (bool, error) {
+	list := &corev1.NodeList{}
+	err := cache.List(ctx, list, client.MatchingFields{byIdentity: instanceID}, client.UnsafeDisableDeepCopy)
+	return slices.ContainsFunc(list.Items, func(node corev1.Node) bool { return node.Annotations["cluster.x-k8s.io/machine"] != "" }), err
+}
+
 // IsForeign reports whether the Node runs on another instance than the Machine's, as when a name is reused.
 func IsForeign(node *corev1.Node, machine *mapiv1.Machine) bool {
 	providerID := ptr.Deref(machine.Spec.ProviderID, "")

@@ -3,30 +3,45 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"flag"
+	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/driver"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
+	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
 )
 
 // What the API server rejects, or would, is tried again now and then: no watch tells when a webhook changes its mind.
 const retryRejected, retryTooNew = time.Minute, 30 * time.Second
 
+// whileHeld is how often a pair is looked at while it waits for the rest of a restore.
+const whileHeld = 2 * time.Second
+
+// Options are sync's own flags.
+type Options struct{ restoreWait time.Duration }
+
+// BindFlags adds them.
+func (o *Options) BindFlags(flags *flag.FlagSet) { process.RestoreWaitFlag(flags, &o.restoreWait) }
+
 // Setup adds the sync controllers, one for each kind.
-func Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
+func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 	for _, kind := range pair.Kinds {
 		r := &reconciler{
-			kind: kind, driver: watches.Driver, leases: watches.Leases,
+			kind: kind, driver: watches.Driver, leases: watches.Leases, restoreWait: o.restoreWait, started: sync.OnceValue(time.Now),
 			abandonment: mapi.NewAbandonment(mgr.GetClient(), clock.RealClock{}),
 		}
 		b := watches.Controller(kind)
@@ -35,6 +50,7 @@ func Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 			for _, side := range pair.Sides {
 				b.Watches(pair.Machine.New(side), ownSet, builder.WithPredicates(markChanged))
 			}
+			b.Watches(pair.Machine.New(pair.CAPI), watches.EveryPair(kind), builder.WithPredicates(predicate.NewPredicateFuncs(applying)))
 		}
 		if err := b.Complete(r); err != nil {
 			return err
@@ -51,6 +67,8 @@ type reconciler struct {
 	driver      *driver.Driver
 	leases      *pairwatch.Leases
 	abandonment *mapi.Abandonment
+	restoreWait time.Duration
+	started     func() time.Time
 	inStep      inStep
 }
 
@@ -61,6 +79,9 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	decider := &decider{reconciler: r}
 	step, err := r.driver.Drive(ctx, p, decider)
+	if err == nil && !decider.leaseHeld {
+		err = r.record(ctx, p)
+	}
 	switch {
 	case plan.Unanswered(err) && p.MAPI != nil && p.State().HasRequest() && !p.UnderWay():
 		return ctrl.Result{RequeueAfter: retryRejected}, nil // migrate reports it, and watches for the webhook's return.
@@ -70,6 +91,8 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{RequeueAfter: retryRejected}, nil
 	case p.TooNew():
 		return ctrl.Result{RequeueAfter: min(retryTooNew, cmp.Or(decider.again, retryTooNew))}, nil
+	case r.inRestore(p):
+		return ctrl.Result{RequeueAfter: min(whileHeld, cmp.Or(decider.again, whileHeld))}, nil
 	case step.WaitingFor != "":
 		return ctrl.Result{RequeueAfter: decider.again}, nil
 	case r.kind == pair.MachineSet:
@@ -78,20 +101,40 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	return ctrl.Result{}, nil
 }
 
+// record comes last, and is no step: a webhook may deny any change to an old object, which must be mirrored all the same.
+func (r *reconciler) record(ctx context.Context, p *pair.Pair) error {
+	if p.UnderWay() || p.MAPI != nil && p.State().HasRequest() && !heldUp(p) {
+		return nil
+	}
+	for _, w := range plan.Record(p) {
+		switch err := safety.Patch(ctx, r.driver.Client, w.Before, w.After); {
+		case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot write the record until the object is corrected")
+		case !apierrors.IsConflict(err): // A conflict's cause wakes the pair.
+			return client.IgnoreNotFound(err)
+		}
+	}
+	return nil
+}
+
 // decider is one reconcile's driver.Decider.
 type decider struct {
 	*reconciler
 	// again is when a wait ends that no event will end: for a Lease to expire or count as abandoned, or in giveWay.
-	again time.Duration
+	again     time.Duration
+	leaseHeld bool
 }
 
 func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
 	lease, err := d.observeLease(ctx, p)
-	if err != nil {
+	if err = cmp.Or(err, d.readApplicants(ctx, p)); err != nil {
 		return plan.Step{}, err
 	}
-	p.InStep = d.inStep.holds(p)
-	step, err := next(p, lease)
+	d.leaseHeld, p.InStep = lease.held, d.inStep.holds(p)
+	step, err := next(p, lease, patience{d.started(), time.Now(), d.restoreWait})
+	if err == nil {
+		step, err = d.unlessSwept(ctx, p, step)
+	}
 	if !p.InStep {
 		d.inStep.remember(p, step)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
@@ -23,10 +24,11 @@ func withoutMAPI(p *pair.Pair) plan.Step {
 		return removeMirror(p, pair.CAPI)
 	case p.CAPI == nil:
 		return plan.Step{}
-	case safety.PausedAsMirror(p.CAPI) && pair.Deleting(p.CAPI):
+	case p.Authority() != "" || !safety.PausedByUs(p.CAPI):
+	case pair.Deleting(p.CAPI):
 		return removeMirror(p, pair.CAPI)
-	case safety.PausedAsMirror(p.CAPI):
-		return plan.Step{WaitingFor: "its authority to be restored"}
+	default:
+		return held("This is a mirror, and stays paused until the Machine API object of its name is restored. If that is not to be, delete it")
 	}
 	for _, part := range p.Parts(pair.CAPI) {
 		// A paused one may be a mirror whose authority is still to be restored from a backup.
@@ -102,7 +104,7 @@ func withoutAuthority(p *pair.Pair) plan.Step {
 	if !newborn(p) {
 		return reportFailure(p, &failure{reasonAuthorityMissing, errors.New("ClusterAPI has authority but no object of this name, " +
 			"and creating one could launch instances: restore that object, or delete this one. " +
-			"If this is a copy that is meant to launch, remove its annotation " + keys.MarkerAnnotation)})
+			"If this is a copy that is meant to launch, remove its annotation " + keys.MarkerAnnotation + " and any label " + keys.HeldLabel)})
 	}
 	if step, stop := awaitSet(p); stop {
 		return step
@@ -122,7 +124,7 @@ func withoutAuthority(p *pair.Pair) plan.Step {
 func newborn(p *pair.Pair) bool {
 	_, hasMarker := p.MAPI.GetAnnotations()[keys.MarkerAnnotation]
 	hasInstance := func(p *pair.Pair) bool { return pair.ProviderID(p.MAPI) != "" }
-	return !hasMarker && !p.WasSynchronized() && !hasInstance(p) && !slices.ContainsFunc(p.Members, hasInstance)
+	return !hasMarker && !role.Held(p.MAPI) && !p.WasSynchronized() && !hasInstance(p) && !slices.ContainsFunc(p.Members, hasInstance)
 }
 
 // halfSeeded reports whether a newborn Machine's counterpart has been created but not yet its AWSMachine.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
+
+const stepForwardDeletion, stepRemoveMirror = "ForwardDeletion", "RemoveMirror"
 
 // whileDeleting handles a pair whose sides both exist and of which at least one is being deleted.
 func whileDeleting(p *pair.Pair) (plan.Step, error) {
@@ -27,15 +30,16 @@ func whileDeleting(p *pair.Pair) (plan.Step, error) {
 	}
 	switch {
 	case p.Kind == pair.MachineSet && pair.Deleting(p.On(mirror)):
-		return removeMirror(p, mirror), nil
-	case !pair.Deleting(p.On(authority)) && forwards(p, mirror):
+		return withLostEdits(p, removeMirror(p, mirror)), nil
+	case !pair.Deleting(p.On(authority)) && whyNotForward(p, mirror) == "":
 		return plan.Step{
-			Name: "ForwardDeletion", Side: authority, Confirm: pair.OwningSet | pair.Surroundings,
+			Name: stepForwardDeletion, Side: authority, Confirm: pair.OwningSet | pair.Surroundings,
 			Writes: []plan.Write{{Verb: plan.Delete, Before: p.On(authority)}},
 		}, nil
 	case !pair.Deleting(p.On(authority)):
 		step := removeMirror(p, mirror)
 		step.Confirm |= pair.OwningSet | pair.Surroundings
+		step.Events = []plan.Event{notForwarded(p, whyNotForward(p, mirror))}
 		return step, nil
 	case pair.Present(p.On(mirror)) && p.Kind == pair.Machine && (mirror == pair.MAPI || p.Set != nil && p.Set.Leader() == mirror):
 		// The owners of its hooks must learn that the Machine is going. So must a set that counts this mirror, or it would
@@ -45,13 +49,22 @@ func whileDeleting(p *pair.Pair) (plan.Step, error) {
 	return plan.Step{}, nil
 }
 
-// retiring reports whether the mirror of a Machine without a set is to go, and the Machine to stay. It holds until the
-// mirror is gone, so that a removal which was cut short is not taken for a deletion to forward.
+// retiring reports whether the mirror of a Machine is to go, and the Machine to stay. It holds until the mirror is gone,
+// so that a removal which was cut short is not taken for a deletion to forward.
 func retiring(p *pair.Pair) bool {
 	if p.Kind != pair.Machine || !p.IsMirror(pair.MAPI) || p.MAPI.GetAnnotations()[keys.RetireAnnotation] != keys.Retirement(p.MAPI) {
 		return false
 	}
-	return pair.Deleting(p.MAPI) || p.Set == nil && !p.State().HasRequest() && p.HasBase(pair.MAPI, p.MAPI) && pair.Present(p.CAPI)
+	return pair.Deleting(p.MAPI) || (p.Set == nil || !pair.Present(p.Set.MAPI)) && !p.State().HasRequest() && p.HasBase(pair.MAPI, p.MAPI) && pair.Present(p.CAPI)
+}
+
+// withLostEdits has the removal of a mirror report the edits that go with it. Those to forward have been.
+func withLostEdits(p *pair.Pair, removal plan.Step) plan.Step {
+	if undo, _ := plan.Carry(p, removal.Side, false); undo.DescribeEdits() != "" && pair.Present(p.On(p.Leader())) {
+		removal.Events = append(removal.Events, plan.Warning(plan.ReasonEditUndone,
+			fmt.Sprintf("The %s mirror is gone, and with it these edits: %s. Make them on the %s %s", removal.Side, undo.DescribeEdits(), p.Leader(), p.Kind)))
+	}
+	return removal
 }
 
 // unblockDeletion releases a deleting Machine whose set is gone, as Cluster API cannot finish with it otherwise. A set
@@ -84,27 +97,32 @@ func lastCarry(p *pair.Pair) plan.Step {
 	return copyStatus(p, nil)
 }
 
-// forwards reports whether a mirror Machine's deletion was meant for the Machine, rather than being the garbage
-// collector's sweep after something that holds only copies.
-func forwards(p *pair.Pair, mirror pair.Side) bool {
-	machine := p.On(mirror)
-	if p.TearingDown || ownedByFormerCluster(p, machine) {
-		return false
+// whyNotForward returns "" for a mirror Machine that was deleted on its own account, which is the one deletion that may
+// cost an instance. It takes all that the mirror depends on to be intact.
+func whyNotForward(p *pair.Pair, side pair.Side) string {
+	mirror := p.On(side)
+	owner := keys.OwningSet(mirror)
+	switch {
+	case p.TearingDown || ownedByFormerCluster(p, mirror):
+		return "its CRD, a namespace or the Cluster was deleted"
+	case keys.SetOf(mirror) != "" && keys.SetOf(mirror) != p.Recorded:
+		return "the set " + owner.Name + " owned it, which is not the Machine's"
+	case p.Recorded == "":
+		return ""
+	case p.Set == nil:
+		return "its set is gone"
 	}
-	ref := keys.OwningSet(machine)
-	if ref == nil {
-		// A set that selects it may have adopted it a moment ago, and deleted it after sync took it back.
-		return mirror == pair.MAPI || p.ActiveRival(mirror, machine) == ""
+	set, counterpart := p.Set.On(side), p.Set.On(mapi.Other(side))
+	if set != nil && (owner == nil || owner.UID == set.GetUID()) {
+		return lo.Ternary(pair.Present(set) || !p.Set.IsMirror(side), "", "the mirror of its set was deleted")
 	}
-	if p.Set == nil || p.Set.Name != ref.Name {
-		return false // Another set had adopted it.
-	}
-	if set := p.Set.On(mirror); set != nil && set.GetUID() == ref.UID {
-		return !pair.Deleting(set) || !p.Set.IsMirror(mirror)
-	}
-	// Its set is gone. That was an authority only if it has left a mirror behind.
-	counterpart := p.Set.On(mapi.Other(mirror))
-	return counterpart != nil && safety.Marked(counterpart)
+	// A set that was in charge takes its members along. It was if it has left a mirror behind.
+	return lo.Ternary(owner != nil && set == nil && counterpart != nil && safety.Marked(counterpart), "", "its set is gone")
+}
+
+func notForwarded(p *pair.Pair, why string) plan.Event {
+	return plan.Warning("DeletionNotForwarded", fmt.Sprintf(
+		"The mirror was deleted, but the instance runs on, since %s. To terminate it, delete the %s Machine", why, p.Leader()))
 }
 
 func ownedByFormerCluster(p *pair.Pair, obj client.Object) bool {
@@ -115,7 +133,7 @@ func ownedByFormerCluster(p *pair.Pair, obj client.Object) bool {
 
 // removeMirror takes a side away, finalizers and all. A set first deals with its members.
 func removeMirror(p *pair.Pair, side pair.Side) plan.Step {
-	step := plan.Step{Name: "RemoveMirror", Side: side}
+	step := plan.Step{Name: stepRemoveMirror, Side: side}
 	if p.Kind == pair.MachineSet {
 		step.Confirm = pair.OwnedMembers | pair.Surroundings
 		for _, member := range p.Members {
@@ -125,7 +143,7 @@ func removeMirror(p *pair.Pair, side pair.Side) plan.Step {
 		}
 		// These too must be released, in the next step: Cluster API cannot finish deleting a Machine whose owner is gone.
 		if len(step.Writes) > 0 {
-			step.Name = "ForwardDeletion"
+			step.Name = stepForwardDeletion
 			return step
 		}
 		for _, member := range p.Members {
@@ -155,12 +173,16 @@ func letGo(set, member *pair.Pair, side pair.Side) []plan.Write {
 	switch isMirror := member.IsMirror(side); {
 	case !ownedBy(machine, set.Name):
 		return nil
-	case isMirror && side == pair.MAPI && set.CAPI != nil && safety.Marked(machine) && !member.State().HasRequest():
-		return []plan.Write{{Verb: plan.Remove, Before: machine}} // Retired with its set.
+	case isMirror && side == pair.MAPI && set.CAPI != nil && safety.Marked(machine) && pair.Present(machine) && !member.State().HasRequest():
+		// It is retired with its set, once its own pair has forwarded its edits.
+		return plan.Edit(plan.Patch, machine, func(obj client.Object) {
+			plan.Release(obj)
+			keys.SetAnnotation(obj, keys.RetireAnnotation, keys.Retirement(obj))
+		})
 	case isMirror && side == pair.CAPI && set.TearingDown:
 		return []plan.Write{{Verb: plan.Remove, Before: machine}} // Released, it would hold up the Cluster's deletion for ever.
 	case isMirror && pair.Deleting(machine):
-		return nil // Its owner reference is what tells forwards that the garbage collector did this.
+		return nil // Its owner reference is what tells whyNotForward that the garbage collector did this.
 	}
 	return plan.Edit(plan.Patch, machine, func(obj client.Object) {
 		if plan.Release(obj); side == pair.CAPI && member.IsMirror(side) {

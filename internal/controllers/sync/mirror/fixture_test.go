@@ -76,8 +76,10 @@ func workerSet() *mapiv1.MachineSet {
 
 type stepper struct{}
 
-func (stepper) Next(_ context.Context, p *pair.Pair) (plan.Step, error) { return next(p, leaseState{}) }
-func (stepper) Done(*pair.Pair, plan.Step)                              {}
+func (stepper) Next(_ context.Context, p *pair.Pair) (plan.Step, error) {
+	return next(p, leaseState{}, patience{})
+}
+func (stepper) Done(*pair.Pair, plan.Step) {}
 
 // sync runs one pass of a newly started sync.
 func (f *fixture) sync() error {

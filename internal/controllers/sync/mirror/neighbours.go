@@ -25,7 +25,7 @@ const reasonMarkNotCarried = "DeleteMarkNotCarried"
 func forward(p *pair.Pair) (plan.Step, error) {
 	deleting := pair.Deleting(p.MAPI) || pair.Deleting(p.CAPI)
 	// A handover that follows at once takes the edits along. One that is held up must not leave a set unscaled.
-	if deleting && p.Kind == pair.MachineSet || !deleting && p.State().HasRequest() && !heldUp(p) {
+	if p.Kind == pair.MachineSet && pair.Deleting(p.On(p.Leader())) || !deleting && p.State().HasRequest() && !heldUp(p) {
 		return plan.Step{}, nil
 	}
 	step, err := plan.Forward(p)

@@ -6,6 +6,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
@@ -20,25 +22,27 @@ type leaseState struct {
 }
 
 // next is a pure function from an observed pair to sync's next step.
-func next(p *pair.Pair, lease leaseState) (plan.Step, error) {
+func next(p *pair.Pair, lease leaseState, clock patience) (plan.Step, error) {
 	if step := unblockDeletion(p); len(step.Writes) > 0 {
 		return step, nil
 	}
 	if step := tendAuthority(p); len(step.Writes) > 0 {
 		return step, nil
 	}
-	if p.MAPI == nil {
-		return withoutMAPI(p), nil
-	}
-	state := p.State()
-	if state.Authority == "" {
+	if p.MAPI != nil && p.State().Authority == "" {
 		return plan.Step{Name: "InitAuthority", Writes: plan.Edit(plan.PatchStatus, p.MAPI, func(obj client.Object) { mapi.InitAuthority(obj) })}, nil
 	}
 	if step := restorePause(p); len(step.Writes) > 0 {
 		return step, nil
 	}
+	if step, err := afterRestore(p, clock); err != nil || step.Name != "" {
+		return step, err
+	}
+	if p.MAPI == nil {
+		return withoutMAPI(p), nil
+	}
 
-	switch {
+	switch state := p.State(); {
 	case lease.held && leftToHolder(p):
 		return plan.Step{WaitingFor: "the Lease"}, nil
 	case state.Authority == mapi.Migrating && state.Source != "" && lease.abandoned:
@@ -48,7 +52,7 @@ func next(p *pair.Pair, lease leaseState) (plan.Step, error) {
 	case p.Unfinished():
 		return handover.Settle(p)
 	}
-	return atRest(p)
+	return atRest(p, clock)
 }
 
 // leftToHolder reports whether sync keeps off the pair while its Lease is held. A member whose request is held up is
@@ -65,14 +69,14 @@ func restorePause(p *pair.Pair) plan.Step {
 	}
 	for _, part := range p.Parts(pair.CAPI) {
 		if _, paused := safety.Pause(part); !paused {
-			step.Writes = append(step.Writes, plan.Edit(plan.Patch, part, func(obj client.Object) { safety.SetPause(obj, safety.MirrorPause) })...)
+			step.Writes = append(step.Writes, plan.Edit(plan.Patch, part, func(obj client.Object) { safety.SetPause(obj, role.MirrorPause) })...)
 		}
 	}
 	return step
 }
 
 // atRest looks after a pair that no handover is touching.
-func atRest(p *pair.Pair) (plan.Step, error) {
+func atRest(p *pair.Pair, clock patience) (plan.Step, error) {
 	authority := p.Leader()
 	mirror := mapi.Other(authority)
 	switch {
@@ -84,7 +88,7 @@ func atRest(p *pair.Pair) (plan.Step, error) {
 		return withoutMirror(p), nil
 	case p.InStep:
 		return reportInStep(p), nil
-	case retiring(p):
+	case retiring(p) && pair.Deleting(p.MAPI):
 		return removeMirror(p, pair.MAPI), nil
 	case p.On(mirror) == nil:
 		if step, stop := beforeMirroring(p); stop {
@@ -102,9 +106,10 @@ func atRest(p *pair.Pair) (plan.Step, error) {
 		return lastCarry(p), nil
 	}
 
-	if step := plan.KeepOut(p); len(step.Writes) > 0 {
-		return step, nil
+	if retiring(p) {
+		return withLostEdits(p, removeMirror(p, pair.MAPI)), nil
 	}
+
 	// From the request on, the mirror is a target, and its edits stand.
 	carry, carryErr := plan.Carry(p, mirror, p.State().HasRequest())
 	if carryErr == nil && len(carry.Writes) > 0 {
@@ -116,6 +121,9 @@ func atRest(p *pair.Pair) (plan.Step, error) {
 	}
 	if carryErr != nil {
 		return reportFailure(p, classify(p, mirror, carryErr)), nil
+	}
+	if p.Held(authority) {
+		return reportHeld(p, membership.WhyHeld(int(pair.Replicas(p.On(authority))), clock.wait)), nil
 	}
 	return reportInStep(p), nil
 }

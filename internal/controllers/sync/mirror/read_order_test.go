@@ -11,6 +11,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
@@ -101,7 +102,7 @@ func TestMarkerOfACopyIsVoid(t *testing.T) {
 
 func TestMarkerFormat(t *testing.T) {
 	f := newFixture(t)
-	f.Expect(f.capi().Annotations[keys.MarkerAnnotation]).To(MatchRegexp(`^\{"version":1,"name":"worker","authority":"set","owner":"cluster","base":"([\w-]{16})+"\}$`))
+	f.Expect(f.capi().Annotations[keys.MarkerAnnotation]).To(MatchRegexp(`^\{"version":1,"name":"worker","authority":"set","base":"([\w-]{16})+"\}$`))
 
 	// One from a later release still marks its object, but gives no base.
 	set := f.capi()
@@ -121,9 +122,10 @@ func TestAMirrorThatWasNeverRewrittenWaitsForItsAuthorityAfterARestore(t *testin
 	f.Expect(errors.Join(f.live.Update(f.ctx, lost), f.live.Delete(f.ctx, lost), f.live.Delete(f.ctx, set))).To(Succeed())
 
 	mirror.ResourceVersion, mirror.OwnerReferences = "", nil
+	role.Hold(mirror) // As the policy does.
 	f.Expect(errors.Join(f.live.Create(f.ctx, mirror), f.sync())).To(Succeed())
 	set.ResourceVersion, set.Status = "", mapiv1.MachineSetStatus{}
 	f.Expect(errors.Join(f.live.Create(f.ctx, set), f.sync())).To(Succeed())
 	f.Expect(mapi.StateOf(f.mapi()).Source).To(Equal(pair.MAPI))
-	f.Expect(safety.PausedAsMirror(f.capi())).To(BeTrue())
+	f.Expect(f.capi().Annotations).To(HaveKeyWithValue(clusterv1.PausedAnnotation, role.MirrorPause))
 }

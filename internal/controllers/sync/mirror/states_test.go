@@ -60,7 +60,7 @@ func TestDeletingAWSMachineOfAMemberIsRemoved(t *testing.T) {
 	f := newFixture(t)
 	p := f.mirroredMember()
 	p.Infra = deleting(p.Infra)
-	step, err := next(p, leaseState{})
+	step, err := next(p, leaseState{}, patience{})
 	f.Expect(err).NotTo(HaveOccurred())
 	f.Expect(step.Writes).To(ConsistOf(SatisfyAll(HaveField("Verb", plan.Remove), HaveField("Before", BeIdenticalTo(p.Infra)))))
 }
@@ -72,11 +72,11 @@ func TestUnderALeaseOnlyAMemberThatIsAboutToMoveIsLeftAlone(t *testing.T) {
 	safety.Mark(p.MAPI, p.MAPI.GetUID(), p.CAPI.GetUID(), nil, "")
 	mapi.SetAuthority(p.MAPI, pair.CAPI, pair.CAPI)
 	p.CAPI, p.Infra = nil, nil
-	f.Expect(next(p, leaseState{held: true})).To(HaveField("WaitingFor", "the Lease"))
+	f.Expect(next(p, leaseState{held: true}, patience{})).To(HaveField("WaitingFor", "the Lease"))
 
 	for _, reason := range []string{mapi.ReasonWaiting, mapi.ReasonRefused, mapi.ReasonRolledBack} {
 		mapi.SetHandover(p.MAPI, reason, "")
-		f.Expect(next(p, leaseState{held: true})).To(HaveField("Name", "RemoveMirror"), reason)
+		f.Expect(next(p, leaseState{held: true}, patience{})).To(HaveField("Name", "RemoveMirror"), reason)
 	}
 }
 
@@ -114,7 +114,7 @@ func TestEveryStateOfAMemberHasANextStep(t *testing.T) {
 				mapi.SetCondition(whole.MAPI, mapiv1.Condition{Type: mapi.PausedCondition, Status: corev1.ConditionTrue})
 				everyState(whole, func(name string, p *pair.Pair) {
 					f.Expect(func() {
-						_, err := next(p, leaseState{})
+						_, err := next(p, leaseState{}, patience{})
 						f.Expect(err).NotTo(HaveOccurred())
 						if p.MAPI != nil {
 							_, err = handover.Next(p, handover.Attempt{Pause: safety.NewAttemptPause()})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
@@ -75,6 +76,16 @@ func reportFailure(p *pair.Pair, f *failure) plan.Step {
 		// Others act on this condition, so it must not rest on a stale cache.
 		step.Side, step.Events = pair.MAPI, []plan.Event{plan.Warning(eventFailure, message)}
 	}
+	return step
+}
+
+func reportHeld(p *pair.Pair, why string) plan.Step {
+	step := copyStatus(p, func(obj client.Object) {
+		mapi.SetCondition(obj, mapiv1.Condition{
+			Type: mapi.SynchronizedCondition, Status: corev1.ConditionUnknown, Severity: mapiv1.ConditionSeverityInfo, Reason: membership.ReasonHeld, Message: why,
+		})
+	})
+	step.WaitingFor, step.Events = why, held(why).Events
 	return step
 }
 
