@@ -150,8 +150,9 @@ var _ = It("Today's controllers take over a fleet in every state, and change no 
 
 	for _, obj := range t.Own(&mapiv1.MachineSetList{}, &mapiv1.MachineList{}, &clusterv1.MachineSetList{}) {
 		set, recorded := membership.Recorded(obj)
-		Expect(recorded || obj.GetDeletionTimestamp() != nil).To(BeTrue(), "%T %s has no record", obj, obj.GetName())
-		Expect(set).To(Equal(keys.SetOf(obj)))
+		unwritten := obj.GetDeletionTimestamp() != nil || safety.Marked(obj) && obj.GetName() == refused.Name // Nothing is carried to that mirror.
+		Expect(recorded || unwritten).To(BeTrue(), "%T %s has no record", obj, obj.GetName())
+		Expect(set).To(Equal(keys.SetOf(obj)), obj.GetName())
 	}
 
 	By("moving everything that can move")
