@@ -33,7 +33,7 @@ specs = -ginkgo.timeout 1000h -ginkgo.focus '$(FOCUS)' -ginkgo.label-filter '$(L
 
 test: LABELS = !slow
 test: SUITES = $(PROMISES) accidents admin install
-test: e2e ## Show each promise once, and run the unit and integration tests (under 15 minutes)
+test: e2e ## Show each promise once, and run the unit and integration tests (about 15 minutes)
 	go test -count 1 ./cmd/... ./pkg/... ./internal/... ./deploy/... ./sandbox/... ./e2e/faults/history ./e2e/faults/proxy
 
 test-all: test ## That, and the slow specs, the faults, the upgrades, the pods and the older releases (hours; the pods need root)

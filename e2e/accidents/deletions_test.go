@@ -54,7 +54,7 @@ func deletionCases(c *f.Cases) {
 		t.ExpectEC2(1, 0)
 	})
 
-	c.It("a set under MachineAPI with --cascade=orphan keeps its members of either side for the next of its name", func(t *f.T) {
+	c.SlowIt("a set under MachineAPI with --cascade=orphan keeps its members of either side for the next of its name", func(t *f.T) {
 		set, members := t.StartSet(f.MAPI, 2)
 		t.HandOver(f.CAPI, members[0])
 		t.Delete(set.MAPI(), client.PropagationPolicy(metav1.DeletePropagationOrphan))

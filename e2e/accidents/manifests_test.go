@@ -41,7 +41,7 @@ func manifestCases(c *f.Cases) {
 		})
 	}
 
-	c.It("an early Cluster API manifest does not shrink an autoscaled set", func(t *f.T) {
+	c.SlowIt("an early Cluster API manifest does not shrink an autoscaled set", func(t *f.T) {
 		set, _ := t.StartSet(f.MAPI, 0, f.Autoscaled)
 		manifest := f.Manifest(set.CAPI())
 		set.Scale(f.MAPI, 1)
@@ -67,7 +67,7 @@ func manifestCases(c *f.Cases) {
 		t.ExpectEC2(1, 0)
 	})
 
-	c.It("a retired Machine's manifest that gets past the policies neither takes its instance nor terminates it", func(t *f.T) {
+	c.SlowIt("a retired Machine's manifest that gets past the policies neither takes its instance nor terminates it", func(t *f.T) {
 		machine := t.StartMachine(f.MAPI)
 		retire(t, machine)
 		t.PastPolicies().Create(t.Worker("", f.MAPI))
@@ -91,7 +91,7 @@ func manifestCases(c *f.Cases) {
 	})
 
 	for _, side := range f.BothSides {
-		c.It(fmt.Sprintf("an export of a set under %s, with a new name, makes a new set at once", side), func(t *f.T) {
+		c.SlowIt(fmt.Sprintf("an export of a set under %s, with a new name, makes a new set at once", side), func(t *f.T) {
 			set, _ := t.StartSet(side, 0)
 			t.Until(func(g Gomega) { g.Expect(set.On(side).GetAnnotations()).To(HaveKey(keys.RecordAnnotation)) })
 			text := oc(t).Run(0, "get", "-o", "yaml", "-n", set.On(side).GetNamespace(), resourceOf(side, "machinesets"), set.Name).Stdout
@@ -102,7 +102,7 @@ func manifestCases(c *f.Cases) {
 		})
 	}
 
-	c.It("a copy of a mirror under a new name launches nothing until its marker is removed", func(t *f.T) {
+	c.SlowIt("a copy of a mirror under a new name launches nothing until its marker is removed", func(t *f.T) {
 		set, _ := t.StartSet(f.CAPI, 0)
 		obj := t.WorkerSet("x", f.CAPI, 1)
 		obj.Annotations = set.MAPI().Annotations

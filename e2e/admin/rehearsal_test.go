@@ -59,7 +59,7 @@ func killedRehearsal(t *f.T, moment func(Gomega)) {
 }
 
 var _ = f.SideBySide(&env, "A rehearsal", func(c *f.Cases) {
-	c.It("shows AWS's error when CAPA alone may not launch, and migrate then moves nothing", func(t *f.T) {
+	c.SlowIt("shows AWS's error when CAPA alone may not launch, and migrate then moves nothing", func(t *f.T) {
 		set, _ := t.StartSet(f.MAPI, 1)
 		defer sb.EC2.Fail(launchesOf(t), ec2proxy.Always, ec2proxy.Error(http.StatusForbidden, "UnauthorizedOperation", "no kms:CreateGrant \u202e for you")).Clear()
 		t.Expect(asOperator.Within(t).Handover(1, "rehearse", set.Name, "--yes")).To(MatchRegexp(`failed: CAPA says: .*UnauthorizedOperation: no kms:CreateGrant \\u202e for you`))
@@ -72,7 +72,7 @@ var _ = f.SideBySide(&env, "A rehearsal", func(c *f.Cases) {
 		awaitNoRehearsal(t, 1)
 	})
 
-	c.It("asks first, and reports how the template has left its members behind", func(t *f.T) {
+	c.SlowIt("asks first, and reports how the template has left its members behind", func(t *f.T) {
 		set, _ := t.StartSet(f.MAPI, 1)
 		f.Edit(t, set.MAPI(), func(set *mapiv1.MachineSet) {
 			t.Configure(&set.Spec.Template.Spec, func(c *mapiv1.AWSMachineProviderConfig) { c.InstanceType = "c5.large" })

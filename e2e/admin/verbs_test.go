@@ -20,7 +20,7 @@ var _ = Describe("oc handover", func() {
 	var oc f.Shell
 	BeforeEach(func() { oc = f.Shell{Kubeconfig: env.Kubeconfig()} })
 
-	It("converts a set and a Machine into manifests that launch, and those back into manifests that launch", func() {
+	It("converts a set and a Machine into manifests that launch, and those back into manifests that launch", f.Slow, func() {
 		t := f.New(env)
 		set, machine := t.WorkerSet("-set", "", 1), t.Worker("-alone", "")
 		set.APIVersion, set.Kind, machine.APIVersion, machine.Kind = mapiv1.GroupVersion.String(), "MachineSet", mapiv1.GroupVersion.String(), "Machine"

@@ -15,7 +15,7 @@ import (
 const runs = 20
 
 var _ = f.SideBySide(&env, "A race with a handover", func(c *f.Cases) {
-	c.It("keeps a scale of the target that follows the request by 0 to 40 ms", func(t *f.T) {
+	c.SlowIt("keeps a scale of the target that follows the request by 0 to 40 ms", func(t *f.T) {
 		sets := startEmptySets(t, f.MAPI, runs)
 		for i, set := range sets {
 			scaled := set.CAPI()
