@@ -158,13 +158,16 @@ var _ = It("Today's controllers take over a fleet in every state, and change no 
 	By("moving everything that can move")
 	tally := t.EC2()
 	t.HandOver(f.CAPI, stays, staysMembers[1], alone)
-	t.Request(f.CAPI, movedMembers[1])
-	t.AwaitCondition(movedMembers[1], mapi.HandoverCondition, "^False Refused: .*would get the role infra from its set's template")
-	t.Request(f.MAPI, movedMembers[1])
+	const infraRole = clusterv1.NodeRoleLabelPrefix + "/infra"
+	gaveRole := lo.HasKey(moved.CAPI().Spec.Template.Labels, infraRole) // The first release did.
+	if gaveRole {
+		t.Request(f.CAPI, movedMembers[1])
+		t.AwaitCondition(movedMembers[1], mapi.HandoverCondition, "^False Refused: .*would get the role infra from its set's template")
+		t.Request(f.MAPI, movedMembers[1])
+	}
 	t.HandOver(f.MAPI, moved, staysMembers[0], movedMembers[0], aloneUnderCAPI)
 	t.ExpectDeletionHeld(tally.Launched)
-	const infraRole = clusterv1.NodeRoleLabelPrefix + "/infra"
-	t.Expect(movedMembers[0].Node().Labels).To(HaveKey(infraRole), "a role that the earlier release gave stays")
+	t.Expect(lo.HasKey(movedMembers[0].Node().Labels, infraRole)).To(Equal(gaveRole), "a role that the earlier release gave stays")
 	t.Expect(staysMembers[1].Node().Labels).NotTo(HaveKey(infraRole))
 	t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
 	Expect(sb.Forbidden()).To(BeEmpty())
