@@ -78,8 +78,12 @@ func restoreCases(c *f.Cases) {
 			pet.Labels[sandbox.SetLabel] = t.Name
 			t.Create(pet, obj)
 			set := t.Set(obj.Name)
-			members := append(set.AwaitMembers(1), t.Machine(pet.Name))
-			t.Until(func(g Gomega) { f.Running(g, members[1]) })
+			t.Eventually(set.Members).Should(HaveLen(1))
+			members := append(set.Members(), t.Machine(pet.Name))
+			t.Until(func(g Gomega) {
+				f.Running(g, members[0])
+				f.Running(g, members[1])
+			})
 			if side == f.CAPI {
 				t.HandOver(f.CAPI, set)
 			} else {

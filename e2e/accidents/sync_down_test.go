@@ -75,7 +75,7 @@ var _ = Describe("While sync is down,", func() {
 		t.Until(func(g Gomega) { f.Running(g, lone) })
 		sb.Sync.Freeze()
 		for _, m := range append(members, lone) {
-			t.Patch(m.MAPI(), `{"spec":{"lifecycleHooks":{"preTerminate":[{"name":"flush","owner":"db"}]}}}`)
+			t.Patch(m.MAPI(), `{"spec":{"lifecycleHooks":{"preTerminate":[{"name":"flush","owner":"database"}]}}}`)
 		}
 		scale(set, f.MAPI, 2)
 		for _, name := range []string{set.Name, lone.Name} {

@@ -6,7 +6,6 @@ import (
 
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
@@ -96,14 +95,14 @@ func mirroringCases(c *f.Cases) {
 	c.SlowIt("refuses a set whose name an unrelated ClusterAPI set has, and leaves that one alone", func(t *f.T) {
 		set := startNativeSet(t, 1)
 		t.Eventually(set.CAPI).Should(HaveField("Annotations", HaveKey(keys.RecordAnnotation)))
-		native := set.CAPI()
+		native, written := set.CAPI(), writesToClusterAPI(t)
 		t.PastPolicies().Create(t.WorkerSet("", f.MAPI, 0))
 		t.AwaitCondition(set, mapi.SynchronizedCondition, "^False NameClash")
 		t.Request(f.CAPI, set)
 		t.AwaitCondition(set, mapi.HandoverCondition, "^False Refused")
 		t.Delete(set.MAPI())
 		t.ExpectEC2(1, 0)
-		expectLeftAlone(t, native, set.CAPI())
+		expectLeftAlone(t, native, set.CAPI(), written)
 		t.Expect(t.Own(&mapiv1.MachineList{})).To(BeEmpty())
 	})
 
@@ -116,7 +115,7 @@ func mirroringCases(c *f.Cases) {
 		t.Delete(machine.MAPI())
 		t.Until(func(g Gomega) { g.Expect(f.Exists(machine.MAPI())).To(BeFalse()) })
 		t.ExpectEC2(2, 1)
-		expectLeftAlone(t, native, machine.CAPI())
+		expectLeftAlone(t, native, machine.CAPI(), nil)
 	})
 
 	c.It("launches nothing for a Machine under ClusterAPI that has an instance but no counterpart", func(t *f.T) {
@@ -201,15 +200,14 @@ func mirroringCases(c *f.Cases) {
 }
 
 // expectLeftAlone leaves status to the audit log, since Cluster API may add to its own at any time.
-func expectLeftAlone(t *f.T, before, after client.Object) {
+func expectLeftAlone(t *f.T, before, after client.Object, earlier []string) {
 	before.SetResourceVersion(after.GetResourceVersion())
 	t.Expect(meta.AsPartialObjectMetadata(after)).To(Equal(meta.AsPartialObjectMetadata(before)))
 	if sb != nil {
 		writes, err := sb.Writes()
 		t.Expect(err).NotTo(HaveOccurred())
-		_, isSet := before.(*clusterv1.MachineSet)
 		t.Expect(f.Matching(writes, t.Name)).NotTo(BeEmpty())
-		t.Expect(len(f.Matching(writes, clusterv1.GroupVersion.Group+".*"+t.Name))).To(BeNumerically("<=", lo.Ternary(isSet, 2, 0)), "a set gets its record, perhaps after a conflict")
+		t.Expect(writesToClusterAPI(t)).To(HaveLen(len(earlier)))
 	}
 }
 
@@ -255,4 +253,13 @@ func repoint(t *f.T, set f.Set, instanceType string) *awsv1.AWSMachineTemplate {
 		g.Expect(f.ProviderConfig(set.MAPI().Spec.Template.Spec).InstanceType).To(Equal(instanceType))
 	})
 	return own
+}
+
+func writesToClusterAPI(t *f.T) []string {
+	if sb == nil {
+		return nil
+	}
+	writes, err := sb.Writes()
+	t.Expect(err).NotTo(HaveOccurred())
+	return f.Matching(writes, clusterv1.GroupVersion.Group+".*"+t.Name)
 }
