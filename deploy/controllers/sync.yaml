@@ -35,6 +35,9 @@ rules:
   - apiGroups: [machine.openshift.io]
     resources: [machinesets]
     verbs: [delete]
+  - apiGroups: [machine.openshift.io]
+    resources: [machinehealthchecks]
+    verbs: [list]
   # Copies of user data.
   - apiGroups: [""]
     resources: [secrets]
@@ -108,6 +111,9 @@ rules:
   - apiGroups: [""]
     resources: [namespaces]
     resourceNames: [openshift-machine-api, openshift-cluster-api]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [nodes]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -97,6 +98,18 @@ func healthCheckCases(c *f.Cases) {
 		expectReplaced(t, set, members[0], 1, 1)
 	})
 }
+
+// It runs alone, so that these are all the mirrors there are.
+var _ = It("OpenShift's machine-healthcheck replaces every moved Machine when all are sick at once, though their Nodes are ready", func() {
+	t := f.New(env)
+	set, members := t.StartSet(f.CAPI, 2)
+	for _, m := range members {
+		sicken(t, m.Node(), corev1.ConditionTrue)
+	}
+	check(t, 2, set.Name)
+	t.AwaitGone(members[0])
+	expectReplaced(t, set, members[1], 2, 2)
+})
 
 const noHealthChecks = "openshift-cluster-api-deny-unsupported-resources"
 

@@ -54,6 +54,9 @@ func (d *decider) unlessSwept(ctx context.Context, p *pair.Pair, step plan.Step)
 		d.again = time.Second
 		return plan.Step{WaitingFor: "more deletions"}, s.err
 	case !role.Held(mirror) && s.found():
+		if repair, err := underRepair(ctx, d.driver.Live, p); repair || err != nil {
+			return step, cmp.Or(s.err, err)
+		}
 		return plan.Step{Name: "Spare", Side: s.side, Writes: plan.Edit(plan.Patch, mirror, func(obj client.Object) { role.Hold(obj) }), Events: []plan.Event{
 			notForwarded(p, "other mirrors were deleted at the same moment"),
 		}}, s.err
