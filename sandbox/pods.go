@@ -154,7 +154,9 @@ func (r *podRunner) start(ctx context.Context, pod *corev1.Pod) (workload, error
 		switch {
 		case ours && r.stock != nil:
 			return r.launch(ctx, p.Replica(), pod)
-		case ours, p.gate != nil && strings.HasPrefix(pod.Name, p.Name+"-controller-manager-"):
+		case p.gate != nil && strings.HasPrefix(pod.Name, p.Name+"-controller-manager-"):
+			return p.runManager(ctx)
+		case ours:
 			// Tests start and stop these. The pod only shows how they are.
 			return workload{ready: func(context.Context) bool { return p.Running() }, stop: func(context.Context) {}}, nil
 		}

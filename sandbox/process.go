@@ -45,6 +45,10 @@ type Process struct {
 	standing bool
 	gate     *gate
 
+	// life is held by whoever starts the process for its pod, or begins or ends an outage.
+	life   sync.Mutex
+	outage Outage
+
 	mu      sync.Mutex
 	current *run
 }
@@ -62,6 +66,10 @@ func (p *Process) Start(ctx context.Context, flags ...string) error {
 	if err := p.Launch(ctx, flags...); err != nil || p.probeFlags == nil {
 		return err
 	}
+	return p.awaitReady(ctx)
+}
+
+func (p *Process) awaitReady(ctx context.Context) error {
 	err := wait.PollUntilContextTimeout(ctx, pollInterval, startTimeout, true, func(ctx context.Context) (bool, error) {
 		if !p.Running() {
 			return false, fmt.Errorf("it ended: %w", p.Wait(ctx))
@@ -126,7 +134,9 @@ func (p *Process) command(flags []string) (*exec.Cmd, error) {
 		if err != nil {
 			return nil, err
 		}
+		p.mu.Lock()
 		p.ProbeAddress = net.JoinHostPort(loopback, port)
+		p.mu.Unlock()
 		args = append(args, p.probeFlags(p.ProbeAddress)...)
 	}
 	if p.servesMetrics {
@@ -150,7 +160,10 @@ func (p *Process) command(flags []string) (*exec.Cmd, error) {
 
 // Ready reports whether the readiness probe passes.
 func (p *Process) Ready(ctx context.Context) bool {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+p.ProbeAddress+p.readyPath, nil)
+	p.mu.Lock()
+	url := "http://" + p.ProbeAddress + p.readyPath
+	p.mu.Unlock()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return false
 	}
@@ -245,12 +258,19 @@ func (p *Process) Replica() *Process {
 }
 
 func (p *Process) restore(ctx context.Context) error {
+	p.life.Lock()
+	defer p.life.Unlock()
 	p.Thaw()
+	if err := p.mend(ctx); err != nil {
+		return err
+	}
 	switch {
 	case !p.standing:
 		p.Kill()
 	case !p.Running() || len(p.latest().flags) > 0:
 		return p.Restart(ctx)
+	case p.gate != nil:
+		return p.awaitReady(ctx) // Its pod may just have been replaced.
 	}
 	return nil
 }

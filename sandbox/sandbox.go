@@ -152,7 +152,10 @@ func (s *Sandbox) Stop() {
 		s.stopPods() // Or it might launch another.
 	}
 	for _, p := range slices.Backward(s.Processes()) {
+		p.life.Lock()
+		p.outage = ""
 		p.Kill()
+		p.life.Unlock()
 	}
 	s.mu.Lock()
 	cleanups := s.cleanups

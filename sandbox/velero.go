@@ -41,7 +41,7 @@ func (s *Sandbox) StartVelero(ctx context.Context) error {
 	}
 	return startStanding(ctx, s.add(&Process{
 		Name: "velero", Path: s.Tool("velero"), Config: s.Config, Env: []string{"TMPDIR=" + os.TempDir(), "VELERO_SCRATCH_DIR=" + dir},
-		Args:       []string{"server", "--namespace=" + VeleroNamespace, "--plugin-dir=" + plugins, "--profiler-address=", "--credentials-directory=" + dir},
+		Args:       []string{"server", "--namespace=" + VeleroNamespace, "--plugin-dir=" + plugins, "--profiler-address="},
 		probeFlags: func(address string) []string { return []string{"--metrics-address=" + address} }, readyPath: "/metrics",
 	}))
 }

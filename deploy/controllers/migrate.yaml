@@ -51,6 +51,30 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: machine-handove
 subjects:
   - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-migrate}
 ---
+# No handover to Cluster API begins unless its managers' credentials can work. The name of the Secret with its
+# kubeconfig differs from cluster to cluster.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: machine-handover-migrate
+  namespace: openshift-cluster-api
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: machine-handover-migrate
+  namespace: openshift-cluster-api
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: machine-handover-migrate}
+subjects:
+  - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-handover-migrate}
+---
 # No handover begins without our admission policies.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -72,12 +72,6 @@ metadata:
   name: machine-handover-sync
   namespace: openshift-cluster-api
 rules:
-  - apiGroups: [cluster.x-k8s.io]
-    resources: [machines/status, machinesets/status]
-    verbs: [patch]
-  - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [awsmachines/status]
-    verbs: [patch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [awsmachinetemplates]
     verbs: [delete]

@@ -26,7 +26,7 @@ spec:
         with "oc handover migrate --to MachineAPI", and delete it there
     - expression: >-
         request.kind.kind != 'AWSMachine' || !has(dyn(oldObject.spec).providerID) || has(dyn(oldObject.metadata).deletionTimestamp) ||
-        !has(dyn(oldObject.metadata).ownerReferences)
+        !has(dyn(oldObject.metadata).ownerReferences) || oldObject.metadata.name == 'machine-handover-probe'
       reason: Forbidden
       message: CAPA would terminate the instance at once, with no drain. Delete its Machine instead
 ---

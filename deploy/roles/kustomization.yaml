@@ -4,3 +4,4 @@ kind: Kustomization
 resources:
   - reader.yaml
   - operator.yaml
+  - rescuer.yaml

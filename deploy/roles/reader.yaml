@@ -43,3 +43,7 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [awsclusters, awsmachines, awsmachinetemplates]
     verbs: [get, list, watch]
+  # Whether the managers run.
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch]

@@ -13,6 +13,7 @@ import (
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/internal/api/history"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 )
 
@@ -43,7 +44,8 @@ var _ = It("takes twelve sets from a kustomize repository to Cluster API and to 
 	}
 	Expect(report[assess.Report](asReader, 0, "check").DryRun.Skipped).To(ContainSubstring("cannot patch"))
 	checked := report[assess.Report](asOperator, 0, "check")
-	Expect(checked.DryRun).To(Equal(&assess.DryRun{Tried: sets + 1}))
+	withMembers := lo.CountBy(checked.Results, func(r assess.Result) bool { return r.Kind == pair.MachineSet && r.Machines > 0 })
+	Expect(checked.DryRun).To(Equal(&assess.DryRun{Tried: sets + withMembers + 1}))
 	Expect(asOperator.Handover(0, "check", "-o", "markdown")).To(MatchRegexp(`(?s)## Scope.*## Risks.*## Order.*## Commands.*## The way back`))
 	Expect(asReader.Handover(0, "diff", "-k", "prod")).To(BeEmpty())
 	Expect(asReader.Handover(1, "diff", "-k", "base")).To(MatchRegexp(`^shop-cache .*\n.*instanceType\n.*"r5.large"\n.*"m6i.xlarge"\n$`))
@@ -88,16 +90,17 @@ var _ = It("takes twelve sets from a kustomize repository to Cluster API and to 
 	Expect(asReader.Handover(1, "diff", "-k", "cluster-api")).To(MatchRegexp(`^shop-web .*\n  spec.template.metadata.labels\[tier\]\n.*"edge"\n.*not set\n$`))
 
 	By("retire")
-	Expect(asOperator.Handover(0, "retire", "--all", "--yes")).To(HaveSuffix("Every instance id is unchanged (%d Machines checked).\n", machines))
+	Expect(asOperator.Handover(0, "retire", "--all", "--reason", "CHG-1042", "--yes")).To(HaveSuffix("Every instance id is unchanged (%d Machines checked).\n", machines))
 	t.Until(func(g Gomega) { g.Expect(t.Own(&mapiv1.MachineSetList{}, &mapiv1.MachineList{})).To(BeEmpty()) })
 	asReader.Handover(0, "verify", "before.json")
 
 	By("history")
 	Eventually(historyOf).WithArguments("shop-db").Should(ContainElement(HaveField("Members", 1)))
+	Eventually(historyOf).WithArguments("shop-bastion").Should(ContainElement(HaveField("Outcome", history.Retired)))
 	entries := historyOf(lo.Map(objects[:sets+1], func(obj client.Object, _ int) string { return obj.GetName() })...)
 	Expect(entries).To(HaveEach(And(HaveField("User", operator), HaveField("Reason", "CHG-1042"))))
 	Expect(lo.CountValuesBy(entries, func(e history.Entry) history.Outcome { return e.Outcome })).To(
-		Equal(map[history.Outcome]int{history.Completed: sets + 1, history.Withdrawn: 1}))
+		Equal(map[history.Outcome]int{history.Completed: sets + 1, history.Withdrawn: 1, history.Retired: sets + 1}))
 	Expect(asReader.Handover(0, "history", "shop-api", "shop-db")).To(ContainSubstring("no substitute for the audit log"))
 
 	By("the way back")

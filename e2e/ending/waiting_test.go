@@ -9,13 +9,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
@@ -24,30 +22,6 @@ import (
 )
 
 const bannedLabel = "example.com/banned"
-
-// banLabel is a site's policy against a label on the Cluster API set.
-func banLabel(t *f.T, set f.Set) {
-	name := metav1.ObjectMeta{Name: set.Name}
-	rule := admissionv1.Rule{APIGroups: []string{clusterv1.GroupVersion.Group}, APIVersions: []string{"*"}, Resources: []string{"machinesets"}}
-	for _, obj := range []client.Object{
-		&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicySpec{
-			MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{
-				ResourceNames:      []string{set.Name},
-				RuleWithOperations: admissionv1.RuleWithOperations{Rule: rule, Operations: []admissionv1.OperationType{admissionv1.Update}},
-			}}},
-			Validations: []admissionv1.Validation{{Expression: fmt.Sprintf("!(%q in object.metadata.labels)", bannedLabel), Message: "not allowed here"}},
-		}},
-		&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: name, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-			PolicyName: set.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-		}},
-	} {
-		t.Expect(t.Client.Create(t.Ctx, obj)).To(Succeed())
-		DeferCleanup(func(ctx SpecContext) error { return t.Client.Delete(ctx, obj) })
-	}
-	t.Eventually(func() error {
-		return t.Client.Patch(t.Ctx, set.CAPI(), f.MergePatch(`{"metadata":{"labels":{%q:"yes"}}}`, bannedLabel), client.DryRunAll)
-	}).Should(MatchError(ContainSubstring("not allowed here")))
-}
 
 var _ = Describe("A request that cannot go ahead", f.NeedsSandbox, func() {
 	It("names its cause, takes no Lease and rests; and if a manager was the cause, goes on when that is back", f.Slow, func(ctx SpecContext) {
@@ -75,7 +49,7 @@ var _ = Describe("A request that cannot go ahead", f.NeedsSandbox, func() {
 			t.AwaitCondition(p, mapi.HandoverCondition, "^False "+cause)
 		}
 		const providerSpec = `,"template":{"spec":{"providerSpec":{"value":%s}}}}`
-		banLabel(t, rejected)
+		defer t.Forbid(rejected.CAPI(), fmt.Sprintf("%q in object.metadata.labels", bannedLabel), fmt.Sprintf(`{"metadata":{"labels":{%q:"yes"}}}`, bannedLabel))()
 		ask(rejected, "Refused: .*not allowed here", fmt.Sprintf(`},"metadata":{"labels":{%q:"yes"}}`, bannedLabel))
 		ask(blocked, "Refused: .*deviceIndex", fmt.Sprintf(providerSpec, `{"deviceIndex":1}`))
 		ask(census, "Refused: .*would also count", "}")

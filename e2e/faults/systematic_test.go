@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -92,6 +93,12 @@ var _ = Describe("At every write of a handover", Ordered, ContinueOnFailure, fun
 
 	It("the promises hold when the target is edited while sync's watches of Machine API lag", func(ctx SpecContext) {
 		cover(byMigrate, func(points []point) ([]*trial, error) { return editBehindLag(ctx, points) })
+	})
+
+	It("the pair ends under one active API when the write is rejected for good, and an Event says why", func(ctx SpecContext) {
+		restartForSpec(ctx, migrator, "--handover-deadline=8s")
+		notAnEvent := func(p point) bool { return !strings.HasPrefix(p.resource, "events") }
+		cover(notAnEvent, func(points []point) ([]*trial, error) { return rejectForGood(ctx, points) })
 	})
 
 	// These come last, because they use the subjects up.

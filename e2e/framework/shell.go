@@ -1,10 +1,12 @@
 package framework
 
 import (
+	"encoding/json"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -91,6 +93,15 @@ func (s Shell) start(args []string) (session *gexec.Session, end func()) {
 		session.Kill()
 		_ = os.RemoveAll(home)
 	}
+}
+
+// Report runs a verb of the plugin with -o json, whatever its exit code.
+func Report[R any](s Shell, args ...string) (report R) {
+	ginkgo.GinkgoHelper()
+	s.Quiet = true
+	result := s.Try(slices.Concat([]string{"handover"}, args, []string{"-o", "json"})...)
+	s.gomega().Expect(json.Unmarshal([]byte(result.Stdout), &report)).To(Succeed(), result.Stderr)
+	return report
 }
 
 // Ended waits for a command.

@@ -14,6 +14,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/process/leaseguard"
 )
@@ -40,7 +41,7 @@ func leaseClient(config *rest.Config) (coordinationclient.LeasesGetter, error) {
 
 func (p Process) leaderLock(leases coordinationclient.LeasesGetter, options Options) resourcelock.Interface {
 	return &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: options.MAPINamespace, Name: "machine-handover-" + p.Name},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: options.MAPINamespace, Name: mapi.Actor(p.Name).LeaderLease()},
 		Client:     leases,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: options.Identity},
 	}

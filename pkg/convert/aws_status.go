@@ -44,6 +44,8 @@ func (AWS) statusToCAPI(from *mapiv1.Machine, infra Object) {
 		return clusterv1beta1.MachineAddress{Type: clusterv1beta1.MachineAddressType(a.Type), Address: a.Address}
 	}))
 
+	// CAPA sets this last, so on an authority it then shows that CAPA has taken the instance over.
+	status.Conditions = slices.DeleteFunc(status.Conditions, func(c clusterv1beta1.Condition) bool { return c.Type == awsv1.SecurityGroupsReadyCondition })
 	for _, kind := range []clusterv1beta1.ConditionType{clusterv1beta1.ReadyCondition, awsv1.InstanceReadyCondition} {
 		condition := clusterv1beta1.Condition{Type: kind, Status: corev1.ConditionTrue, LastTransitionTime: now()}
 		if !status.Ready {

@@ -20,17 +20,30 @@ type Asker struct {
 	// Tool is the field manager that set spec.authoritativeAPI.
 	Tool  string      `json:"tool,omitempty"`
 	Asked metav1.Time `json:"asked"`
+	// Whole is set if a set's members were to follow it.
+	Whole bool `json:"whole,omitempty"`
 }
 
 type signature struct {
 	Version int `json:"version"`
 	Asker
+	Retires bool `json:"retires,omitempty"`
 }
 
 // Sign notes on an object who makes its request. It must be stored by the same write as the request.
-func Sign(obj metav1.Object, asker Asker) {
-	text, _ := json.Marshal(signature{askerVersion, asker}) // Strings and times always encode.
+func Sign(obj metav1.Object, asker Asker) { signature{Version: askerVersion, Asker: asker}.store(obj) }
+
+// SignRetirement notes on a mirror who is about to retire it.
+func SignRetirement(obj metav1.Object, asker Asker) { signature{askerVersion, asker, true}.store(obj) }
+
+func (s signature) store(obj metav1.Object) {
+	text, _ := json.Marshal(s) // Strings and times always encode.
 	keys.SetAnnotation(obj, keys.RequestAnnotation, string(text))
+}
+
+func signatureOf(obj metav1.Object) (signed signature, valid bool) {
+	err := json.Unmarshal([]byte(obj.GetAnnotations()[keys.RequestAnnotation]), &signed)
+	return signed, err == nil && signed.Version == askerVersion
 }
 
 // AskerOf tells what is known of who last set spec.authoritativeAPI. A signature counts only while its tool manages
@@ -39,8 +52,7 @@ func AskerOf(obj metav1.Object) (asker Asker) {
 	if entry := RequestManager(obj); entry != nil {
 		asker.Tool, asker.Asked = entry.Manager, lo.FromPtr(entry.Time)
 	}
-	var signed signature
-	if json.Unmarshal([]byte(obj.GetAnnotations()[keys.RequestAnnotation]), &signed) == nil && signed.Version == askerVersion && signed.Tool == asker.Tool {
+	if signed, valid := signatureOf(obj); valid && !signed.Retires && signed.Tool == asker.Tool {
 		return signed.Asker
 	}
 	return asker

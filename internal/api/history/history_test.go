@@ -84,7 +84,7 @@ func TestTheRecordFitsAConfigMapAndKeepsTheLatest(t *testing.T) {
 		g, r := NewWithT(t), &Record{Version: recordVersion}
 		for i := range 2 * MaxEntries {
 			r.Entries = append(r.Entries, Entry{Members: i, Detail: text, Asker: Asker{User: text, Reason: text}})
-			r.Losses = append(r.Losses, Loss{Machine: strings.Repeat("m", 253), At: metav1.Now()})
+			r.Losses = append(r.Losses, Removal{Machine: strings.Repeat("m", 253), At: metav1.Now()})
 		}
 		r.Trim()
 		stored := &corev1.ConfigMap{}

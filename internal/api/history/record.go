@@ -22,7 +22,7 @@ const (
 	ConfigMap = "machine-handover-history"
 	// MaxEntries and maxBytes bound the record. The oldest entries go first.
 	MaxEntries = 1000
-	maxBytes   = 512 << 10
+	maxBytes   = 400 << 10
 
 	dataKey       = "history.json"
 	recordVersion = 1
@@ -39,6 +39,10 @@ const (
 	Completed  Outcome = mapi.ReasonCompleted
 	Withdrawn  Outcome = "Withdrawn"
 	Deleted    Outcome = "Deleted"
+	// Partial is a set that has moved, while members that were to follow it have not.
+	Partial Outcome = "Partial"
+	// Retired is the removal of a pair's Machine API side.
+	Retired Outcome = "Retired"
 )
 
 // Entry is one request for a set, or for a Machine without one. A set's members are only counted.
@@ -54,6 +58,8 @@ type Entry struct {
 	Detail string `json:"detail,omitempty"`
 	// Members counts those that the same asker has had handed over.
 	Members int `json:"members,omitempty"`
+	// LeftBehind counts those that make it Partial.
+	LeftBehind int `json:"leftBehind,omitempty"`
 	// MembersOnly is set if the set itself was not part of the request.
 	MembersOnly bool `json:"membersOnly,omitempty"`
 }
@@ -64,12 +70,14 @@ type Record struct {
 	// Batch names the write that stored this, so that one whose reply was lost is not made twice.
 	Batch   string  `json:"batch,omitempty"`
 	Entries []Entry `json:"entries"`
-	Losses  []Loss  `json:"losses,omitempty"`
+	// Losses are the members that were deleted although their set had not asked for fewer, and ScaledAway those that went
+	// because it had. Once the set has grown again, nothing else tells them apart.
+	Losses     []Removal `json:"losses,omitempty"`
+	ScaledAway []Removal `json:"scaledAway,omitempty"`
 }
 
-// Loss is a member that was deleted although its set did not ask for fewer. Once the set has replaced it, nothing else
-// tells that from scaling down and up again.
-type Loss struct {
+// Removal is the deletion of a member.
+type Removal struct {
 	Machine string      `json:"machine"`
 	At      metav1.Time `json:"at"`
 }
@@ -109,6 +117,7 @@ func (r *Record) Write(into *corev1.ConfigMap) {
 // Trim drops the oldest entries until the rest are within the bounds.
 func (r *Record) Trim() {
 	r.Losses = r.Losses[max(0, len(r.Losses)-MaxEntries):]
+	r.ScaledAway = r.ScaledAway[max(0, len(r.ScaledAway)-MaxEntries):]
 	slices.SortStableFunc(r.Entries, func(a, b Entry) int { return a.Asked.Compare(b.Asked.Time) })
 	room := maxBytes
 	for i, entry := range slices.Backward(r.Entries) {

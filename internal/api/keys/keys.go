@@ -42,6 +42,9 @@ const (
 // AnchorName is the name of the Cluster API Machine that package anchor keeps.
 const AnchorName = "machine-handover-anchor"
 
+// ProbeName is the name of the infrastructure machine with which package fitness asks the provider a question.
+const ProbeName = "machine-handover-probe"
+
 // InfrastructureName is the name of OpenShift's one Infrastructure object.
 const InfrastructureName = "cluster"
 

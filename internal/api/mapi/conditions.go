@@ -23,8 +23,16 @@ const (
 	// SourceCondition stands in for status.synchronizedAPI on a cluster that lacks it. It exists only while Migrating,
 	// and its reason is the source.
 	SourceCondition mapiv1.ConditionType = "HandoverSource"
-	// SecurityGroupsCondition exists, and is False, only while an instance's security groups are not its spec's.
-	SecurityGroupsCondition mapiv1.ConditionType = "SecurityGroupsMatch"
+	// AdoptableCondition is mapi-machine's word on what only EC2 knows: whether Cluster API would treat the instance, or
+	// a set's launches, as Machine API does. It comes with each pause that is acknowledged. At rest it is absent unless
+	// something is wrong.
+	AdoptableCondition mapiv1.ConditionType = "Adoptable"
+	// ReadyToLeadCondition is mapi-machine's answer to a request for MachineAPI, and exists only while that stands.
+	ReadyToLeadCondition mapiv1.ConditionType = "ReadyToLead"
+	// AwaitsCondition exists while a request is held up by a controller, which its reason names.
+	AwaitsCondition mapiv1.ConditionType = "HandoverAwaits"
+	// FormerGroupsCondition is what earlier releases stored in place of AdoptableCondition.
+	FormerGroupsCondition mapiv1.ConditionType = "SecurityGroupsMatch"
 	// NodeLinkedCondition is on a Machine that began as a mirror, and says whether its Node names it.
 	NodeLinkedCondition mapiv1.ConditionType = "NodeLinked"
 )
@@ -48,6 +56,8 @@ const (
 	ReasonRefused    = "Refused"
 	ReasonRolledBack = "RolledBack"
 	ReasonCompleted  = "Completed"
+	// ReasonRollingBack is InProgress for a handover that has committed, and whose target then could not take charge.
+	ReasonRollingBack = "RollingBack"
 )
 
 // Condition returns the object's condition of that type, or nil.
@@ -92,7 +102,7 @@ func SetHandover(obj client.Object, reason, message string) {
 	switch reason {
 	case ReasonCompleted:
 		condition.Status = corev1.ConditionTrue
-	case ReasonInProgress:
+	case ReasonInProgress, ReasonRollingBack:
 		condition.Status = corev1.ConditionUnknown
 	case ReasonWaiting:
 		condition.Severity = mapiv1.ConditionSeverityInfo
@@ -100,6 +110,12 @@ func SetHandover(obj client.Object, reason, message string) {
 		condition.Severity = mapiv1.ConditionSeverityWarning
 	}
 	SetCondition(obj, condition)
+}
+
+// HandoverIs reports whether HandoverCondition has that reason.
+func HandoverIs(obj client.Object, reason string) bool {
+	c := Condition(obj, HandoverCondition)
+	return c != nil && c.Reason == reason
 }
 
 // RightOfWay returns how much longer a write that follows from an event at that time may wait for the one before it, so
@@ -144,8 +160,5 @@ func RollBack(obj client.Object, why string) {
 	source := StateOf(obj).Source
 	SetAuthority(obj, source, source)
 	SetHandover(obj, ReasonRolledBack, fmt.Sprintf("%s stays in charge: %s", source, why))
+	Await(obj, "")
 }
-
-// ReadyToLead ends the message of PausedCondition once mapi-machine has seen a request for MachineAPI. It shows that
-// there is someone to hand over to.
-const ReadyToLead = ", and is ready to take charge"

@@ -3,6 +3,7 @@ package mapi
 import (
 	"reflect"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -34,3 +35,11 @@ func shallowCopy(obj client.Object) reflect.Value {
 	copied.Set(reflect.ValueOf(obj).Elem())
 	return copied
 }
+
+// Rejected reports whether the API server has refused a write for its content or its author, so that repeating it is no use.
+func Rejected(err error) bool {
+	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
+}
+
+// ReasonWriteRejected is that of the Event which quotes such a refusal.
+const ReasonWriteRejected = "WriteRejected"

@@ -71,8 +71,9 @@ func (c *Controllers) Register(ctx context.Context, mgr ctrl.Manager, mapiNamesp
 	return errors.Join(
 		nodes.Index(ctx, mgr.GetFieldIndexer()),
 		machine.New(s, provider, drain.New(clientset), clock.RealClock{}, c.timings).Register(ctx, mgr),
-		machineset.New(s, clock.RealClock{}, c.restoreWait).Register(ctx, mgr, crds),
+		machineset.New(s, provider, clock.RealClock{}, c.restoreWait).Register(ctx, mgr, crds),
 		machineset.NewAnnotator(s, provider).Register(mgr),
+		machineset.Voucher{Store: s, Provider: provider}.Register(mgr),
 		rehearsal.Register(mgr, provider, mapiNamespace),
 		ctrlmetrics.Registry.Register(metrics.Fleet{Cache: mgr.GetCache()}),
 	)

@@ -20,7 +20,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
@@ -45,16 +44,18 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 	requests := newRequests(clock.RealClock{})
 	var queues queues
 	slots := newSlots(o.MaxLeases, clock.RealClock{}, watches.Driver.Latency, queues.wake)
-	if err := errors.Join(mgr.Add(holder), mgr.Add(slots), mgr.Add(newHistorian(mgr, watches.Options))); err != nil {
+	examiner := &examiner{driver: watches.Driver, asked: make(chan struct{}, 1), changed: func() {
+		for _, kind := range pair.Kinds {
+			for _, name := range requests.standing(kind, "") {
+				queues.wake(requestKey{kind, name})
+			}
+		}
+	}}
+	if err := errors.Join(mgr.Add(holder), mgr.Add(slots), mgr.Add(examiner), mgr.Add(newHistorian(mgr, watches.Options))); err != nil {
 		return err
 	}
 	for _, kind := range pair.Kinds {
 		b := watches.Controller(kind).WatchesRawSource(queues.source(kind))
-		b.Watches(kind.New(pair.MAPI), handler.Funcs{UpdateFunc: func(_ context.Context, e event.UpdateEvent, _ queue) {
-			if mapi.StateOf(e.ObjectOld).Requested != mapi.StateOf(e.ObjectNew).Requested {
-				requests.notice(e.ObjectNew)
-			}
-		}})
 		for _, policyKind := range policyKinds {
 			policy := &metav1.PartialObjectMetadata{}
 			policy.SetGroupVersionKind(policyKind)
@@ -71,7 +72,7 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 		}
 		r := &reconciler{
 			kind: kind, identity: watches.Options.Identity, deadline: o.Deadline,
-			driver: watches.Driver, leases: watches.Leases, holder: holder, requests: requests, slots: slots, policyKinds: policyKinds,
+			driver: watches.Driver, leases: watches.Leases, holder: holder, requests: requests, slots: slots, policyKinds: policyKinds, examiner: examiner,
 		}
 		if err := b.Complete(r); err != nil {
 			return err
@@ -116,6 +117,7 @@ type reconciler struct {
 	holder   *lease.Manager
 	requests *requests
 	slots    *slots
+	examiner *examiner
 
 	policyKinds []schema.GroupVersionKind
 }
@@ -131,16 +133,24 @@ func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 		r.requests.put(p, decider.request) // From here on, its members' events must wake it.
 	}
 
-	p.Noticed = r.requests.noticedAt(p)
 	decider.request.trial.recall(p, r.requests.clock.Now())
 	_, err = r.driver.Drive(ctx, p, decider)
 	decider.again = cmp.Or(max(0, decider.request.trial.note(p, r.requests.clock.Now())), decider.again)
-	if !p.UnderWay() && (err != nil || !decider.yielding) {
+	stuck := mapi.Rejected(err)
+	if stuck {
+		// Repeating it is no use. Without the Lease, the other controllers finish or roll back what they can.
+		ctrl.LoggerFrom(ctx).Error(err, "Leaving the pair alone for a while")
+		decider.request.rest(p, r.requests.clock.Now())
+		decider.again, err = recheck, nil
+	}
+	if stuck || !p.UnderWay() && (err != nil || !decider.yielding) {
 		err = errors.Join(err, decider.release(ctx, p))
 		r.slots.leave(requestKey{r.kind, p.Name})
 	}
 	if err == nil && p.MAPI != nil && !pending(p) {
-		decider.again, err = r.freeExpiredLease(ctx, p)
+		var expiry time.Duration
+		expiry, err = r.freeExpiredLease(ctx, p)
+		decider.again = cmp.Or(expiry, decider.again)
 	}
 	if err != nil {
 		return ctrl.Result{Priority: new(priorityOf(p))}, err

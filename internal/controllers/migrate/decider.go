@@ -40,6 +40,9 @@ func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
 	if p.MAPI == nil {
 		return plan.Step{}, nil
 	}
+	if d.again = d.request.resting.left(p, d.requests.clock.Now()); d.again > 0 {
+		return plan.Step{}, nil
+	}
 	attempt, err := d.prepare(ctx, p)
 	if err != nil {
 		return plan.Step{}, err
@@ -127,30 +130,55 @@ func (d *decider) prepare(ctx context.Context, p *pair.Pair) (handover.Attempt, 
 	now := d.requests.clock.Now()
 	d.request.observe(p, now)
 	attempt := handover.Attempt{Pause: d.request.pause}
-	if !p.State().HasRequest() {
-		return attempt, nil
-	}
-
-	if p.State().Authority == mapi.Migrating {
-		if d.again = d.request.announced.Add(d.deadline + d.request.allowFor(d.driver.Latency())).Sub(now); d.again <= 0 {
-			attempt.Overdue = d.deadline
-		}
-	} else if d.again = d.request.backoffLeft(p, now); d.again > 0 {
-		attempt.Postponed = true
-	} else if d.again = targetGrace - now.Sub(d.request.seen); d.again > 0 {
-		attempt.Patient = true
-	} else {
+	switch answer := mapi.Condition(p.MAPI, mapi.HandoverCondition); {
+	case p.State().Authority == mapi.Migrating:
+		attempt.Overdue = d.overdue(d.request.announced, now)
+	case answer != nil && (p.Unfinished() || p.Unclaimed() && !p.State().HasRequest()):
+		attempt.Overdue, attempt.Postponed = d.overdue(answer.LastTransitionTime.Time, now), d.request.retry.left(p, now) > 0
+	case !p.State().HasRequest():
+	case d.request.retry.left(p, now) > 0:
+		attempt.Postponed, d.again = true, d.request.retry.left(p, now)
+	case now.Sub(d.request.seen) < targetGrace:
+		attempt.Patient, d.again = true, targetGrace-now.Sub(d.request.seen)
+	default:
 		d.again = recheck
 	}
-
+	if !p.State().HasRequest() && attempt.Overdue == 0 {
+		return attempt, nil
+	}
 	var err error
 	if !p.UnderWay() {
 		attempt.MissingPolicies, err = policies.Missing(ctx, d.driver.Client, d.policyKinds)
+	}
+	if !p.UnderWay() && p.Leader() == pair.MAPI && !attempt.Postponed {
+		attempt.Unfit = d.examine(ctx, p)
 	}
 	if err == nil && p.Kind == pair.MachineSet && p.Members == nil {
 		err = p.ReadIndexedMembers(ctx, d.driver.Client)
 	}
 	return attempt, err
+}
+
+// overdue returns the deadline if that has passed, and else sees to a look at that time.
+func (d *decider) overdue(since, now time.Time) time.Duration {
+	if d.again = since.Add(d.deadline + d.request.allowFor(d.driver.Latency())).Sub(now); d.again > 0 {
+		return 0
+	}
+	d.again = recheck
+	return d.deadline
+}
+
+// examine is for a pair that may go to Cluster API. There its neighbours depend on sync.
+func (d *decider) examine(ctx context.Context, p *pair.Pair) (unfit *handover.Obstacle) {
+	if leader := mapi.Sync.LeaderLease(); d.leases.Lapsed(ctx, client.ObjectKey{Namespace: p.Facts.MAPINamespace, Name: leader}) {
+		unfit = handover.Silent(mapi.Sync, "sync is not running: nobody renews the Lease %s", leader)
+	} else {
+		unfit = d.examiner.verdict(p.Facts)
+	}
+	if unfit != nil {
+		d.again = min(d.again, unfitFor)
+	}
+	return unfit
 }
 
 func (d *decider) acquire(ctx context.Context, p *pair.Pair) error {
@@ -166,7 +194,9 @@ func (d *decider) acquire(ctx context.Context, p *pair.Pair) error {
 		}
 	}
 	d.request.claim = &claim
-	return d.holder.Acquire(ctx, claim)
+	err := d.holder.Acquire(ctx, claim)
+	d.driver.ReportRejection(ctx, p, "Taking the Lease", err)
+	return err
 }
 
 func (d *decider) release(ctx context.Context, p *pair.Pair) error {
@@ -182,7 +212,9 @@ func (d *decider) release(ctx context.Context, p *pair.Pair) error {
 			outcome = c.Message
 		}
 	}
-	return d.holder.Release(ctx, *claim, fmt.Sprintf("%s: %s", claim.ID, outcome))
+	err := d.holder.Release(ctx, *claim, fmt.Sprintf("%s: %s", claim.ID, outcome))
+	d.driver.ReportRejection(ctx, p, "Freeing the Lease", err)
+	return err
 }
 
 func (d *decider) Done(p *pair.Pair, step plan.Step) {
@@ -194,19 +226,18 @@ func (d *decider) Done(p *pair.Pair, step plan.Step) {
 	case handover.StepAnnounce:
 		d.request.startAttempt(now)
 	case handover.StepCommit:
+		if mapi.HandoverIs(p.MAPI, mapi.ReasonRolledBack) { // Authority has gone back to where it was.
+			d.Done(p, plan.Step{Name: handover.StepRollBack})
+			return
+		}
 		handovers.WithLabelValues(kind, string(p.Leader()), outcomeCompleted).Inc()
 		handoverDuration.WithLabelValues(kind, string(p.Leader())).Observe(now.Sub(d.request.seen).Seconds())
 	case handover.StepRollBack:
 		handovers.WithLabelValues(kind, string(mapi.Other(p.Leader())), outcomeRolledBack).Inc()
 		d.request.backOff(p, now)
 	case handover.StepCheck:
-		if refusal(p.MAPI) && !refusal(step.Writes[0].Before) {
+		if mapi.HandoverIs(p.MAPI, mapi.ReasonRefused) && !mapi.HandoverIs(step.Writes[0].Before, mapi.ReasonRefused) {
 			handovers.WithLabelValues(kind, string(p.State().Requested), outcomeRefused).Inc()
 		}
 	}
-}
-
-func refusal(obj client.Object) bool {
-	c := mapi.Condition(obj, mapi.HandoverCondition)
-	return c != nil && c.Reason == mapi.ReasonRefused
 }

@@ -3,11 +3,12 @@ package migrate
 import (
 	"context"
 	"errors"
-	"slices"
+	"maps"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/rand"
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -15,6 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/history"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/process"
 )
@@ -32,6 +35,7 @@ type historian struct {
 	mu      sync.Mutex
 	sighted []func(*history.Record)
 	news    chan struct{}
+	scales  map[string]scale
 
 	// batch is being written, and keeps its name until a write is known to have succeeded.
 	batch     []func(*history.Record)
@@ -41,16 +45,17 @@ type historian struct {
 func newHistorian(mgr ctrl.Manager, options process.Options) *historian {
 	return &historian{
 		cache: mgr.GetCache(), client: mgr.GetClient(), live: mgr.GetAPIReader(),
-		namespaces: map[pair.Side]string{pair.MAPI: options.MAPINamespace, pair.CAPI: options.CAPINamespace}, news: make(chan struct{}, 1),
+		namespaces: map[pair.Side]string{pair.MAPI: options.MAPINamespace, pair.CAPI: options.CAPINamespace}, news: make(chan struct{}, 1), scales: map[string]scale{},
 	}
 }
 
 // Start runs on the leader only.
 func (h *historian) Start(ctx context.Context) error {
 	if err := errors.Join(
-		h.follow(ctx, pair.MachineSet.New(pair.MAPI), h.sightRequest),
-		h.follow(ctx, pair.Machine.New(pair.MAPI), h.sightRequest, h.sightLoss),
-		h.follow(ctx, pair.Machine.New(pair.CAPI), h.sightLoss),
+		h.follow(ctx, pair.MachineSet.New(pair.MAPI), h.sightRequest, h.sightRetirement, h.sightScale),
+		h.follow(ctx, pair.MachineSet.New(pair.CAPI), h.sightScale),
+		h.follow(ctx, pair.Machine.New(pair.MAPI), h.sightRequest, h.sightRetirement, h.sightRemoval),
+		h.follow(ctx, pair.Machine.New(pair.CAPI), h.sightRemoval),
 	); err != nil {
 		return err
 	}
@@ -91,6 +96,32 @@ func (h *historian) sightRequest(_ context.Context, before, after client.Object)
 	if sighting, isNew := history.Sight(before, after, time.Now()); isNew {
 		h.note(func(record *history.Record) { record.Add(sighting) })
 	}
+}
+
+// sightRetirement notes a mirror that has gone on its own. A member goes with its set, whose entry covers it.
+func (h *historian) sightRetirement(ctx context.Context, before, after client.Object) {
+	if after != nil || mapi.LeaderOf(before) != pair.CAPI {
+		return
+	}
+	kind := pair.MachineSet
+	if _, isMachine := before.(*mapiv1.Machine); isMachine {
+		kind = pair.Machine
+	}
+	authority, _ := pair.Get(ctx, h.cache, h.namespaces[pair.CAPI], before.GetName(), kind.New(pair.CAPI))
+	if pair.Present(authority) && (kind == pair.MachineSet || keys.SetOf(authority) == "" && before.GetAnnotations()[keys.RetireAnnotation] != "") {
+		entry := history.Retirement(before, time.Now())
+		h.note(func(record *history.Record) { record.Entries = append(record.Entries, entry) })
+	}
+}
+
+// leftBehind is for history.Record.Review.
+func (h *historian) leftBehind(ctx context.Context, name string, side pair.Side) (int, bool) {
+	set, _ := pair.Get(ctx, h.cache, h.namespaces[pair.MAPI], name, pair.MachineSet.New(pair.MAPI))
+	if !pair.Present(set) {
+		return 0, false
+	}
+	members, err := h.membersOf(ctx, pair.MAPI, set.GetUID())
+	return lo.CountBy(members, func(m client.Object) bool { return pair.Present(m) && mapi.LeaderOf(m) != side }), err == nil
 }
 
 func (h *historian) note(change func(*history.Record)) {
@@ -140,13 +171,15 @@ func (h *historian) storeBatch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	entries, losses := slices.Clone(record.Entries), record.Losses
+	before := stored.DeepCopy()
 	if record.Batch != h.batchName {
 		for _, change := range h.batch {
 			change(record)
 		}
 	}
-	if record.Trim(); !equality.Semantic.DeepEqual(entries, record.Entries) || !slices.Equal(losses, record.Losses) {
+	record.Review(func(set string, side pair.Side) (int, bool) { return h.leftBehind(ctx, set, side) })
+	record.Trim()
+	if record.Write(stored); !maps.Equal(before.Data, stored.Data) && len(record.Entries)+len(record.Losses)+len(record.ScaledAway) > 0 {
 		record.Batch = h.batchName
 		if record.Write(stored); stored.ResourceVersion == "" {
 			err = h.client.Create(ctx, stored)

@@ -5,11 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
@@ -30,9 +29,10 @@ type request struct {
 	pause     string
 	allowance time.Duration
 
-	backoff           time.Duration
-	retryAt           time.Time
-	backoffGeneration int64
+	backoff time.Duration
+	retry   delay
+	// resting is set after a write that the API server has rejected.
+	resting delay
 
 	// queued is when the request began to wait for a slot.
 	queued time.Time
@@ -51,7 +51,7 @@ func (r *request) observe(p *pair.Pair, now time.Time) {
 	case p.State().Authority != mapi.Migrating:
 		r.announced, r.pause = time.Time{}, ""
 	case r.pause != "":
-	case c != nil && c.Reason == mapi.ReasonInProgress && c.LastTransitionTime.Time.Before(now):
+	case c != nil && c.Status == corev1.ConditionUnknown && c.LastTransitionTime.Time.Before(now):
 		r.startAttempt(c.LastTransitionTime.Time) // A predecessor's deadline holds, so that a crash loop cannot put it off.
 	default:
 		r.startAttempt(now)
@@ -72,15 +72,38 @@ func (r *request) allowFor(latency time.Duration) time.Duration {
 
 func (r *request) backOff(p *pair.Pair, now time.Time) {
 	r.backoff = min(max(minBackoff, 2*r.backoff), maxBackoff)
-	r.retryAt, r.backoffGeneration = now.Add(r.backoff), p.MAPI.GetGeneration()
+	if mapi.Awaited(p.MAPI) != "" {
+		r.backoff = max(r.backoff, recheck) // A controller that is down would only keep the pair paused again.
+	}
+	r.retry = delay{now.Add(r.backoff), wishOf(p)}
 }
 
-// backoffLeft is zero after an edit, which may have removed the cause.
-func (r *request) backoffLeft(p *pair.Pair, now time.Time) time.Duration {
-	if p.MAPI.GetGeneration() != r.backoffGeneration {
+func (r *request) rest(p *pair.Pair, now time.Time) {
+	if p.MAPI != nil {
+		r.resting = delay{now.Add(recheck), wishOf(p)}
+	}
+}
+
+// delay is a wait that ends early if the object is edited or asked for anew, which may have removed the cause.
+type delay struct {
+	until time.Time
+	wish  wish
+}
+
+type wish struct {
+	generation int64
+	signature  string
+}
+
+func wishOf(p *pair.Pair) wish {
+	return wish{p.MAPI.GetGeneration(), p.MAPI.GetAnnotations()[keys.RequestAnnotation]}
+}
+
+func (d delay) left(p *pair.Pair, now time.Time) time.Duration {
+	if wishOf(p) != d.wish {
 		return 0
 	}
-	return max(0, r.retryAt.Sub(now))
+	return max(0, d.until.Sub(now))
 }
 
 type requestKey struct {
@@ -94,30 +117,10 @@ type requests struct {
 
 	mu  sync.Mutex
 	all map[requestKey]request
-
-	// noticed has when the watch brought each request, by its generation.
-	noticed *cache.Expiring
-}
-
-type noticedKey struct {
-	uid        types.UID
-	generation int64
-}
-
-func (rs *requests) notice(obj client.Object) {
-	rs.noticed.Set(noticedKey{obj.GetUID(), obj.GetGeneration()}, time.Now(), time.Hour)
-}
-
-func (rs *requests) noticedAt(p *pair.Pair) (at time.Time) {
-	if p.MAPI != nil {
-		value, _ := rs.noticed.Get(noticedKey{p.MAPI.GetUID(), p.MAPI.GetGeneration()})
-		at, _ = value.(time.Time)
-	}
-	return at
 }
 
 func newRequests(clock clock.PassiveClock) *requests {
-	return &requests{clock: clock, all: map[requestKey]request{}, noticed: cache.NewExpiring()}
+	return &requests{clock: clock, all: map[requestKey]request{}}
 }
 
 // get returns a copy for one reconcile to work on.
@@ -136,7 +139,7 @@ func (rs *requests) put(p *pair.Pair, r *request) {
 		return
 	}
 	r.seen, r.reason = cmp.Or(r.seen, rs.clock.Now()), mapi.ReasonInProgress
-	if c := mapi.Condition(p.MAPI, mapi.HandoverCondition); c != nil && c.Reason != mapi.ReasonCompleted {
+	if c := mapi.Condition(p.MAPI, mapi.HandoverCondition); c != nil && c.Status == corev1.ConditionFalse {
 		r.reason = c.Reason
 	}
 	rs.all[key] = *r

@@ -29,12 +29,12 @@ func TestBackoffDoublesToItsLimitAndEndsWithAnEdit(t *testing.T) {
 	var waits []time.Duration
 	for range 10 {
 		r.backOff(p, now)
-		waits = append(waits, r.backoffLeft(p, now))
+		waits = append(waits, r.retry.left(p, now))
 	}
 	g.Expect(waits[:3]).To(HaveExactElements(2*time.Second, 4*time.Second, 8*time.Second))
 	g.Expect(waits[9]).To(Equal(5 * time.Minute))
 	p.MAPI.SetGeneration(2)
-	g.Expect(r.backoffLeft(p, now)).To(BeZero())
+	g.Expect(r.retry.left(p, now)).To(BeZero())
 }
 
 func TestASuccessorInheritsTheDeadlineButNotThePause(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/anchor"
 	"github.com/machine-handover/machine-handover/internal/core/platform"
 	"github.com/machine-handover/machine-handover/pkg/convert"
@@ -58,6 +59,8 @@ type Facts struct {
 	Cluster *clusterv1.Cluster
 	// Anchored is set while the anchor keeps Cluster API's drains switched on.
 	Anchored bool
+	// Probe is the question that is out to the provider, or nil. It stays for as long as the answer is bad.
+	Probe client.Object
 
 	readFailure *atomic.Pointer[error]
 	revision    string
@@ -116,6 +119,9 @@ func (s Source) Load(ctx context.Context) (*Facts, error) {
 	}
 	facts := s.Facts(key.Name, known)
 	facts.Anchored = anchor.Holds(anchorMachine)
+	if facts.Probe, err = optional(ctx, s.Reader, client.ObjectKey{Namespace: s.CAPINamespace, Name: keys.ProbeName}, provider.Machine.New()); err != nil {
+		return nil, err
+	}
 	facts.Cluster, facts.readFailure, facts.readSecrets = cluster, &failure, &readSecrets
 	if cluster != nil && known.Infra != nil {
 		facts.revision = infrastructure.ResourceVersion + " " + cluster.ResourceVersion + " " + known.Infra.GetResourceVersion()
@@ -140,6 +146,9 @@ func (f Facts) Within(limits release.Limits) *Facts {
 	f.Limits, f.Converter = limits, f.Converter.Within(limits)
 	return &f
 }
+
+// ProviderManager is the provider's manager as something to wait for.
+func (f *Facts) ProviderManager() mapi.Actor { return mapi.Actor(f.Provider().Name) }
 
 // MissingCluster explains why nothing can be created in Cluster API. It returns nil if the Cluster is there.
 func (f *Facts) MissingCluster() error {

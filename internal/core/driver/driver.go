@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -36,10 +37,10 @@ type Driver struct {
 	// Component is the source of Events.
 	Component string
 
-	recent  recentWrites
-	passes  pair.RecentPasses
-	knocks  recentKnocks
-	latency latency
+	recent   recentWrites
+	passes   pair.RecentPasses
+	silences silences
+	latency  latency
 }
 
 // Decider chooses steps for a Driver.
@@ -76,6 +77,9 @@ func (d *Driver) Drive(ctx context.Context, p *pair.Pair, decider Decider) (plan
 			d.record(ctx, p, slices.DeleteFunc(step.Events, func(e plan.Event) bool { return !e.Lasting }))
 			return step, nil
 		}
+		if failure := p.Failed[step.Name]; failure != nil {
+			return step, fmt.Errorf("%s: %w", step.Name, failure) // The decider knows of no other way.
+		}
 		if step.AwaitsTrial(p) {
 			if err := d.runTrial(ctx, p, step); err != nil {
 				return step, fmt.Errorf("%s: %w", step.Name, err)
@@ -93,6 +97,7 @@ func (d *Driver) Drive(ctx context.Context, p *pair.Pair, decider Decider) (plan
 
 		err = d.perform(ctx, p, step)
 		if err == nil {
+			p.Failed = nil
 			order, err = d.absorb(ctx, p, step, order)
 			decider.Done(p, step)
 		} else {
@@ -150,7 +155,7 @@ func verbosity(step plan.Step) int {
 	return 0
 }
 
-// recover turns the failures that are news about the pair into a fresh observation.
+// recover turns a failure into news about the pair, on which the step is decided again.
 func (d *Driver) recover(ctx context.Context, p *pair.Pair, step plan.Step, failure error) (safety.ReadOrder, error) {
 	rejected, isRejection := errors.AsType[*plan.RejectedError](failure)
 	switch {
@@ -161,7 +166,9 @@ func (d *Driver) recover(ctx context.Context, p *pair.Pair, step plan.Step, fail
 	case apierrors.IsConflict(failure), apierrors.IsAlreadyExists(failure), apierrors.IsNotFound(failure):
 		ctrl.LoggerFrom(ctx).V(1).Info("Starting again", "step", step.Name, "cause", failure.Error())
 	default:
-		return safety.ReadOrder{}, failure
+		p.Failed = lo.Assign(p.Failed, map[string]error{step.Name: failure})
+		d.ReportRejection(ctx, p, step.Name, failure)
+		return safety.ReadOrder{}, nil
 	}
 	if err := p.ReadSide(ctx, d.Live, pair.MAPI); err != nil {
 		return safety.ReadOrder{}, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -13,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
@@ -77,25 +75,4 @@ func TestARestoredPauseDoesNotMakeAMirror(t *testing.T) {
 	g.Expect(p.IsMirror(pair.CAPI)).To(BeTrue())
 	source.UID = "restored"
 	g.Expect(p.IsMirror(pair.CAPI)).To(BeFalse())
-}
-
-func TestAKnockSpeaksOnlyForRequestsThatCameBeforeIt(t *testing.T) {
-	g, c, knocks := NewWithT(t), fleettest.New(t, "web"), 0
-	counting := interceptor.NewClient(c, interceptor.Funcs{Patch: func(context.Context, client.WithWatch, client.Object, client.Patch, ...client.PatchOption) error {
-		knocks++
-		return nil
-	}})
-	d := &driver.Driver{Client: counting, Live: c}
-	try := func(noticed time.Time) int {
-		_, err := d.Drive(t.Context(), &pair.Pair{Facts: c.Read().Facts, Noticed: noticed}, always(func(p *pair.Pair) plan.Step {
-			if p.Tried {
-				return plan.Step{}
-			}
-			return plan.Step{Side: pair.MAPI, Writes: []plan.Write{{}}, Trial: []plan.Write{{Verb: plan.Knock, After: c.Object("web")}}}
-		}))
-		g.Expect(err).NotTo(HaveOccurred())
-		return knocks
-	}
-	early := time.Now().Add(-time.Second)
-	g.Expect([]int{try(early), try(early), try(time.Now().Add(time.Second)), try(time.Time{})}).To(Equal([]int{1, 1, 2, 3}))
 }

@@ -15,6 +15,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
 )
@@ -25,6 +26,15 @@ const (
 )
 
 func subjectOf(p *pair.Pair) client.Object { return cmp.Or(p.MAPI, p.CAPI) }
+
+// ReportRejection quotes the API server in an Event, if the error is its refusal of a write.
+func (d *Driver) ReportRejection(ctx context.Context, p *pair.Pair, what string, err error) {
+	if mapi.Rejected(err) && subjectOf(p) != nil {
+		event := plan.Warning(mapi.ReasonWriteRejected, fmt.Sprintf("%s: %v", what, err))
+		event.Lasting = true
+		d.record(ctx, p, []plan.Event{event})
+	}
+}
 
 // record is best effort, and holds up no handover: these Events repeat what conditions and logs say.
 func (d *Driver) record(ctx context.Context, p *pair.Pair, events []plan.Event) {

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,10 +25,6 @@ import (
 // default, or a template's name is taken.
 var errDecideAgain = errors.New("the step must be decided again")
 
-func isRejection(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsForbidden(err) || apierrors.IsBadRequest(err)
-}
-
 func (d *Driver) perform(ctx context.Context, p *pair.Pair, step plan.Step) error {
 	// A loss is reported before its write, so first make sure that the write would go through.
 	if slices.ContainsFunc(step.Writes, func(w plan.Write) bool { return len(w.Losses) > 0 }) {
@@ -44,10 +39,10 @@ func (d *Driver) perform(ctx context.Context, p *pair.Pair, step plan.Step) erro
 			}
 		}
 		sent := time.Now()
-		err := d.write(ctx, d.Client, p, w)
-		if d.latency.note(time.Since(sent)); err != nil {
+		if err := d.write(ctx, d.Client, p, w); err != nil {
 			return err
 		}
+		d.latency.note(time.Since(sent))
 		d.recent.note(w)
 	}
 	return nil
@@ -56,13 +51,12 @@ func (d *Driver) perform(ctx context.Context, p *pair.Pair, step plan.Step) erro
 // try makes writes as dry runs, and learns from the replies which undone values the server would put back.
 func (d *Driver) try(ctx context.Context, p *pair.Pair, writes []plan.Write) error {
 	var template client.Object
-	knocks, writes := lo.FilterReject(writes, func(w plan.Write, _ int) bool { return w.Verb == plan.Knock })
 	for _, w := range writes {
 		if w.After == nil {
 			continue
 		}
 		w.After = pair.Copy(w.After)
-		if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, p, w); err != nil {
+		if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, p, w); err != nil && !(w.MayGoUnanswered && plan.Unanswered(err)) {
 			return err
 		}
 		if w.Verb == plan.Ensure {
@@ -71,10 +65,13 @@ func (d *Driver) try(ctx context.Context, p *pair.Pair, writes []plan.Write) err
 			return err
 		}
 	}
-	return d.knockAll(ctx, p, knocks)
+	return nil
 }
 
 func learnDefaults(p *pair.Pair, tried plan.Write, template client.Object) error {
+	if len(tried.Losses) == 0 {
+		return nil
+	}
 	stored, err := p.Fields(tried.After, template)
 	if err != nil {
 		return err
@@ -94,7 +91,14 @@ type dryRunClient struct{ client.Client }
 
 // write sends one write, and leaves the reply in w.After.
 func (d *Driver) write(ctx context.Context, c client.Client, p *pair.Pair, w plan.Write) error {
-	var err error
+	err := d.silences.unlessSilent(w, func() error { return d.send(ctx, c, p, w) })
+	if (w.Carries || w.Foresees != "") && mapi.Rejected(err) {
+		return &plan.RejectedError{Write: w, Cause: err}
+	}
+	return err
+}
+
+func (d *Driver) send(ctx context.Context, c client.Client, p *pair.Pair, w plan.Write) (err error) {
 	switch w.Verb {
 	case plan.Create:
 		err = c.Create(ctx, w.After)
@@ -105,20 +109,21 @@ func (d *Driver) write(ctx context.Context, c client.Client, p *pair.Pair, w pla
 	case plan.Patch:
 		err = safety.Patch(ctx, c, w.Before, w.After)
 	case plan.PatchOrReplace:
-		if err = safety.Patch(ctx, c, w.Before, w.After); isRejection(err) {
+		if err = safety.Patch(ctx, c, w.Before, w.After); mapi.Rejected(err) {
 			err = replace(ctx, c, w)
 		}
 	case plan.PatchStatus:
 		err = mapi.PatchStatus(ctx, c, p.Facts.Limits, w.Before, w.After)
 	case plan.Delete:
 		err = client.IgnoreNotFound(c.Delete(ctx, w.Before, client.Preconditions{UID: new(w.Before.GetUID())}))
+	case plan.Knock:
+		if err = c.Patch(ctx, w.After, client.RawPatch(types.MergePatchType, []byte("{}"))); mapi.Rejected(err) {
+			return nil // That is an answer too.
+		}
 	case plan.Remove:
 		err = Remove(ctx, c, w.Before)
 	default:
 		err = fmt.Errorf("a write has the unknown verb %q", w.Verb)
-	}
-	if w.Carries && isRejection(err) {
-		return &plan.RejectedError{Write: w, Cause: err}
 	}
 	return err
 }

@@ -2,8 +2,6 @@ package handover
 
 import (
 	"errors"
-	"fmt"
-	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -19,49 +17,10 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
-// Obstacle is why a handover cannot go ahead.
-type Obstacle struct {
-	// Reason is mapi.ReasonRefused if someone has to change something, and mapi.ReasonWaiting if it should pass.
-	Reason  string
-	Message string
-	// Mirroring is set if all that is missing is sync's routine work. A cluster without Cluster API always lacks that.
-	Mirroring bool
-}
-
-func refused(format string, args ...any) *Obstacle {
-	return &Obstacle{Reason: mapi.ReasonRefused, Message: fmt.Sprintf(format, args...)}
-}
-
-func waiting(format string, args ...any) *Obstacle {
-	return &Obstacle{Reason: mapi.ReasonWaiting, Message: fmt.Sprintf(format, args...)}
-}
-
-func mirroring(format string, args ...any) *Obstacle {
-	return &Obstacle{Reason: mapi.ReasonWaiting, Message: fmt.Sprintf(format, args...), Mirroring: true}
-}
-
-// severity orders obstacles by how much they ask of the admin.
-func (o *Obstacle) severity() int {
-	switch {
-	case o == nil:
-		return 0
-	case o.Mirroring:
-		return 1
-	case o.Reason == mapi.ReasonWaiting:
-		return 2
-	}
-	return 3
-}
-
-// worst returns the first of the most severe obstacles, or nil.
-func worst(obstacles ...*Obstacle) *Obstacle {
-	return slices.MaxFunc(append(obstacles, nil), func(a, b *Obstacle) int { return a.severity() - b.severity() })
-}
-
 // Check returns what keeps the pair from being handed to the target now, or nil. The Machine API object must exist,
 // and a set's members must have been read.
 func Check(p *pair.Pair, target pair.Side) *Obstacle {
-	return worst(checkSource(p, target), checkMembers(p, target), checkMirror(p, target))
+	return worst(checkSource(p, target), checkMembers(p, target), checkMirror(p, target), checkAdoptable(p, target))
 }
 
 // checkSource holds before and during a handover.
@@ -79,7 +38,7 @@ func checkSource(p *pair.Pair, target pair.Side) *Obstacle {
 	case p.Held(pair.MAPI) || p.Held(pair.CAPI):
 		return waiting("the %s has been restored, and is still held", p.Kind)
 	case plan.Unanswered(p.Rejection):
-		return unanswered(p)
+		return Unanswered(p.Facts, p.Rejection)
 	case p.Rejection != nil:
 		return refused("%v", p.Rejection)
 	}
@@ -124,10 +83,8 @@ func checkInstance(p *pair.Pair, source pair.Side) *Obstacle {
 		return waiting("the Machine has no instance yet")
 	case !hasNode:
 		return waiting("the Machine has no Node yet")
-	case source == pair.MAPI && mapi.ConditionIs(p.MAPI, mapi.SecurityGroupsCondition, corev1.ConditionFalse):
-		return refused("%s", mapi.Condition(p.MAPI, mapi.SecurityGroupsCondition).Message)
 	case source == pair.MAPI && !recorded:
-		return &Obstacle{Reason: mapi.ReasonWaiting, Message: "mapi-machine has yet to record the instance's metadata options; check that it is running, and the Machine's Events"}
+		return Silent(mapi.MAPIMachine, "mapi-machine has yet to record the instance's metadata options; check that it is running, and the Machine's Events")
 	}
 	return nil
 }
@@ -135,7 +92,7 @@ func checkInstance(p *pair.Pair, source pair.Side) *Obstacle {
 // checkMirror holds before a handover: the pair is settled, and nobody else has paused it.
 func checkMirror(p *pair.Pair, target pair.Side) *Obstacle {
 	if err := p.Facts.MissingCluster(); err != nil {
-		return mirroring("%v", err)
+		return mirroring("%v", err).on("")
 	}
 	if ptr.Deref(p.Facts.Cluster.Spec.Paused, false) {
 		return waiting("the Cluster %s is paused: clear its spec.paused", p.Facts.Name)
@@ -151,7 +108,7 @@ func checkMirror(p *pair.Pair, target pair.Side) *Obstacle {
 			pair.Replicas(p.On(target)), target, pair.Replicas(p.On(mapi.Other(target))), mapi.Other(target))
 	}
 	if target == pair.CAPI {
-		return checkDrains(p.Facts)
+		return worst(checkDrains(p.Facts), CheckProbe(p.Facts))
 	}
 	for _, part := range p.Parts(pair.CAPI) {
 		if _, paused := safety.Pause(part); paused && !safety.PausedByUs(part) {

@@ -5,15 +5,13 @@
 package handover
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
 
-	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
@@ -38,12 +36,14 @@ const whyWithdrawn = "the request was withdrawn"
 type Attempt struct {
 	// Pause is this attempt's own value for the paused annotation.
 	Pause string
-	// Overdue, if not zero, is the deadline that has passed.
+	// Overdue, if not zero, is the deadline that has passed. It runs from the Announce, and anew from the commit.
 	Overdue time.Duration
 	// Postponed is set while a request that was rolled back sits out its backoff.
 	Postponed bool
 	// Patient is set for a request's first moments, in which the target's word is awaited without a report.
 	Patient bool
+	// Unfit is what the driving process has found against Cluster API as a target, or has yet to find out.
+	Unfit *Obstacle
 	// MissingPolicies are those of our admission policies that the cluster lacks.
 	MissingPolicies []string
 }
@@ -56,14 +56,17 @@ func Next(p *pair.Pair, attempt Attempt) (plan.Step, error) {
 	case state.Authority == mapi.Migrating:
 		return proceed(p, attempt), nil
 	case p.Unfinished():
-		return Settle(p)
+		return Settle(p, attempt)
 	case state.HasRequest():
 		return begin(p, attempt), nil
+	case p.Unclaimed() && attempt.Overdue > 0:
+		return leaveUnclaimed(p, attempt), nil
 	}
 	// A request that never got under way must not be left reported as pending.
-	if c := mapi.Condition(p.MAPI, mapi.HandoverCondition); c != nil && (c.Reason == mapi.ReasonWaiting || c.Reason == mapi.ReasonRefused) {
+	if mapi.HandoverIs(p.MAPI, mapi.ReasonWaiting) || mapi.HandoverIs(p.MAPI, mapi.ReasonRefused) || mapi.Awaited(p.MAPI) != "" {
 		return plan.Step{Name: StepCheck, Writes: editStatus(p, func(obj client.Object) {
 			mapi.SetHandover(obj, mapi.ReasonRolledBack, fmt.Sprintf("%s stays in charge: %s", p.Leader(), whyWithdrawn))
+			mapi.Await(obj, "")
 		})}, nil
 	}
 	return plan.Step{}, nil
@@ -81,17 +84,18 @@ func begin(p *pair.Pair, attempt Attempt) plan.Step {
 	if attempt.Postponed {
 		return plan.Step{Name: StepCheck}
 	}
-	if obstacle := checkTarget(p, target); obstacle != nil && attempt.Patient {
+	if obstacle := cmp.Or(checkTarget(p, target), attempt.Unfit); obstacle != nil && obstacle.Reason == mapi.ReasonWaiting && attempt.Patient {
 		return plan.Step{Name: StepCheck, WaitingFor: obstacle.Message}
 	} else if obstacle != nil {
 		return Report(p, obstacle)
 	}
 	carry, err := plan.Carry(p, target, true)
-	if err != nil {
+	later, laterErr := foresee(p, target)
+	if err = cmp.Or(err, laterErr); err != nil {
 		return Report(p, waiting("%v", err))
 	}
 	step := announce(p, mapi.Other(target))
-	step.Trial = append(carry.Writes, knocks(p, target)...)
+	step.Trial = append(carry.Writes, later...)
 	return step
 }
 
@@ -99,6 +103,7 @@ func begin(p *pair.Pair, attempt Attempt) plan.Step {
 func Report(p *pair.Pair, obstacle *Obstacle) plan.Step {
 	step := plan.Step{Name: StepCheck, WaitingFor: obstacle.Message, Writes: editStatus(p, func(obj client.Object) {
 		mapi.SetHandover(obj, obstacle.Reason, obstacle.Message)
+		mapi.Await(obj, obstacle.Who)
 	})}
 	if obstacle.Reason == mapi.ReasonRefused {
 		// A refusal ends the hold on scaling and stops the plugin, so it must not rest on a stale cache.
@@ -117,6 +122,8 @@ func announce(p *pair.Pair, source pair.Side) plan.Step {
 	return plan.Step{Name: StepAnnounce, Side: pair.MAPI, Writes: editStatus(p, func(obj client.Object) {
 		mapi.SetAuthority(obj, mapi.Migrating, source)
 		mapi.SetHandover(obj, mapi.ReasonInProgress, fmt.Sprintf("Handing over from %s to %s", source, mapi.Other(source)))
+		mapi.Await(obj, "")
+		mapi.RemoveConditions(obj, mapi.AdoptableCondition) // Each attempt needs its own.
 	})}
 }
 
@@ -137,129 +144,6 @@ func sourceOfStuck(p *pair.Pair) pair.Side {
 		return pair.MAPI
 	}
 	return mapi.Other(p.State().Requested)
-}
-
-// proceed takes a Migrating pair towards its commit, or rolls it back.
-func proceed(p *pair.Pair, attempt Attempt) plan.Step {
-	source := p.State().Source
-	target := mapi.Other(source)
-	if p.State().Requested == source {
-		return RollBack(p, whyWithdrawn)
-	}
-	if obstacle := checkSource(p, target); obstacle != nil {
-		return RollBack(p, obstacle.Message)
-	}
-	step, obstacle := advance(p, source, attempt)
-	switch {
-	case obstacle != nil && !obstacle.Mirroring:
-		return RollBack(p, obstacle.Message)
-	case obstacle != nil:
-		step.WaitingFor = obstacle.Message
-	}
-	if attempt.Overdue > 0 && step.Name != StepCommit {
-		why := fmt.Sprintf("step %s did not finish within %s", step.Name, attempt.Overdue)
-		if step.WaitingFor != "" {
-			why += ": " + step.WaitingFor
-		}
-		return RollBack(p, why)
-	}
-	return step
-}
-
-func advance(p *pair.Pair, source pair.Side, attempt Attempt) (plan.Step, *Obstacle) {
-	if step, obstacle := pause(p, source, attempt.Pause); step.Name != "" || obstacle != nil {
-		return step, obstacle
-	}
-	target := mapi.Other(source)
-	if step, err := plan.Carry(p, target, true); err != nil {
-		return step, refused("%v", err)
-	} else if len(step.Writes) > 0 {
-		return step, nil
-	}
-	if obstacle := checkMembers(p, target); obstacle != nil {
-		return plan.Step{Name: StepCarry}, obstacle
-	}
-	if member := p.MarkInTransit(); member != nil {
-		return plan.Step{Name: StepCarry}, mirroring("the delete mark of member %s has yet to be mirrored", member.Name)
-	}
-	if step := plan.ShelterMembers(p); target == pair.CAPI && len(step.Writes) > 0 {
-		return step, nil
-	}
-	return commit(p, target), nil
-}
-
-// pause stops the source and waits for its word. It returns no step once that is done.
-func pause(p *pair.Pair, source pair.Side, value string) (plan.Step, *Obstacle) {
-	step := plan.Step{Name: StepPause, Side: source}
-	// Status Migrating is what pauses Machine API.
-	if source == pair.MAPI && !safety.PauseAcknowledged(p.MAPI) {
-		step.WaitingFor = "mapi-machine has not acknowledged the pause"
-		return step, nil
-	}
-	for _, part := range p.Parts(source) {
-		// An empty value is what OpenShift's controllers left on a handover that they got stuck in.
-		if current, _ := safety.Pause(part); source == pair.CAPI && current != "" && !safety.PausedByUs(part) {
-			return step, pausedByUser(p)
-		}
-		step.Writes = plan.Edit(plan.Patch, part, func(obj client.Object) {
-			if source == pair.CAPI {
-				safety.SetAttemptPause(obj, value)
-			}
-			// From the commit on this set is a mirror, and must not vanish before its members are released.
-			if p.Kind == pair.MachineSet {
-				controllerutil.AddFinalizer(obj, keys.SyncFinalizer)
-			}
-		})
-		if len(step.Writes) > 0 {
-			if source == pair.MAPI {
-				step.Confirm = p.Kind.Members() // The source has stopped, so one live read serves this write and the commit.
-			}
-			return step, nil
-		}
-	}
-	for _, part := range p.Parts(source) {
-		if !safety.PauseAcknowledged(part) {
-			step.WaitingFor = "Cluster API has not acknowledged the pause"
-			if part == p.Infra {
-				step.WaitingFor = p.Facts.Provider().Name + " has not acknowledged the pause"
-			}
-			return step, nil
-		}
-	}
-	return plan.Step{}, nil
-}
-
-func commit(p *pair.Pair, target pair.Side) plan.Step {
-	message := fmt.Sprintf("Handed over from %s to %s", mapi.Other(target), target)
-	step := plan.Step{Name: StepCommit, Side: pair.MAPI, Confirm: p.Kind.Members(), Writes: editStatus(p, func(obj client.Object) {
-		mapi.SetAuthority(obj, target, target)
-		mapi.SetSynchronizedGeneration(obj, p.On(target).GetGeneration())
-		mapi.SetHandover(obj, mapi.ReasonCompleted, message)
-		mapi.SetCondition(obj, mapiv1.Condition{
-			Type: mapi.SynchronizedCondition, Status: corev1.ConditionUnknown, Severity: mapiv1.ConditionSeverityInfo,
-			Reason: mapi.ReasonAuthorityChanged, Message: "Waiting for sync to mirror the new authority",
-		})
-	})}
-	// A fleet's worth of these would bury the Events that matter, so members go without.
-	if p.Set == nil {
-		step.Events = []plan.Event{{Type: corev1.EventTypeNormal, Reason: "HandoverCompleted", Message: message}}
-	}
-	return step
-}
-
-// RollBack returns the step that gives authority back to the source of a Migrating pair.
-func RollBack(p *pair.Pair, why string) plan.Step {
-	event := plan.Warning("HandoverRolledBack", fmt.Sprintf("%s stays in charge: %s", p.Leader(), why))
-	if why == whyWithdrawn {
-		event.Type = corev1.EventTypeNormal
-	}
-	return plan.Step{Name: StepRollBack, Side: pair.MAPI, Events: []plan.Event{event}, Writes: editStatus(p, func(obj client.Object) {
-		mapi.RollBack(obj, why)
-		// A stuck object may have recorded the other side's generation, and this is the last chance to lower it.
-		if source := p.On(p.Leader()); source != nil && source.GetGeneration() < p.State().SynchronizedGeneration {
-			mapi.SetSynchronizedGeneration(obj, source.GetGeneration())
-		}
-	})}
 }
 
 func editStatus(p *pair.Pair, change func(client.Object)) []plan.Write {

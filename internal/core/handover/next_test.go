@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -29,6 +30,8 @@ type walk struct {
 	*WithT
 	*pair.Pair
 	attempt handover.Attempt
+	// failing has the errors of steps, by their name and side.
+	failing map[string]error
 }
 
 // newWalk returns an empty set under Machine API, mirrored.
@@ -81,8 +84,8 @@ func (w *walk) edit(side pair.Side, change func(client.Object)) {
 func (w *walk) request(side pair.Side) {
 	w.edit(pair.MAPI, func(obj client.Object) {
 		mapi.Request(obj, side)
-		if paused := mapi.Condition(obj, mapi.PausedCondition); paused != nil && side == pair.MAPI {
-			paused.Message = "It is paused" + mapi.ReadyToLead
+		if side == pair.MAPI {
+			mapi.SetCondition(obj, mapiv1.Condition{Type: mapi.ReadyToLeadCondition, Status: corev1.ConditionTrue})
 		}
 	})
 }
@@ -93,6 +96,7 @@ func (w *walk) acknowledge(side pair.Side) {
 			set.Status.Conditions = []metav1.Condition{{Type: clusterv1.PausedCondition, Status: metav1.ConditionTrue}}
 		} else {
 			mapi.SetCondition(obj, mapiv1.Condition{Type: mapi.PausedCondition, Status: corev1.ConditionTrue})
+			mapi.SetCondition(obj, mapiv1.Condition{Type: mapi.AdoptableCondition, Status: corev1.ConditionTrue})
 		}
 	})
 }
@@ -106,7 +110,17 @@ func (w *walk) steps(limit int) []string {
 		if len(step.Writes) == 0 {
 			break
 		}
+		if failure := w.failing[step.Name+" "+string(step.Side)]; failure != nil && w.Failed[step.Name] != nil {
+			break
+		} else if failure != nil {
+			w.Failed = lo.Assign(w.Failed, map[string]error{step.Name: failure})
+			continue
+		}
+		w.Failed = nil
 		w.apply(step)
+		if safety.PauseAcknowledged(w.MAPI) {
+			w.acknowledge(pair.MAPI) // Each Announce asks mapi-machine to vouch again.
+		}
 		names = append(names, step.Name)
 	}
 	return names

@@ -10,7 +10,12 @@ import (
 )
 
 // Settle returns the next step for an unfinished pair: Seal and Activate after a commit, Activate after a rollback.
-func Settle(p *pair.Pair) (plan.Step, error) {
+func Settle(p *pair.Pair, attempt Attempt) (plan.Step, error) {
+	step, err := settle(p)
+	return unlessHopeless(p, step, attempt), err
+}
+
+func settle(p *pair.Pair) (plan.Step, error) {
 	authority := p.Leader()
 	mirror := mapi.Other(authority)
 	if step := Reclaim(p); len(step.Writes) > 0 {

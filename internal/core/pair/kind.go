@@ -121,6 +121,8 @@ func (p *Pair) WithStatusCopied(into Side) (object, infra client.Object) {
 		infra = Copy(p.Infra)
 		c.MachineStatusToCAPI(p.MAPI.(*mapiv1.Machine), convert.Machine{Machine: to, Infra: infra})
 	}
+	safety.ForgetRenewal(object)
+	safety.ForgetRenewal(infra)
 	return object, infra
 }
 

@@ -5,7 +5,6 @@ package pair
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -54,8 +53,8 @@ type Pair struct {
 	Rejection error
 	// InStep is set if Carry and Forward are known to have nothing to write.
 	InStep bool
-	// Noticed, if known, is when the watch brought the present request.
-	Noticed time.Time
+	// Failed has, by the name of the step, why other writes have failed since the last that succeeded.
+	Failed map[string]error
 	// Tried is set once a step's Trial has passed.
 	Tried bool
 	// Defaulted are the values that the API server has been seen to put back when they are removed.
@@ -91,6 +90,15 @@ func (p *Pair) Parts(side Side) []client.Object {
 		parts = append(parts, obj)
 	}
 	return parts
+}
+
+// Replace puts after in the place of before, which is one of the pair's objects.
+func (p *Pair) Replace(before, after client.Object) {
+	for _, place := range []*client.Object{&p.MAPI, &p.CAPI, &p.Infra} {
+		if *place == before {
+			*place = after
+		}
+	}
 }
 
 // State needs the Machine API object to exist.
@@ -170,6 +178,22 @@ func (p *Pair) Unfinished() bool {
 	return leader != "" && leader == p.State().Authority && !p.Held(leader) && slices.ContainsFunc(p.Parts(leader), func(part client.Object) bool {
 		return p.HasBase(leader, part) || leader == CAPI && safety.PausedByUs(part)
 	})
+}
+
+// Unclaimed reports whether Machine API has been given authority, and mapi-machine has yet to say that it acts.
+func (p *Pair) Unclaimed() bool {
+	return Present(p.MAPI) && p.State().Authority == MAPI && mapi.HandoverIs(p.MAPI, mapi.ReasonCompleted) && safety.PauseAcknowledged(p.MAPI)
+}
+
+// ManagerOf returns the controller that acts on a part.
+func (p *Pair) ManagerOf(part client.Object) mapi.Actor {
+	switch part.(type) {
+	case *mapiv1.Machine, *mapiv1.MachineSet:
+		return mapi.MAPIMachine
+	case *clusterv1.Machine, *clusterv1.MachineSet:
+		return mapi.CAPIManager
+	}
+	return p.Facts.ProviderManager()
 }
 
 // Held reports whether a part of that side has come back from a backup, and has yet to be given its place.

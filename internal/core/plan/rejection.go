@@ -14,6 +14,9 @@ type RejectedError struct {
 }
 
 func (e *RejectedError) Error() string {
+	if e.Write.Foresees != "" {
+		return fmt.Sprintf("the API server would reject the step %s: %v", e.Write.Foresees, e.Cause)
+	}
 	return fmt.Sprintf("the API server rejects the converted object: %v", e.Cause)
 }
 

@@ -19,6 +19,9 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
+// The names of the two steps that follow a commit.
+const StepSeal, StepActivate = "Seal", "Activate"
+
 // dress gives an object all that a mirror wears: the marker, the record, the finalizers and, in Cluster API, the pause.
 func dress(p *pair.Pair, side pair.Side, obj client.Object, uid types.UID, base merge.Base) {
 	authority, receipt := p.On(mapi.Other(side)), ""
@@ -80,7 +83,7 @@ func Seal(p *pair.Pair, side pair.Side, carried bool) (Step, error) {
 		if err != nil {
 			return Step{}, err
 		}
-		return Step{Name: "Seal", Side: side, Writes: mark(p, side, part, pair.Copy(part), merge.BaseOf(fields))}, nil
+		return Step{Name: StepSeal, Side: side, Writes: mark(p, side, part, pair.Copy(part), merge.BaseOf(fields))}, nil
 	}
 	return Step{}, nil
 }
@@ -91,7 +94,7 @@ func Reseal(p *pair.Pair, side pair.Side) (Step, error) {
 	source := p.On(side)
 	fields, err := p.Fields(source, p.Template(side, p.Infra))
 	if base := merge.BaseOf(fields); err == nil && !maps.Equal(base, p.Base(side, source)) {
-		return Step{Name: "Seal", Side: side, Writes: mark(p, side, source, pair.Copy(source), base)}, nil
+		return Step{Name: StepSeal, Side: side, Writes: mark(p, side, source, pair.Copy(source), base)}, nil
 	}
 	return Step{}, err
 }
@@ -101,7 +104,7 @@ func Activate(p *pair.Pair, side pair.Side) Step {
 	for _, part := range p.Parts(side) {
 		_, hasMarker := part.GetAnnotations()[keys.MarkerAnnotation]
 		if !p.Held(side) && (hasMarker || safety.PausedByUs(part) || pair.HasSyncFinalizer(part)) {
-			return Step{Name: "Activate", Side: side, Writes: Edit(Patch, part, func(obj client.Object) {
+			return Step{Name: StepActivate, Side: side, Writes: Edit(Patch, part, func(obj client.Object) {
 				undress(p, obj)
 				unshield(obj)
 			})}

@@ -60,6 +60,10 @@ type Write struct {
 	Losses []merge.Loss
 	// Carries marks a write whose rejection is a finding about the pair rather than an error.
 	Carries bool
+	// Foresees, in a trial, names the later step that this write stands for.
+	Foresees string
+	// MayGoUnanswered, in a trial, is set if only a rejection counts.
+	MayGoUnanswered bool
 }
 
 // Edit returns the write that makes a change to obj, or none if nothing changes.

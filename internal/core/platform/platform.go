@@ -3,6 +3,7 @@ package platform
 
 import (
 	configv1 "github.com/openshift/api/config/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,6 +28,16 @@ type Platform interface {
 	NewMachine(template client.Object) client.Object
 	// Launched reports whether the provider has done all that it does for a new instance. The error is the provider's own.
 	Launched(infra client.Object) (bool, error)
+	// Adopted reports whether the provider has looked after the instance since the machine was a mirror. The error is its own.
+	Adopted(infra client.Object) (bool, error)
+	// Lost reports whether the provider has found the instance gone.
+	Lost(infra client.Object) bool
+	// NewProbe returns an infrastructure machine that names an instance which does not exist, and so never launches.
+	NewProbe() client.Object
+	// Probed reports whether the cloud has told the provider so. The error is the provider's own, if it could not ask.
+	Probed(probe client.Object) (bool, error)
+	// TokenFile returns the file that the provider's credentials take their token from, or "".
+	TokenFile(credentials *corev1.Secret) string
 	// SetClusterTags makes the provider's cluster object put the cluster's tags on every instance.
 	SetClusterTags(infra client.Object, status *configv1.PlatformStatus)
 	// ForgetInstance clears those, if the object is an infrastructure machine.
@@ -41,6 +52,8 @@ type Provider struct {
 	GroupVersion               schema.GroupVersion
 	AddToScheme                func(*runtime.Scheme) error
 	Machine, Template, Cluster Kind
+	// Deployment runs its manager, and Credentials is the Secret that this mounts.
+	Deployment, Credentials string
 	// Finalizer is the provider's own on its machines.
 	Finalizer string
 	// LastApplied are the annotations in which the provider notes what it has put on an instance. A mirror drops them: the

@@ -2,13 +2,10 @@ package safety
 
 import (
 	"crypto/rand"
-	"slices"
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	contract "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,22 +35,32 @@ func SetPause(obj client.Object, value string) {
 	keys.SetAnnotation(obj, clusterv1.PausedAnnotation, value)
 }
 
-// PauseAcknowledged reports whether the object's own controller says Paused=True.
+// PauseAcknowledged reports whether the object says Paused=True.
 func PauseAcknowledged(obj client.Object) bool {
-	switch o := obj.(type) {
+	switch obj.(type) {
 	case *mapiv1.Machine, *mapiv1.MachineSet:
-		return mapi.ConditionIs(o, mapi.PausedCondition, corev1.ConditionTrue)
-	case *clusterv1.Machine:
-		return meta.IsStatusConditionTrue(o.Status.Conditions, clusterv1.PausedCondition)
-	case *clusterv1.MachineSet:
-		return meta.IsStatusConditionTrue(o.Status.Conditions, clusterv1.PausedCondition)
-	case interface{ GetConditions() contract.Conditions }: // An infrastructure machine.
-		return slices.ContainsFunc(o.GetConditions(), func(c contract.Condition) bool {
-			return c.Type == clusterv1.PausedCondition && c.Status == corev1.ConditionTrue
-		})
+		return mapi.ConditionIs(obj, mapi.PausedCondition, corev1.ConditionTrue)
 	}
-	return false
+	return holds(obj, clusterv1.PausedCondition)
 }
+
+// AcknowledgePause writes Paused=True in the place of a Cluster API manager. Every process of that manager which ran
+// before the object got its pause must be known to have ended.
+func AcknowledgePause(obj client.Object) {
+	setCondition(obj, clusterv1.PausedCondition, "Fenced", "The manager was stopped for a forced return")
+}
+
+// pauseCondition holds an attempt's pause on an object that has the annotation already, and whose metadata may not be
+// writable. The write has the same effect: it voids any unpausing write that is still on its way.
+const pauseCondition = "HandoverPause"
+
+// RenewPause writes an attempt's pause into the status of a Cluster API mirror.
+func RenewPause(obj client.Object, value string) {
+	setCondition(obj, pauseCondition, "RollingBack", value)
+}
+
+// ForgetRenewal undoes RenewPause.
+func ForgetRenewal(obj client.Object) { removeCondition(obj, pauseCondition) }
 
 // SetAttemptPause writes an attempt's pause. It is bound to the object, so that a restored one is told apart.
 func SetAttemptPause(obj client.Object, value string) { SetPause(obj, value+"@"+string(obj.GetUID())) }

@@ -2,12 +2,8 @@
 package aws
 
 import (
-	"cmp"
-	"errors"
-
 	configv1 "github.com/openshift/api/config/v1"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,6 +26,7 @@ var capa = platform.Provider{
 		Name: "AWSMachineTemplate", New: func() client.Object { return &awsv1.AWSMachineTemplate{} },
 		NewList: func() client.ObjectList { return &awsv1.AWSMachineTemplateList{} },
 	},
+	Deployment: "capa-controller-manager", Credentials: "capa-manager-bootstrap-credentials",
 	Finalizer: awsv1.MachineFinalizer,
 	LastApplied: []string{
 		"sigs.k8s.io/cluster-api-provider-aws-last-applied-tags", "sigs.k8s.io/cluster-api-provider-last-applied-tags-on-volumes",
@@ -87,30 +84,4 @@ func (Platform) SetClusterTags(infra client.Object, status *configv1.PlatformSta
 
 func (Platform) NewMachine(template client.Object) client.Object {
 	return &awsv1.AWSMachine{Spec: *template.(*awsv1.AWSMachineTemplate).Spec.Template.Spec.DeepCopy()}
-}
-
-func (Platform) Launched(infra client.Object) (bool, error) {
-	status := infra.(*awsv1.AWSMachine).Status
-	if status.FailureMessage != nil {
-		return false, errors.New(*status.FailureMessage)
-	}
-	secured := false
-	for _, c := range status.Conditions {
-		// Ready only sums up the others.
-		if c.Status == corev1.ConditionFalse && c.Type != "Ready" && c.Severity == "Error" {
-			return false, errors.New(cmp.Or(c.Message, c.Reason))
-		}
-		if c.Reason == awsv1.InstanceNotFoundReason && c.Message != "" {
-			return false, errors.New(c.Message) // It could not even look for the instance.
-		}
-		secured = secured || c.Type == awsv1.SecurityGroupsReadyCondition && c.Status == corev1.ConditionTrue
-	}
-	return status.Ready && secured, nil
-}
-
-func (Platform) InstanceState(infra client.Object) string {
-	if machine, isMachine := infra.(*awsv1.AWSMachine); isMachine {
-		return string(lo.FromPtr(machine.Status.InstanceState))
-	}
-	return ""
 }

@@ -37,6 +37,8 @@ type Subject struct {
 	Unretire bool
 	// UnderStock is set before a takeover, when nothing waits for our controllers yet.
 	UnderStock bool
+	// Unfit is what stands against Cluster API as a target, whatever the group.
+	Unfit *handover.Obstacle
 	// Source is where the group was read from, if that was a file.
 	Source *manifest.Location
 	// Findings are about the manifest itself. If it could not be read, the group has no objects.
@@ -44,6 +46,8 @@ type Subject struct {
 	// Autoscaler and HealthChecks name those beside the manifest, or for check those in the cluster.
 	Autoscaler   string
 	HealthChecks []string
+	// HasRouters is set if the routers are known to run on its Nodes.
+	HasRouters bool
 }
 
 // Verdict sums up a group's findings.
@@ -70,6 +74,8 @@ type Result struct {
 	// Dependents and NodeChanges are only in check's results.
 	Dependents  []Dependent  `json:"dependents,omitempty"`
 	NodeChanges *NodeChanges `json:"nodeChanges,omitempty"`
+
+	risks []risk
 }
 
 // Finding is about the set or Machine itself, or else about the members that it lists.
@@ -176,7 +182,11 @@ func (s Subject) judge(p *pair.Pair) convert.Findings {
 	if p.MAPI == nil {
 		p.MAPI = converted.Object // Check needs the mirror that sync would make.
 	}
-	switch obstacle := handover.Check(p, s.Target); {
+	obstacle := handover.Check(p, s.Target)
+	if s.Unfit != nil && (obstacle == nil || obstacle.Mirroring || obstacle.Reason == mapi.ReasonWaiting && s.Unfit.Reason == mapi.ReasonRefused) {
+		obstacle = s.Unfit
+	}
+	switch {
 	case obstacle == nil, obstacle.Mirroring:
 	case obstacle.Reason == mapi.ReasonRefused:
 		findings = append(findings, fromObstacle(convert.Blocker, CodeRefused, obstacle))

@@ -47,12 +47,31 @@ func (r *Report) PrintChangeRequest(out *console.Printer, cluster string) {
 	d := document{out}
 	d.line("# Change request: hand over machine management%s", prefixed(" on ", cluster))
 	d.paragraph("A handover changes which API manages a Machine. It launches, restarts and terminates no instance, and drains no Node.")
+	r.writeTerms(d)
 	r.writeScope(d)
 	r.writeRisks(d)
 	for _, target := range []pair.Side{pair.CAPI, pair.MAPI} {
 		if waves := r.waves(target); len(waves) > 0 {
 			writeProcedure(d, target, waves)
 		}
+	}
+}
+
+// writeTerms says what the board agrees to beyond these sets.
+func (r *Report) writeTerms(d document) {
+	d.paragraph("## What cannot be undone")
+	d.paragraph("This needs the feature gate `MachineAPIMigration`, which comes with the feature set `TechPreviewNoUpgrade`. " +
+		"That can never be turned off again. It blocks minor upgrades for good, and Red Hat does not support such a cluster in production.")
+	d.paragraph("machine-handover is no Red Hat product. While it is installed it replaces OpenShift's own machine controllers, " +
+		"and the cluster cannot be upgraded at all. A cluster administrator installs it before this change.")
+	d.paragraph("## Git")
+	d.paragraph("A manifest that sets `spec.authoritativeAPI` undoes a handover when it is applied, so remove that line first. " +
+		"Afterwards, changes to the old manifest reach only a mirror. Commit the output of `oc handover convert --all --output-dir` in its place.")
+	managed := lo.FilterMap(r.Results, func(result Result, _ int) (string, bool) {
+		return fleet.Name(result.Kind, result.Name), slices.ContainsFunc(result.Dependents, func(d Dependent) bool { return d.Kind == "GitOps" })
+	})
+	if len(managed) > 0 {
+		d.paragraph("A GitOps tool applies these: %s.", strings.Join(managed, ", "))
 	}
 }
 
@@ -110,19 +129,22 @@ func (r *Report) writeRisks(d document) {
 	}
 }
 
-// waves orders what can move by how much is at stake. The first wave is one set, and has Machines if any set does.
+// waves orders what can move by its risk, the least first. The first wave is one set. It has Machines, so that it shows
+// something, unless all such sets are of more than everyday risk.
 func (r *Report) waves(target pair.Side) [][]Result {
 	const size = 3
 	moving := lo.UniqBy(lo.Filter(r.Results, func(result Result, _ int) bool {
 		return result.To == target && result.willMove() && len(validation.IsDNS1123Subdomain(result.Name)) == 0
 	}), func(result Result) string { return fleet.Name(result.Kind, result.Name) })
 	slices.SortStableFunc(moving, func(a, b Result) int {
-		return cmp.Or(cmp.Compare(b.Kind, a.Kind), len(a.Findings)+len(a.Dependents)-len(b.Findings)-len(b.Dependents), a.Machines-b.Machines)
+		return cmp.Or(slices.CompareFunc(a.risks, b.risks, func(a, b risk) int { return a.rank - b.rank }), cmp.Compare(b.Kind, a.Kind), a.Machines-b.Machines)
 	})
 	if len(moving) == 0 {
 		return nil
 	}
-	first := max(0, slices.IndexFunc(moving, func(result Result) bool { return result.Machines > 0 }))
+	first := max(0, slices.IndexFunc(moving, func(result Result) bool {
+		return result.Kind == pair.MachineSet && result.Machines > 0 && lo.FirstOrEmpty(result.risks).rank <= riskOfNeighbours
+	}))
 	return append([][]Result{{moving[first]}}, lo.Chunk(slices.Concat(moving[:first], moving[first+1:]), size)...)
 }
 
@@ -132,14 +154,16 @@ func writeProcedure(d document, target pair.Side, waves [][]Result) {
 	}
 	all := slices.Concat(waves...)
 	d.paragraph("## Order, to %s", target)
-	d.paragraph("What has the fewest findings, dependents and Machines goes first.")
-	d.out.Blank()
+	d.paragraph("The least risk goes first, and what serves the whole cluster goes last. Of equals, the smaller goes first.")
+	row := d.table("Wave", "Name", "Machines", "Why it is no earlier")
 	for i, wave := range waves {
-		d.line("%s. Wave: %s", i+1, names(wave))
+		for _, result := range wave {
+			why := strings.Join(lo.Map(result.risks, func(r risk, _ int) string { return r.why }), "; ")
+			row(i+1, fleet.Name(result.Kind, result.Name), result.Machines, cmp.Or(why, "no risk is known"))
+		}
 	}
-
 	d.paragraph("## Commands, to %s", target)
-	commands := []string{"oc handover doctor"}
+	commands := []string{"oc handover status", fmt.Sprintf("oc handover check %s --to %s", names(all), target)}
 	if sets := lo.Filter(all, func(r Result, _ int) bool { return r.Kind == pair.MachineSet }); target == pair.CAPI && len(sets) > 0 {
 		commands = append(commands, "oc handover rehearse "+names(sets))
 	}
@@ -148,13 +172,13 @@ func writeProcedure(d document, target pair.Side, waves [][]Result) {
 	if len(waves) > 1 {
 		commands = append(commands, "oc handover migrate "+names(all[1:])+move+" --wave 3 --soak 10m", "oc handover verify receipt.json")
 	}
-	d.paragraph("Set `CHANGE` to this request's number. Go on only while each command exits with 0.")
+	d.paragraph("Set `CHANGE` to this request's number. Go on only while each command exits with 0. The Roles `machine-handover-reader` and `machine-handover-operator` suffice.")
 	d.commands(append(commands, "oc handover history")...)
 
 	d.paragraph("## The way back, to %s", mapi.Other(target))
 	d.paragraph("The first command withdraws what has not committed, and the second hands back what has. Neither touches an instance.")
 	d.commands("oc handover cancel "+names(all), fmt.Sprintf("oc handover migrate %s --to %s", names(all), mapi.Other(target)))
 	if target == pair.CAPI {
-		d.paragraph("After `retire`, add `--unretire` to the second. The feature gate `MachineAPIMigration` cannot be turned off again.")
+		d.paragraph("After `retire`, add `--unretire` to the second. If Cluster API is down, add `--force`, which also takes the Roles `machine-handover-rescuer`.")
 	}
 }

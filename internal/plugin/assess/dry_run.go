@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
@@ -42,7 +43,8 @@ func (d *DryRun) String() string {
 // Try asks the API server what migrate's dry run would, and adds its answers to the findings.
 //
 // migrate tries the writes that would bring the target in step. The policies let no user make those, so an object that
-// is out of step is tried as a new one. For a group in step all that is left is to see that the webhooks answer.
+// is out of step is tried as a new one. For a group in step, the set and one member are asked whether the webhooks
+// answer, and whether the source may be given a marker.
 func (r *Report) Try(ctx context.Context, f *fleet.Fleet, progress *console.Printer) error {
 	type trial struct {
 		*pair.Pair
@@ -51,7 +53,7 @@ func (r *Report) Try(ctx context.Context, f *fleet.Fleet, progress *console.Prin
 	var trials []trial
 	for i, s := range r.subjects {
 		for _, p := range s.Moving() {
-			if r.Results[i].willMove() && s.needsMove(p) && (p == s.Root && s.Target == pair.CAPI || !inStep(p)) {
+			if r.Results[i].willMove() && s.needsMove(p) && (p == s.Root || !inStep(p) || len(s.Members) > 0 && p == s.Members[0]) {
 				trials = append(trials, trial{p, &r.Results[i]})
 			}
 		}
@@ -87,7 +89,11 @@ var byRBAC = regexp.MustCompile(`is forbidden: User ".*" cannot `)
 
 func try(ctx context.Context, c client.Client, p *pair.Pair, target pair.Side) (convert.Findings, error) {
 	objects := []client.Object{p.Infra, p.CAPI}
-	if !inStep(p) {
+	if inStep(p) {
+		if findings := trySeal(ctx, c, p, mapi.Other(target)); findings != nil {
+			return findings, nil
+		}
+	} else {
 		converted, _ := Convert(p, target) // It is not blocked.
 		objects = lo.Compact([]client.Object{converted.Infra, converted.Object})
 	}
@@ -99,7 +105,7 @@ func try(ctx context.Context, c client.Client, p *pair.Pair, target pair.Side) (
 			obj.SetName(strings.TrimRight(lo.Substring(obj.GetName(), 0, 50), "-.") + "-dry-run")
 			err = client.IgnoreAlreadyExists(c.Create(ctx, obj, client.DryRunAll))
 		}
-		switch rejected := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err); {
+		switch rejected := mapi.Rejected(err); {
 		case err == nil:
 		case plan.Unanswered(err):
 			return convert.Findings{{Severity: convert.Warning, Code: CodeWaiting, Message: err.Error(), WayOut: "see oc handover doctor"}}, nil
@@ -112,4 +118,16 @@ func try(ctx context.Context, c client.Client, p *pair.Pair, target pair.Side) (
 		}
 	}
 	return nil, nil
+}
+
+// trySeal uses a marker that names no object, which our own policies let anyone write.
+func trySeal(ctx context.Context, c client.Client, p *pair.Pair, source pair.Side) convert.Findings {
+	for _, part := range p.Parts(source) {
+		sealed := pair.Copy(part)
+		keys.SetAnnotation(sealed, keys.MarkerAnnotation, "{}")
+		if err := c.Patch(ctx, sealed, client.MergeFrom(part), client.DryRunAll); mapi.Rejected(err) && !byRBAC.MatchString(err.Error()) {
+			return convert.Findings{{Severity: convert.Blocker, Code: CodeRefused, Message: "the API server would reject the step Seal: " + err.Error()}}
+		}
+	}
+	return nil
 }

@@ -38,6 +38,7 @@ func NewReport(subjects []Subject) *Report {
 		result := Assess(subject)
 		if subject.Exists() && result.Verdict != Done {
 			result.Dependents = dependentsOf(subject)
+			result.risks = risksOf(subject, result)
 		}
 		if result.willMove() && subject.Target == pair.CAPI && subject.Root.MAPI != nil {
 			result.NodeChanges = nodeChangesOf(subject)
@@ -184,14 +185,18 @@ func PrintInstances(out *console.Printer, i *fleet.Instances) {
 	for _, changed := range i.Changed {
 		now := "has " + changed.After
 		if changed.After == "" {
-			now = "is gone or being deleted"
+			now = "is gone or being deleted, or has none"
 		}
 		out.Printf("%s Machine %s had %s, and now %s.", console.Bad.Of("Instance changed:"), changed.Machine, changed.Before, now)
 	}
 	if i.ScaledAway > 0 {
 		out.Printf("Scaling down removed %s meanwhile.", console.Count(i.ScaledAway, "Machine"))
 	}
+	if len(i.LostBefore) > 0 {
+		out.Printf("%s %s.", console.Bad.Of("The instance was gone already for"), Abridge(i.LostBefore))
+	}
 	if len(i.Changed) == 0 && i.Unchanged > 0 {
-		out.Printf("%s (%s checked).", console.Good.Of("Every instance id is unchanged"), console.Count(i.Unchanged, "Machine"))
+		every := lo.Ternary(i.ScaledAway+len(i.LostBefore) == 0, "Every", "Every other")
+		out.Printf("%s (%s checked).", console.Good.Of(every+" instance id is unchanged"), console.Count(i.Unchanged, "Machine"))
 	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -61,7 +62,7 @@ works on files, with no cluster. It exits with 1 if anything is blocked.`,
 
 func (in *input) assess(ctx context.Context, env *environment) (*assess.Report, error) {
 	if in.fleet != nil {
-		if err := assess.FindHealthChecks(ctx, in.fleet, in.subjects); err != nil {
+		if err := cmp.Or(assess.FindHealthChecks(ctx, in.fleet, in.subjects), assess.FindRouters(ctx, in.fleet, in.subjects)); err != nil {
 			return nil, err
 		}
 	}

@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
@@ -49,6 +51,21 @@ func (s *sideValue) Set(value string) error {
 func (s *sideValue) String() string { return string(*s) }
 
 func (*sideValue) Type() string { return "ClusterAPI|MachineAPI" }
+
+// reasonValue is the value of --reason.
+type reasonValue string
+
+func (r *reasonValue) Set(value string) error {
+	if utf8.RuneCountInString(value) > history.MaxText {
+		return fmt.Errorf("it is over %d characters: name the change request instead", history.MaxText)
+	}
+	*r = reasonValue(value)
+	return nil
+}
+
+func (r *reasonValue) String() string { return string(*r) }
+
+func (*reasonValue) Type() string { return "string" }
 
 // releaseValue is the value of --release. It is nil until that is given.
 type releaseValue struct{ *fleet.Release }

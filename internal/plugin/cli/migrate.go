@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
-	"unicode/utf8"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
-	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
@@ -51,9 +51,15 @@ Ctrl-C starts nothing new and says what is still in flight. Run the same command
   oc handover migrate --all --exclude gpu --to ClusterAPI --rehearse --wave 2 --soak 10m --reason CHG-1042 --receipt before.json
 
   # Take some sets back
-  oc handover migrate -l team=data --to MachineAPI`,
+  oc handover migrate -l team=data --to MachineAPI
+
+  # Take all back while Cluster API is down
+  oc handover migrate --all --to MachineAPI --force`,
 		ValidArgsFunction: env.completeNames,
 		RunE: func(cmd *cobra.Command, names []string) error {
+			if flags.Force && !cmd.Flags().Changed("max-parallel") {
+				flags.MaxParallel = math.MaxInt // One fence then serves them all.
+			}
 			f, plan, err := flags.plan(cmd.Context(), env, names)
 			if err != nil {
 				return err
@@ -68,12 +74,13 @@ Ctrl-C starts nothing new and says what is still in flight. Run the same command
 	cmd.Flags().IntVar(&flags.MaxParallel, "max-parallel", 3, "How many sets move at a time")
 	cmd.Flags().BoolVar(&flags.KeepGoing, "keep-going", false, "Go on with the others when a set is blocked or fails")
 	cmd.Flags().StringSliceVar(&flags.exclude, "exclude", nil, "Sets, and Machines without a set, to leave out")
-	cmd.Flags().StringVar(&flags.Reason, "reason", "", "Why, for oc handover history")
+	cmd.Flags().Var((*reasonValue)(&flags.Reason), "reason", "Why, for oc handover history")
 	cmd.Flags().BoolVar(&flags.rehearse, "rehearse", false, "First launch one trial Machine for each set, and move nothing unless all of them join")
 	cmd.Flags().IntVar(&flags.Wave, "wave", 0, "Move this many sets, see that their Nodes and instances are well, and only then go on")
-	cmd.Flags().DurationVar(&flags.Soak, "soak", 0, "With --wave: how long to watch between two waves; it is added to --timeout")
+	cmd.Flags().DurationVar(&flags.Soak, "soak", 0, "With --wave: how long to watch each wave; it is added to --timeout")
 	cmd.Flags().StringVar(&flags.receiptFile, "receipt", "", "Save each Machine's instance, Node, labels and taints in this file first, for oc handover verify")
 	cmd.Flags().BoolVar(&flags.Unretire, "unretire", false, "With --to MachineAPI: create the Machine API side of what has been retired")
+	cmd.Flags().BoolVar(&flags.Force, "force", false, "With --to MachineAPI: return although CAPI or CAPA is hung, crashing or gone; it may delete their pods")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("exclude", env.completeNames))
 	env.bindOutput(cmd)
 	return cmd
@@ -88,9 +95,9 @@ func (m *migrateFlags) validate() error {
 	case m.Wave < 0 || m.Soak < 0:
 		return errors.New("--wave and --soak cannot be negative")
 	case m.Soak > 0 && m.Wave == 0:
-		return errors.New("--soak is the time between waves: also pass --wave")
-	case utf8.RuneCountInString(m.Reason) > history.MaxText:
-		return fmt.Errorf("--reason is over %d characters: name the change request instead", history.MaxText)
+		return errors.New("--soak is the time after each wave: also pass --wave")
+	case m.Force && m.Target != pair.MAPI:
+		return errors.New("--force goes with --to MachineAPI: nothing is handed to a Cluster API that is down")
 	case m.rehearse && m.Target != pair.CAPI:
 		return errors.New("--rehearse launches under Cluster API, and goes with --to ClusterAPI")
 	case m.Unretire && m.Target != pair.MAPI:
@@ -109,7 +116,7 @@ func (m *migrateFlags) plan(ctx context.Context, env *environment, names []strin
 		return nil, nil, err
 	}
 	if m.receiptFile != "" {
-		if _, err := receipt.Open(m.receiptFile, f); err != nil {
+		if m.Earlier, err = receipt.Open(m.receiptFile, f); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -130,10 +137,18 @@ func (m *migrateFlags) plan(ctx context.Context, env *environment, names []strin
 func (m *migrateFlags) run(ctx context.Context, env *environment, f *fleet.Fleet, plan *rollout.Rollout) error {
 	out := env.narration()
 	plan.PrintPlan(out)
+	unlaunched := plan.Unlaunched()
 	switch blocked := plan.Count(rollout.Blocked); {
-	case plan.Count(rollout.NotStarted) == 0:
+	case len(plan.Harm) > 0:
+		plan.Stopped = "Stopped, because a Machine that had moved came to harm"
+		out.Printf("Nothing was changed, because a Machine that moved earlier has come to harm. %s", rollout.HarmAdvice)
+		return errFailed
+	case plan.Count(rollout.NotStarted) == 0 && (len(unlaunched) == 0 || m.dryRun):
 		out.Printf("There is nothing to move.")
-		return cmp.Or(m.saveReceipt(ctx, out, f, plan), failUnless(blocked == 0))
+		if !m.dryRun {
+			return cmp.Or(plan.LiftFence(ctx), m.saveReceipt(ctx, out, f, plan), failUnless(blocked == 0))
+		}
+		return failUnless(blocked == 0)
 	case plan.Impossible() != nil:
 		out.Printf("%s %s.", console.Bad.Of("Nothing can move yet:"), plan.Impossible())
 		return errFailed
@@ -147,7 +162,7 @@ func (m *migrateFlags) run(ctx context.Context, env *environment, f *fleet.Fleet
 	if err := m.rehearseFirst(ctx, env, f, plan); err != nil {
 		return err
 	}
-	if err := m.ask(ctx, env, fmt.Sprintf("Move %s to %s?", plan.Work(), m.Target)); err != nil {
+	if err := m.agree(ctx, env, plan, unlaunched); err != nil {
 		return err
 	}
 	if err := m.saveReceipt(ctx, out, f, plan); err != nil {
@@ -164,6 +179,24 @@ func (m *migrateFlags) run(ctx context.Context, env *environment, f *fleet.Fleet
 		return err
 	}
 	return failUnless(plan.Succeeded())
+}
+
+// agree asks twice if there are members without an instance. The move does not depend on the second answer.
+func (m *migrateFlags) agree(ctx context.Context, env *environment, plan *rollout.Rollout, unlaunched []string) (err error) {
+	if plan.Count(rollout.NotStarted) > 0 {
+		err = m.ask(ctx, env, fmt.Sprintf("%s %s to %s?", lo.Ternary(m.Force, "Force", "Move"), plan.Work(), m.Target))
+	}
+	if err != nil || len(unlaunched) == 0 {
+		return err
+	}
+	agreed := m.yes
+	if !agreed {
+		agreed, err = env.Confirm(ctx, fmt.Sprintf("Delete %s, which never got an instance? Machine API then launches others.", assess.Abridge(unlaunched)))
+	}
+	if agreed {
+		plan.DeleteUnlaunched()
+	}
+	return err
 }
 
 // rehearseFirst asks on its own account, so that the admin sees the differences before agreeing to the move.

@@ -12,6 +12,7 @@ import (
 
 func newRetire(env *environment) *cobra.Command {
 	var flags consentFlags
+	var reason reasonValue
 	picked := scopeFlags{explicit: true}
 	cmd := &cobra.Command{
 		Use:   "retire (NAME... | --all | -l SELECTOR)",
@@ -47,11 +48,13 @@ The way back is: oc handover migrate NAME --to MachineAPI --unretire`,
 			} else if len(plan.Sets)+len(plan.Notes) == 0 {
 				return picked.errNothing(f)
 			}
+			plan.Reason = string(reason)
 			return env.finish(plan, runRetire(cmd.Context(), env, &flags, plan))
 		},
 	}
 	picked.bind(cmd)
 	flags.bind(cmd, 5*time.Minute)
+	cmd.Flags().Var(&reason, "reason", "Why, for oc handover history")
 	env.bindOutput(cmd)
 	return cmd
 }

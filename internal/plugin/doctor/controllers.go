@@ -18,13 +18,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/takeover"
 )
 
-const capi, capa = "CAPI", "CAPA"
+const capi = string(mapi.CAPIManager)
 
 // patience is how long a controller has to answer an object before it counts as not acting.
 const patience = 10 * time.Second
@@ -52,6 +53,12 @@ func (c controller) wayOut() string {
 		return fmt.Sprintf("read oc logs -n %[1]s deployment/%[2]s, and restart it with oc rollout restart -n %[1]s deployment/%[2]s", d.Namespace, d.Name)
 	}
 	return "OpenShift's Cluster API operator creates it: give the cluster back with oc handover uninstall, and read oc get clusteroperator cluster-api"
+}
+
+// examine returns what migrate has found, or would, against the provider's credentials. addDrains looks at those of CAPI.
+func examine(ctx context.Context, f *fleet.Fleet) (*handover.Obstacle, error) {
+	unfit, err := f.Examine(ctx)
+	return lo.Ternary(unfit != nil && unfit.Who == mapi.CAPIManager, handover.CheckProbe(f.Facts), unfit), err
 }
 
 // neglected returns, for each controller, the objects that have waited for it all through the patience. It returns as
@@ -93,10 +100,12 @@ func waiting(ctx context.Context, f *fleet.Fleet, controllers []string) (sets.Se
 // waitsFor reports whether the pair shows something that the controller answers at once when it works.
 func waitsFor(p *pair.Pair, controller string) bool {
 	switch {
+	case fleet.HasRequest(p) && string(mapi.Awaited(p.MAPI)) == controller && !mapi.HandoverIs(p.MAPI, mapi.ReasonRolledBack) && !mapi.HandoverIs(p.MAPI, mapi.ReasonRefused):
+		return true
 	case controller == capi:
 		set, isSet := p.CAPI.(*clusterv1.MachineSet)
 		return pauseUnanswered(p, p.CAPI) || isSet && pair.Present(set) && !safety.PauseAcknowledged(set) && set.Status.ObservedGeneration < set.Generation
-	case controller == capa:
+	case controller == string(p.Facts.ProviderManager()):
 		return p.Kind == pair.Machine && p.CAPI != nil && pauseUnanswered(p, p.Infra)
 	case !pair.Present(p.MAPI), p.Held(pair.MAPI) || p.Held(pair.CAPI):
 		return false

@@ -7,8 +7,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/machine-handover/machine-handover/internal/api/policies"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/fence"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/takeover"
 )
@@ -47,6 +50,12 @@ func Examine(ctx context.Context, f *fleet.Fleet) (*Report, error) {
 		if err := r.addPolicies(ctx, f); err != nil {
 			return nil, err
 		}
+	}
+	if exempt, err := fence.Exempted(ctx, f); err != nil {
+		return nil, err
+	} else if exempt {
+		r.add("force", Problem, "one is unfinished, and Cluster API's webhooks still let our controllers' pauses through",
+			"run oc handover migrate --to MachineAPI --force again, for the same sets or any that Machine API runs")
 	}
 	return r, r.addDrains(ctx, f, s, oursAreDue)
 }
@@ -120,10 +129,9 @@ func (r *Report) addTakeover(s *takeover.Survey) (oursAreDue bool, err error) {
 }
 
 func (r *Report) addControllers(ctx context.Context, f *fleet.Fleet, s *takeover.Survey, oursAreDue bool) error {
-	all := []controller{
-		{name: capi, deployment: s.Deployment(f.CAPINamespace, "capi-controller-manager")},
-		{name: capa, deployment: s.Deployment(f.CAPINamespace, "capa-controller-manager")},
-	}
+	all := lo.Map(f.BothManagers(), func(m fleet.Manager, _ int) controller {
+		return controller{name: string(m.Name), deployment: s.Deployment(f.CAPINamespace, m.Deployment)}
+	})
 	if oursAreDue {
 		leaders, err := f.Controllers(ctx)
 		if err != nil {
@@ -139,11 +147,20 @@ func (r *Report) addControllers(ctx context.Context, f *fleet.Fleet, s *takeover
 			running = append(running, all[i].name)
 		}
 	}
+	if !slices.Contains(running, capi) || !slices.Contains(running, string(f.Facts.ProviderManager())) {
+		running = lo.Without(running, fleet.Sync, fleet.Migrate) // None of their writes passes a webhook that is down.
+	}
+	unfit, err := examine(ctx, f)
+	if err != nil {
+		return err
+	}
 	idle, err := neglected(ctx, f, running)
 	for _, c := range all {
 		switch {
 		case c.down != "":
 			r.add(c.name, Problem, c.down, c.wayOut())
+		case unfit != nil && string(unfit.Who) == c.name:
+			r.add(c.name, Problem, unfit.Message, "no set moves to Cluster API until that is mended. Those that have can return with oc handover migrate --to MachineAPI")
 		case len(idle[c.name]) > 0:
 			r.add(c.name, Problem, fmt.Sprintf("it runs, but in %s it has not acted on %s", patience, assess.Abridge(idle[c.name])), c.wayOut())
 		default:

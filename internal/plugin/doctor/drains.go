@@ -5,16 +5,14 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/samber/lo"
-	authorizationv1 "k8s.io/api/authorization/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/anchor"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/fitness"
+	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/takeover"
 )
@@ -35,7 +33,12 @@ func (r *Report) addDrains(ctx context.Context, f *fleet.Fleet, s *takeover.Surv
 		return nil // As OpenShift comes.
 	}
 	account := s.DrainingAccount()
-	denied, err := deniedRights(ctx, f.Client, account)
+	denied, err := fitness.DeniedRights(ctx, f.Client, "system:serviceaccount:"+account.Namespace+":"+account.Name,
+		[]string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + account.Namespace})
+	var unfit *handover.Obstacle
+	if err == nil {
+		unfit, err = f.Examine(ctx)
+	}
 	switch {
 	case apierrors.IsForbidden(err):
 		r.add(subjectDrains, Problem, "cannot tell whether Cluster API may drain a Node: "+err.Error(), "run this as cluster-admin")
@@ -44,6 +47,8 @@ func (r *Report) addDrains(ctx context.Context, f *fleet.Fleet, s *takeover.Surv
 	case len(denied) > 0:
 		r.add(subjectDrains, Problem, fmt.Sprintf("no deletion under Cluster API ends, since %s may not %s", account, strings.Join(denied, ", ")),
 			"oc handover install --image REF grants that")
+	case unfit != nil && unfit.Who == mapi.CAPIManager:
+		r.add(subjectDrains, Problem, unfit.Message, "OpenShift's Cluster API operator writes that Secret: read oc get clusteroperator cluster-api")
 	case !cluster.ReachesNodes(f.Facts.Cluster):
 		r.add(subjectDrains, Problem, "Cluster API has not connected to the Nodes",
 			fmt.Sprintf("read the condition %s of the Cluster %s, and check the Secret %[2]s-kubeconfig", clusterv1.ClusterRemoteConnectionProbeCondition, f.Facts.Name))
@@ -54,29 +59,4 @@ func (r *Report) addDrains(ctx context.Context, f *fleet.Fleet, s *takeover.Surv
 		r.add(subjectDrains, OK, "Cluster API reaches the Nodes, has the anchor, and may drain", "")
 	}
 	return nil
-}
-
-// deniedRights asks the API server about each right that a drain takes.
-func deniedRights(ctx context.Context, c client.Client, account types.NamespacedName) (denied []string, err error) {
-	rules, err := takeover.DrainRights()
-	if err != nil {
-		return nil, err
-	}
-	for _, rule := range append(rules, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"patch"}}) {
-		for _, right := range lo.CrossJoin2(rule.Verbs, rule.Resources) {
-			verb, resource := right.Unpack()
-			name, subresource, _ := strings.Cut(resource, "/")
-			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-				User:               "system:serviceaccount:" + account.Namespace + ":" + account.Name,
-				Groups:             []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:" + account.Namespace},
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: verb, Group: rule.APIGroups[0], Resource: name, Subresource: subresource},
-			}}
-			if err := c.Create(ctx, review); err != nil {
-				return nil, err
-			} else if !review.Status.Allowed {
-				denied = append(denied, verb+" "+resource)
-			}
-		}
-	}
-	return denied, nil
 }

@@ -1,13 +1,21 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/fitness"
+	"github.com/machine-handover/machine-handover/internal/core/handover"
 )
 
 // Lease is what a Lease says.
@@ -34,7 +42,7 @@ func (f *Fleet) Lease(ctx context.Context, name string) (Lease, error) {
 	return lease, nil
 }
 
-// Controller says whether one of the three controllers has a leader.
+// Controller says whether one of our controllers, or a manager of Cluster API, is at work.
 type Controller struct {
 	Name    string `json:"name"`
 	Running bool   `json:"running"`
@@ -45,9 +53,9 @@ type Controller struct {
 
 // The names of our controllers.
 const (
-	Sync        = "sync"
-	Migrate     = "migrate"
-	MAPIMachine = "mapi-machine"
+	Sync        = string(mapi.Sync)
+	Migrate     = string(mapi.Migrate)
+	MAPIMachine = string(mapi.MAPIMachine)
 )
 
 // ControllerNames lists all three.
@@ -61,7 +69,7 @@ func (f *Fleet) Controllers(ctx context.Context) ([]Controller, error) {
 		{Migrate, "requests are not carried out"},
 		{MAPIMachine, "Machine API launches, deletes and pauses nothing"},
 	} {
-		name := "machine-handover-" + c.name
+		name := mapi.Actor(c.name).LeaderLease()
 		lease, err := f.Lease(ctx, name)
 		controller, evidence := Controller{Name: c.name}, "nobody holds the Lease "+name
 		switch {
@@ -78,4 +86,47 @@ func (f *Fleet) Controllers(ctx context.Context) ([]Controller, error) {
 		controllers = append(controllers, controller)
 	}
 	return controllers, nil
+}
+
+// Manager is one of Cluster API's two.
+type Manager struct {
+	Name       mapi.Actor
+	Deployment string
+}
+
+// BothManagers returns CAPI's and the provider's.
+func (f *Fleet) BothManagers() []Manager {
+	return []Manager{{mapi.CAPIManager, "capi-controller-manager"}, {f.Facts.ProviderManager(), f.Facts.Provider().Deployment}}
+}
+
+// Managers goes by their Deployments: a manager that hangs fails its readiness probe. It returns none to a user who
+// may not list those, or for a cluster without Cluster API.
+func (f *Fleet) Managers(ctx context.Context) ([]Controller, error) {
+	var managers []Controller
+	for _, m := range lo.Ternary(f.Facts.Cluster == nil, nil, f.BothManagers()) {
+		d, manager := &appsv1.Deployment{}, Controller{Name: string(m.Name)}
+		switch err := f.cache.Get(ctx, client.ObjectKey{Namespace: f.CAPINamespace, Name: m.Deployment}, d); {
+		case apierrors.IsForbidden(err):
+			return nil, nil
+		case client.IgnoreNotFound(err) != nil:
+			return nil, fmt.Errorf("cannot tell whether Cluster API runs: %w", err)
+		case err == nil && (d.Status.ReadyReplicas > 0 || d.Status.ObservedGeneration == 0):
+			manager.Running = true
+		default:
+			manager.Problem = fmt.Sprintf("%s is not running (the Deployment %s has no ready pod), so Machines under ClusterAPI are not launched, drained or deleted",
+				m.Name, m.Deployment)
+		}
+		managers = append(managers, manager)
+	}
+	return managers, nil
+}
+
+// Examine returns what migrate would find against the credentials of Cluster API's managers, or nil. To a user who may
+// not read those it tells only of the probe.
+func (f *Fleet) Examine(ctx context.Context) (*handover.Obstacle, error) {
+	if f.Facts.Cluster == nil || !f.Facts.Anchored {
+		return nil, nil
+	}
+	unfit, err := fitness.Examine(ctx, f.Client, f.Client, f.Facts)
+	return cmp.Or(unfit, handover.CheckProbe(f.Facts)), lo.Ternary(apierrors.IsForbidden(err), nil, err)
 }

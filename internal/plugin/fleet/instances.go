@@ -28,7 +28,9 @@ func InstanceID(p *pair.Pair) string {
 
 // Census records which instances a group has.
 type Census struct {
-	ids      map[string]string
+	ids map[string]string
+	// lost are the Machines that still name an instance which is gone.
+	lost     []string
 	replicas int
 }
 
@@ -36,7 +38,11 @@ type Census struct {
 func (g *Group) Census() Census {
 	census := Census{ids: map[string]string{}}
 	for _, machine := range g.Machines() {
-		if id := InstanceID(machine); id != "" && !pair.Deleting(machine.On(InCharge(machine))) {
+		switch id := InstanceID(machine); {
+		case id == "" || pair.Deleting(machine.On(InCharge(machine))):
+		case Lost(machine):
+			census.lost = append(census.lost, machine.Name)
+		default:
 			census.ids[machine.Name] = id
 		}
 	}
@@ -59,11 +65,13 @@ type Instances struct {
 	Unchanged int `json:"unchanged"`
 	// ScaledAway counts the Machines that went because their set asks for fewer.
 	ScaledAway int `json:"scaledAway,omitempty"`
+	// LostBefore names the Machines whose instance was gone already.
+	LostBefore []string `json:"lostBefore,omitempty"`
 	// Changed are the Machines that have another instance, or went for no such reason.
 	Changed []ChangedInstance `json:"changed,omitempty"`
 }
 
-// ChangedInstance is a Machine that lost its instance. After is empty if the Machine is gone or going.
+// ChangedInstance is a Machine that lost its instance. After is empty if that, or the Machine, is gone or going.
 type ChangedInstance struct {
 	Machine string `json:"machine"`
 	Before  string `json:"before"`
@@ -76,11 +84,12 @@ func (i *Instances) Compare(before, after Census) {
 	if after.replicas != notScalable {
 		surplus = len(before.ids) - after.replicas
 	}
+	i.LostBefore = append(i.LostBefore, before.lost...)
 	for _, name := range slices.Sorted(maps.Keys(before.ids)) {
 		switch now := after.ids[name]; {
 		case now == before.ids[name]:
 			i.Unchanged++
-		case now == "" && surplus > 0:
+		case now == "" && surplus > 0 && !slices.Contains(after.lost, name):
 			i.ScaledAway++
 			surplus--
 		default:

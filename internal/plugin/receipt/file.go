@@ -71,7 +71,7 @@ func (r *Receipt) Save(path string) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("cannot save the receipt as %s, so nothing was moved: %w", path, err)
+		return fmt.Errorf("cannot save the receipt as %s, so nothing was changed: %w", path, err)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package receipt
 
 import (
+	"fmt"
 	"strconv"
 
 	"github.com/samber/lo"
@@ -20,15 +21,21 @@ func (v *Verification) Print(out *console.Printer) {
 	}
 	out.Table(table)
 	out.Blank()
+	if harmed > 0 {
+		out.Printf("If any of this was planned, run verify again with --accept MACHINE.")
+	}
 	PrintHarm(out, v.Harm())
 	for _, note := range v.Notes {
 		out.Printf("%s", note)
 	}
 	verdict := console.Good.Of("No harm")
-	if harmed > 0 {
-		verdict = console.Bad.Of("Harm to " + console.Count(harmed, "Machine"))
+	if unknown := lo.CountBy(v.Harm(), func(h Harm) bool { return h.Code == CannotTell }); harmed > unknown {
+		verdict = console.Bad.Of("Harm to " + console.Count(harmed-unknown, "Machine"))
+	} else if unknown > 0 {
+		verdict = console.Bad.Of("Cannot tell for " + console.Count(unknown, "Machine"))
 	}
-	out.Printf("%s: %d unchanged, %d scaled away.", verdict, unchanged, scaledAway)
+	accepted := lo.SumBy(v.Results, func(r Result) int { return len(r.Accepted) })
+	out.Printf("%s: %d unchanged, %d scaled away%s.", verdict, unchanged, scaledAway, lo.Ternary(accepted > 0, fmt.Sprintf(", %d accepted", accepted), ""))
 }
 
 // PrintHarm writes a line for each.

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
@@ -29,12 +28,12 @@ type Receipt struct {
 
 // Group is a set, or a Machine without one.
 type Group struct {
-	Kind  pair.Kind   `json:"kind"`
-	Name  string      `json:"name"`
-	Saved metav1.Time `json:"saved"`
-	// Generation is the Cluster API set's. Unlike the other's, a request does not raise it.
-	Generation int64     `json:"generation,omitempty"`
-	Machines   []Machine `json:"machines"`
+	Kind     pair.Kind   `json:"kind"`
+	Name     string      `json:"name"`
+	Saved    metav1.Time `json:"saved"`
+	Machines []Machine   `json:"machines"`
+	// Accepted are the differences that an admin has taken as planned.
+	Accepted []Acceptance `json:"accepted,omitempty"`
 }
 
 // Machine is one that has an instance.
@@ -63,9 +62,6 @@ func (r *Receipt) Add(ctx context.Context, f *fleet.Fleet, kind pair.Kind, name 
 		return err
 	}
 	saved := Group{Kind: kind, Name: name, Saved: metav1.NewTime(f.Now()).Rfc3339Copy(), Machines: []Machine{}}
-	if set, exists := group.Root.CAPI.(*clusterv1.MachineSet); exists {
-		saved.Generation = set.Generation
-	}
 	for _, p := range group.Machines() {
 		machine, err := describe(ctx, f, p)
 		if err != nil {
@@ -78,10 +74,10 @@ func (r *Receipt) Add(ctx context.Context, f *fleet.Fleet, kind pair.Kind, name 
 	return nil
 }
 
-// describe gives no instance for a Machine that is gone or going.
+// describe gives no instance for a Machine that is gone or going, or has lost it.
 func describe(ctx context.Context, f *fleet.Fleet, p *pair.Pair) (Machine, error) {
 	machine := Machine{Name: p.Name}
-	if !pair.Present(p.On(fleet.InCharge(p))) {
+	if !pair.Present(p.On(fleet.InCharge(p))) || fleet.Lost(p) {
 		return machine, nil
 	}
 	machine.Instance = fleet.InstanceID(p)
@@ -92,6 +88,13 @@ func describe(ctx context.Context, f *fleet.Fleet, p *pair.Pair) (Machine, error
 		machine.Node, machine.Ready, machine.Labels, machine.Taints = node.Name, fleet.IsReady(node), node.Labels, fleet.LastingTaints(node)
 	}
 	return machine, nil
+}
+
+// ExpectReady takes the group's Nodes for ready, where nobody recorded how they were before it moved.
+func (g Group) ExpectReady() {
+	for i := range g.Machines {
+		g.Machines[i].Ready = true
+	}
 }
 
 // BelongsTo returns an error if the receipt is another cluster's.

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -12,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/history"
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet/fleettest"
 )
@@ -34,6 +37,16 @@ func TestVerifyTellsScalingFromHarm(t *testing.T) {
 		}
 	}
 	remove := func(c *fleettest.Cluster) { _ = c.Delete(t.Context(), c.Object("a-0")) }
+	removal := []history.Removal{{Machine: "a-0", At: metav1.NewTime(time.Now().Add(time.Minute))}}
+	replaced := func(record history.Record) func(*fleettest.Cluster) {
+		return func(c *fleettest.Cluster) {
+			stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: keys.DefaultMAPINamespace, Name: history.ConfigMap}}
+			record.Version = 1
+			record.Write(stored)
+			remove(c)
+			c.Add(fleettest.Machine("a-2", "a"), stored)
+		}
+	}
 	for name, test := range map[string]struct {
 		event func(*fleettest.Cluster)
 		harm  []Code
@@ -50,7 +63,12 @@ func TestVerifyTellsScalingFromHarm(t *testing.T) {
 			n.Labels["new"], n.Spec.Taints = "", append(n.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnschedulable})
 		}), nil},
 
-		"replaced": {func(c *fleettest.Cluster) { remove(c); c.Add(fleettest.Machine("a-2", "a")) }, []Code{MachineLost}},
+		"replaced":           {replaced(history.Record{Losses: removal}), []Code{MachineLost}},
+		"scaled down and up": {replaced(history.Record{ScaledAway: removal}), nil},
+		"replaced unseen":    {replaced(history.Record{}), []Code{CannotTell}},
+		"terminated": {func(c *fleettest.Cluster) {
+			c.Edit("a-0", func(m client.Object) { m.(*mapiv1.Machine).Status.Phase = new(mapiv1.PhaseFailed) })
+		}, []Code{InstanceLost}},
 		"another instance": {func(c *fleettest.Cluster) {
 			c.Edit("a-0", func(m client.Object) { m.(*mapiv1.Machine).Spec.ProviderID = new("aws:///z/i-0") })
 		}, []Code{InstanceChanged}},

@@ -14,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/machine-handover/machine-handover/internal/api/history"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
@@ -25,16 +26,19 @@ type Code string
 const (
 	InstanceChanged Code = "InstanceChanged"
 	MachineLost     Code = "MachineLost"
-	NodeLost        Code = "NodeLost"
-	NodeUnready     Code = "NodeUnready"
-	LabelLost       Code = "LabelLost"
-	LabelChanged    Code = "LabelChanged"
-	RoleGained      Code = "RoleGained"
-	TaintLost       Code = "TaintLost"
-	TaintGained     Code = "TaintGained"
+	InstanceLost    Code = "InstanceLost"
+	// CannotTell is a Machine that is gone, with no evidence of why.
+	CannotTell   Code = "CannotTell"
+	NodeLost     Code = "NodeLost"
+	NodeUnready  Code = "NodeUnready"
+	LabelLost    Code = "LabelLost"
+	LabelChanged Code = "LabelChanged"
+	RoleGained   Code = "RoleGained"
+	TaintLost    Code = "TaintLost"
+	TaintGained  Code = "TaintGained"
 )
 
-// Harm is a difference that scaling does not explain.
+// Harm is a difference that scaling is not known to explain.
 type Harm struct {
 	Machine string `json:"machine"`
 	Code    Code   `json:"code"`
@@ -54,6 +58,7 @@ type Result struct {
 	Unchanged  int       `json:"unchanged"`
 	ScaledAway []string  `json:"scaledAway,omitempty"`
 	Added      []string  `json:"added,omitempty"`
+	Accepted   []string  `json:"accepted,omitempty"`
 	Harm       []Harm    `json:"harm,omitempty"`
 }
 
@@ -62,9 +67,15 @@ func (v *Verification) Harm() []Harm {
 	return lo.FlatMap(v.Results, func(r Result, _ int) []Harm { return r.Harm })
 }
 
+// Grave returns the harm to instances and Nodes. Labels and taints are left out: other tools change those at any time.
+func (v *Verification) Grave() []Harm {
+	grave := []Code{InstanceChanged, InstanceLost, MachineLost, CannotTell, NodeLost, NodeUnready}
+	return lo.Filter(v.Harm(), func(h Harm, _ int) bool { return slices.Contains(grave, h.Code) })
+}
+
 // Verify compares the cluster with the receipt.
 func (r *Receipt) Verify(ctx context.Context, f *fleet.Fleet) (*Verification, error) {
-	v := &verifier{Verification: Verification{Results: []Result{}}, fleet: f}
+	v := &verifier{Verification: Verification{Results: []Result{}}, fleet: f, patience: historyLag}
 	if stock, err := f.UnderStock(ctx); err != nil {
 		return nil, err
 	} else if stock {
@@ -83,6 +94,8 @@ type verifier struct {
 	fleet *fleet.Fleet
 	// record is read once a Machine is found missing.
 	record *history.Record
+	// patience is how much longer the history is waited for.
+	patience time.Duration
 }
 
 func (v *verifier) add(ctx context.Context, saved Group) error {
@@ -91,6 +104,9 @@ func (v *verifier) add(ctx context.Context, saved Group) error {
 		return err
 	}
 	result := Result{Kind: saved.Kind, Name: saved.Name}
+	for _, accepted := range saved.Accepted {
+		result.Accepted = append(result.Accepted, accepted.Machine)
+	}
 	var missing []Machine
 	for _, before := range saved.Machines {
 		// It may have left its set, and be none the worse.
@@ -102,7 +118,9 @@ func (v *verifier) add(ctx context.Context, saved Group) error {
 		if err != nil {
 			return err
 		}
-		if now.Instance == "" {
+		if !fleet.Leaving(alone.Root) && fleet.Lost(alone.Root) {
+			result.Harm = append(result.Harm, Harm{before.Name, InstanceLost, fmt.Sprintf("its instance %s is gone. %v", before.Instance, fleet.Failure(alone.Root))})
+		} else if now.Instance == "" {
 			missing = append(missing, before)
 		} else if harm := compare(before, now); len(harm) > 0 {
 			result.Harm = append(result.Harm, harm...)
@@ -121,42 +139,67 @@ func (v *verifier) add(ctx context.Context, saved Group) error {
 	return nil
 }
 
-// explain tells, of the Machines that are gone, those that scaling took from those that were lost.
+// explain tells, of the Machines that are gone, those that scaling took from those that were lost. The history has the
+// evidence. Without it, only a count that is still lower explains anything.
 func (v *verifier) explain(ctx context.Context, result *Result, saved Group, group *fleet.Group, missing []Machine) {
-	allowance, why := 0, "is gone, and so is its set"
-	if set := group.Root.On(fleet.InCharge(group.Root)); saved.Kind == pair.Machine {
-		why = "is gone"
-	} else if pair.Present(set) {
-		allowance, why = len(saved.Machines)-int(pair.Replicas(set)), "is gone, although its set did not ask for that many fewer"
-		// Two changes are enough to scale down and up again.
-		if group.Root.CAPI != nil && saved.Generation > 0 && group.Root.CAPI.GetGeneration() >= saved.Generation+2 {
-			allowance = len(missing)
+	set := group.Root.On(fleet.InCharge(group.Root))
+	harm := func(m Machine, code Code, how string) {
+		result.Harm = append(result.Harm, Harm{m.Name, code, fmt.Sprintf("it had the instance %s, and %s", m.Instance, how)})
+	}
+	var unexplained []Machine
+	for _, machine := range missing {
+		if saved.Kind == pair.Machine || !pair.Present(set) {
+			harm(machine, MachineLost, lo.Ternary(saved.Kind == pair.Machine, "is gone", "is gone, and so is its set"))
+		} else if lost, scaled := v.removalOf(ctx, machine.Name, saved.Saved); lost != nil {
+			harm(machine, MachineLost, "was deleted at "+lost.At.UTC().Format(time.RFC3339)+", and not by scaling")
+		} else if scaled {
+			result.ScaledAway = append(result.ScaledAway, machine.Name)
+		} else {
+			unexplained = append(unexplained, machine)
 		}
 	}
-	for _, machine := range missing {
-		how := why
-		if loss, found := v.lossOf(ctx, machine.Name, saved.Saved); found {
-			how = "was deleted at " + loss.At.UTC().Format(time.RFC3339) + ", and not by scaling"
-		} else if len(result.ScaledAway) < allowance {
+	fewer := len(unexplained) > 0 && len(saved.Machines)-int(pair.Replicas(set)) >= len(result.ScaledAway)+len(unexplained)
+	for _, machine := range unexplained {
+		if fewer {
 			result.ScaledAway = append(result.ScaledAway, machine.Name)
-			continue
+		} else {
+			harm(machine, CannotTell, "is gone. Its set does not ask for that many fewer, and the history does not have its deletion")
 		}
-		result.Harm = append(result.Harm, Harm{machine.Name, MachineLost, fmt.Sprintf("it had the instance %s, and %s", machine.Instance, how)})
 	}
 }
 
-func (v *verifier) lossOf(ctx context.Context, machine string, since metav1.Time) (history.Loss, bool) {
-	if v.record == nil {
-		const doubt = "a Machine that was replaced in a set that has also been scaled may count as scaled away"
+// historyLag is how long migrate usually takes to record a deletion.
+const historyLag = 3 * time.Second
+
+func (v *verifier) removalOf(ctx context.Context, machine string, since metav1.Time) (lost *history.Removal, scaled bool) {
+	is := func(r history.Removal) bool { return r.Machine == machine && !r.At.Before(&since) }
+	for {
+		if v.record != nil {
+			if i := slices.IndexFunc(v.record.Losses, is); i >= 0 {
+				return &v.record.Losses[i], false
+			} else if scaled = slices.ContainsFunc(v.record.ScaledAway, is); scaled || !v.awaitRecord(ctx) {
+				return nil, scaled
+			}
+		}
 		var err error
 		if v.record, _, err = history.Fetch(ctx, v.fleet.Client, v.fleet.MAPINamespace); err != nil {
-			v.record, v.Notes = &history.Record{}, append(v.Notes, fmt.Sprintf("Without the history, %s: %v.", doubt, err))
-		} else if losses := v.record.Losses; len(losses) == history.MaxEntries && since.Before(&losses[0].At) {
-			v.Notes = append(v.Notes, fmt.Sprintf("The history no longer reaches back to the receipt, so %s.", doubt))
+			v.record, v.patience, v.Notes = &history.Record{}, 0, append(v.Notes, fmt.Sprintf("The history cannot be read: %v.", err))
 		}
 	}
-	loss, _, found := lo.FindLastIndexOf(v.record.Losses, func(l history.Loss) bool { return l.Machine == machine && !l.At.Before(&since) })
-	return loss, found
+}
+
+// awaitRecord reports whether the history is worth reading again.
+func (v *verifier) awaitRecord(ctx context.Context) bool {
+	const pause = 500 * time.Millisecond
+	if leader, _ := v.fleet.Lease(ctx, mapi.Migrate.LeaderLease()); v.patience <= 0 || leader.Holder == "" || leader.Expired {
+		return false
+	}
+	v.patience -= pause
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+	return ctx.Err() == nil
 }
 
 // compare lets a Node gain labels other than roles, as it does under Cluster API.

@@ -38,7 +38,11 @@ type Retirement struct {
 	Instances *fleet.Instances `json:"instances,omitempty"`
 	Notes     []string         `json:"notes,omitempty"`
 
+	// Reason is for the history.
+	Reason string `json:"-"`
+
 	fleet *fleet.Fleet
+	user  string
 }
 
 // Set is the retirement of one set, or of a Machine without one.

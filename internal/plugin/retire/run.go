@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
@@ -19,7 +20,7 @@ import (
 
 // Run retires the planned sets one by one, and stops at the first that fails or loses an instance.
 func (r *Retirement) Run(ctx context.Context, out *console.Printer) {
-	r.Instances = &fleet.Instances{}
+	r.Instances, r.user = &fleet.Instances{}, r.fleet.User(ctx)
 	for _, set := range r.Sets {
 		if set.Outcome != Planned || ctx.Err() != nil || len(r.Instances.Changed) > 0 {
 			continue
@@ -80,19 +81,27 @@ func (r *Retirement) deleteMirror(ctx context.Context, set *Set) (fleet.Census, 
 		if err != nil {
 			return fleet.Census{}, err
 		}
-		if mirror := group.Root.MAPI; pair.Present(mirror) && set.root.Kind == pair.Machine {
-			// Deleting a Machine's mirror is a request to terminate its instance, so sync is asked to remove it.
-			marked := pair.Copy(mirror)
-			keys.SetAnnotation(marked, keys.RetireAnnotation, keys.Retirement(mirror))
-			err = safety.Patch(ctx, r.fleet.Client, mirror, marked)
-		} else if pair.Present(mirror) {
-			err = r.fleet.Client.Delete(ctx, pair.Copy(mirror), client.PropagationPolicy(metav1.DeletePropagationBackground),
-				client.Preconditions{UID: new(mirror.GetUID()), ResourceVersion: new(mirror.GetResourceVersion())})
+		if pair.Present(group.Root.MAPI) {
+			err = r.remove(ctx, group.Root)
 		}
 		if !apierrors.IsConflict(err) {
 			return group.Census(), client.IgnoreNotFound(err)
 		}
 	}
+}
+
+func (r *Retirement) remove(ctx context.Context, p *pair.Pair) error {
+	signed := pair.Copy(p.MAPI)
+	history.SignRetirement(signed, history.Asker{User: r.user, Reason: r.Reason, Tool: fleet.FieldManager, Asked: metav1.NewTime(r.fleet.Now())})
+	if p.Kind == pair.Machine {
+		// Deleting a Machine's mirror is a request to terminate its instance, so sync is asked to remove it.
+		keys.SetAnnotation(signed, keys.RetireAnnotation, keys.Retirement(signed))
+	}
+	if err := safety.Patch(ctx, r.fleet.Client, p.MAPI, signed); err != nil || p.Kind == pair.Machine {
+		return err
+	}
+	return r.fleet.Client.Delete(ctx, signed, client.PropagationPolicy(metav1.DeletePropagationBackground),
+		client.Preconditions{UID: new(signed.GetUID()), ResourceVersion: new(signed.GetResourceVersion())})
 }
 
 // PrintPlan writes what goes and what stays.

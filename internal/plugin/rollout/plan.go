@@ -14,6 +14,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/internal/plugin/fence"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/receipt"
 	"github.com/machine-handover/machine-handover/internal/plugin/rehearsal"
@@ -32,6 +33,10 @@ type Options struct {
 	Reason string
 	// Unretire creates the Machine API side of what has none.
 	Unretire bool
+	// Force returns to Machine API whatever state the managers of Cluster API are in.
+	Force bool
+	// Earlier, if set, is the receipt of earlier runs.
+	Earlier *receipt.Receipt
 }
 
 // Outcome is where a group stands in a run.
@@ -57,13 +62,14 @@ type Rollout struct {
 	// InFlight are the requests that still stood at the end.
 	InFlight  []Request        `json:"inFlight,omitempty"`
 	Instances *fleet.Instances `json:"instances,omitempty"`
-	// Harm is what stopped a run in waves.
+	// Harm is what stopped the run.
 	Harm       []receipt.Harm      `json:"harm,omitempty"`
 	Rehearsals []*rehearsal.Result `json:"rehearsals,omitempty"`
 
 	options  Options
 	fleet    *fleet.Fleet
 	warnings []string
+	fence    *fence.Fence
 	waves
 }
 
@@ -74,14 +80,14 @@ func Plan(ctx context.Context, f *fleet.Fleet, options Options) (*Rollout, error
 		return nil, err
 	}
 	r := &Rollout{To: options.Target, Groups: []*Task{}, Notes: notes, options: options, fleet: f}
-	asker := history.Asker{User: f.User(ctx), Reason: options.Reason, Tool: fleet.FieldManager}
+	asker := history.Asker{User: f.User(ctx), Reason: options.Reason, Tool: fleet.FieldManager, Whole: !options.SetsOnly}
 	var managed []string
 	for _, subject := range subjects {
 		if options.SetsOnly && subject.Root.Kind == pair.Machine && len(options.Scope.Names) == 0 {
 			continue
 		}
 		subject.SetOnly = options.SetsOnly
-		task := newTask(subject, asker)
+		task := newTask(subject, asker, options.Force, f.Now())
 		r.Groups = append(r.Groups, task)
 		if tool := subject.GitOpsTool(); tool != "" && task.Outcome == NotStarted {
 			managed = append(managed, fmt.Sprintf("%s (%s)", subject.Name(), tool))
@@ -93,6 +99,11 @@ func Plan(ctx context.Context, f *fleet.Fleet, options Options) (*Rollout, error
 	if err := r.planWaves(ctx); err != nil {
 		return nil, err
 	}
+	if options.Force {
+		if r.fence, err = fence.Plan(ctx, f); err != nil {
+			return nil, err
+		}
+	}
 	if len(managed) > 0 {
 		r.warnings = append(r.warnings, "A GitOps tool applies "+assess.Abridge(managed)+": if Git sets spec.authoritativeAPI, it will undo the request")
 	}
@@ -103,6 +114,12 @@ func Plan(ctx context.Context, f *fleet.Fleet, options Options) (*Rollout, error
 	for _, controller := range controllers {
 		if !controller.Running {
 			r.warnings = append(r.warnings, controller.Problem)
+		}
+	}
+	managers, _ := f.Managers(ctx) // Only for a hint.
+	for _, manager := range managers {
+		if !manager.Running && options.Target == pair.MAPI && !options.Force {
+			r.warnings = append(r.warnings, manager.Problem+". To return without it, pass --force")
 		}
 	}
 	return r, nil
@@ -179,9 +196,14 @@ func (r *Rollout) PrintPlan(out *console.Printer) {
 		out.Table(table)
 		for _, task := range r.Groups {
 			task.PrintFindings(out)
+			task.printStranded(out)
 		}
 		out.Blank()
 	}
+	if r.fence != nil {
+		r.fence.Print(out)
+	}
+	receipt.PrintHarm(out, r.Harm)
 	assess.PrintLeftOut(out, nil, r.Notes)
 	for _, warning := range r.warnings {
 		out.Warn(warning)

@@ -70,7 +70,7 @@ func (p *progress) refresh(ctx context.Context) {
 		p.reportWait(t)
 	}
 	if left := time.Until(p.rollout.soakEnds); left > 0 {
-		footer.Row(fmt.Sprintf("The next wave starts in %s.", left.Round(time.Second)))
+		footer.Row(fmt.Sprintf("This wave is watched for another %s.", left.Round(time.Second)))
 	}
 	footer.Row(p.rollout.summary() + " Ctrl-C starts nothing new.")
 	p.out.Live(table, footer)
@@ -121,6 +121,9 @@ func (r *Rollout) summary() string {
 	return strings.Join(counts, ", ") + "."
 }
 
+// HarmAdvice is the way out for a run that harm has stopped.
+const HarmAdvice = "Find the cause first. Mend it, or accept it with oc handover verify RECEIPT --accept MACHINE, and run the same command again. Or migrate back."
+
 // PrintOutcome writes what came of the run, and what is left to do.
 func (r *Rollout) PrintOutcome(out *console.Printer) {
 	out.Blank()
@@ -132,6 +135,12 @@ func (r *Rollout) PrintOutcome(out *console.Printer) {
 		if task.Outcome == Unfinished {
 			out.Printf("%s is unfinished: %s", task.name(), task.Detail)
 		}
+		if len(task.Deleted) > 0 {
+			out.Printf("%s: deleted %s, which never got an instance.", task.name(), assess.Abridge(task.Deleted))
+		}
+		if task.printStranded(out); len(task.LeftBehind) > 0 {
+			out.Printf("Run the same command again to delete or move what stays.")
+		}
 	}
 	if len(r.InFlight) > 0 {
 		out.Printf("Still in flight, and the controllers carry on with these:")
@@ -141,11 +150,14 @@ func (r *Rollout) PrintOutcome(out *console.Printer) {
 		}
 		out.Table(table)
 		out.Printf("Withdraw them with oc handover cancel.")
+		if r.fence != nil {
+			out.Printf("The webhooks stay open to our controllers' pauses until a run with --force ends with no request standing.")
+		}
 	} else if r.Stopped != "" && r.Instances != nil {
 		out.Printf("Nothing is in flight.")
 	}
 	if r.Stopped != "" && len(r.Harm) > 0 {
-		out.Printf("Find the cause first. Then run the same command again to resume, or migrate back.")
+		out.Printf("%s", HarmAdvice)
 	} else if r.Stopped != "" {
 		out.Printf("Run the same command again to resume.")
 	}

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
@@ -19,8 +21,11 @@ const finalReadTimeout = 30 * time.Second
 func (r *Rollout) Run(ctx context.Context, out *console.Printer) error {
 	display := newProgress(r, out)
 	for ctx.Err() == nil {
+		if err := r.tendFence(ctx, out); err != nil && !isPassing(err) && ctx.Err() == nil {
+			return err
+		}
 		r.step(ctx, display)
-		if r.Count(Unfinished) == 0 && (r.Count(NotStarted) == 0 || r.halted()) {
+		if r.Count(Unfinished) == 0 && (r.Count(NotStarted) == 0 && !r.soaking() || r.halted()) {
 			break
 		}
 		display.refresh(ctx)
@@ -28,7 +33,7 @@ func (r *Rollout) Run(ctx context.Context, out *console.Printer) error {
 	}
 	out.Live()
 
-	switch left := r.Count(Unfinished, NotStarted) > 0; {
+	switch left := r.Count(Unfinished, NotStarted) > 0 || r.soaking(); {
 	case left && errors.Is(ctx.Err(), context.DeadlineExceeded):
 		r.Stopped = "Timed out"
 	case left && ctx.Err() != nil:
@@ -43,7 +48,33 @@ func (r *Rollout) Run(ctx context.Context, out *console.Printer) error {
 	if err := r.takeStock(ctx); err != nil {
 		return fmt.Errorf("cannot confirm the instance ids, nor see which requests stand: %w", err)
 	}
-	return nil
+	if len(r.InFlight) > 0 {
+		return nil
+	}
+	return r.LiftFence(ctx)
+}
+
+func (r *Rollout) tendFence(ctx context.Context, out *console.Printer) error {
+	if r.fence == nil {
+		return nil
+	}
+	var pairs []*pair.Pair
+	for _, task := range lo.Filter(r.Groups, func(t *Task, _ int) bool { return t.Outcome == Unfinished }) {
+		group, err := r.fleet.Group(ctx, task.Kind, task.Name)
+		if err != nil {
+			return err
+		}
+		pairs = append(pairs, group.Pairs()...)
+	}
+	return r.fence.Tend(ctx, out, pairs)
+}
+
+// LiftFence ends a forced return, also one that an earlier run began.
+func (r *Rollout) LiftFence(ctx context.Context) error {
+	if r.fence == nil {
+		return nil
+	}
+	return r.fence.Lift(ctx)
 }
 
 // halted lets the groups that are under way finish, so that none is left half moved for another's fault.

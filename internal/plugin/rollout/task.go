@@ -29,7 +29,15 @@ type Task struct {
 	Detail string `json:"detail,omitempty"`
 	Wave   int    `json:"wave,omitempty"`
 
+	// LeftBehind are the members that stay under Cluster API, since they never became Nodes.
+	LeftBehind []Stranded `json:"leftBehind,omitempty"`
+	// Deleted are those of them that the run has deleted instead.
+	Deleted []string `json:"deleted,omitempty"`
+
 	asker history.Asker
+	force bool
+	// doomed are the members without an instance that the admin has agreed to delete.
+	doomed []string
 	// unretire is set until the Machine API side is known to exist.
 	unretire bool
 	setOnly  bool
@@ -47,13 +55,25 @@ type request struct {
 	generation int64
 	// earlier is the answer that stood when the request was found. An old failure is no reason to stop a new run.
 	earlier string
+	// renewals counts how often it has been made again after a rollback.
+	renewals int
+	// failing is since when the target has had an error for the instance.
+	failing time.Time
 }
 
-func newTask(s assess.Subject, asker history.Asker) *Task {
+const (
+	// failureLimit is how long a target may fail to look after an instance, before the run stops.
+	failureLimit = 20 * time.Second
+	// maxRenewals is for a forced return, which may meet an attempt that is about to reach its deadline.
+	maxRenewals = 3
+)
+
+func newTask(s assess.Subject, asker history.Asker, force bool, now time.Time) *Task {
 	t := &Task{Result: assess.Assess(s), Outcome: AlreadyThere, setOnly: s.SetOnly, lease: s.LeaseName(), requests: map[types.UID]*request{}}
-	t.asker, t.unretire = asker, s.Unretire
-	for _, p := range s.Moving() {
-		if !fleet.Arrived(p, s.Target) || needsRequest(p, s.Target) {
+	t.asker, t.unretire, t.force = asker, s.Unretire, force
+	for _, p := range t.withoutStranded(s.Moving(), now) {
+		failing := fleet.Idle(p) != "" && fleet.Failure(p) != nil
+		if !fleet.Arrived(p, s.Target) || needsRequest(p, s.Target) || failing {
 			t.todo.add(p.Kind)
 			t.Outcome = NotStarted
 		}
@@ -88,7 +108,13 @@ func (t *Task) advance(ctx context.Context, f *fleet.Fleet) error {
 		}
 		t.unretire = false
 	}
-	moving := assess.Subject{Group: group, SetOnly: t.setOnly}.Moving()
+	moving := t.withoutStranded(assess.Subject{Group: group, SetOnly: t.setOnly}.Moving(), f.Now())
+	if why := t.whyStranded(group.Root, f.Now()); why != "" {
+		return fmt.Errorf("%s, so there is nothing to hand over: delete it", why)
+	}
+	if err := t.deleteDoomed(ctx, f, group); err != nil {
+		return err
+	}
 	t.arrived, t.total, t.Detail = 0, len(moving), ""
 	var failure error
 	for _, p := range moving {
@@ -131,7 +157,23 @@ func (t *Task) move(ctx context.Context, f *fleet.Fleet, p *pair.Pair) (waitingF
 		_, r.earlier = fleet.Answer(p)
 		t.requests[p.MAPI.GetUID()] = r
 	}
+	if reason, message := fleet.Answer(p); reason == mapi.ReasonRolledBack && fleet.HasRequest(p) &&
+		(message == r.earlier && r.renewals == 0 || t.force && message != r.earlier && r.renewals < maxRenewals) {
+		return message, t.renew(ctx, f, p, r)
+	}
 	return r.follow(p, t.To)
+}
+
+// renew signs a request anew, which ends migrate's wait before the next attempt.
+func (t *Task) renew(ctx context.Context, f *fleet.Fleet, p *pair.Pair, r *request) error {
+	t.asker.Asked = metav1.NewTime(f.Now())
+	_, err := patch(ctx, f.Client, p.MAPI, func(obj client.Object) { history.Sign(obj, t.asker) })
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	_, r.earlier = fleet.Answer(p)
+	r.renewals++
+	return err
 }
 
 // request holds back while migrate would only wait, as for a Machine that is launching, so that an interrupted run
@@ -175,11 +217,26 @@ func (r *request) follow(p *pair.Pair, target pair.Side) (waitingFor string, err
 	case p.State().Requested != target:
 		return "", errors.New("the request was withdrawn: someone cancelled it, or a GitOps tool put spec.authoritativeAPI back")
 	case fleet.Arrived(p, target):
-		return "", nil
+		return r.awaitAction(p)
 	case p.State().Authority == target:
 		return "sync has yet to settle the pair", nil
 	case (reason == mapi.ReasonRefused || reason == mapi.ReasonRolledBack) && r.earlier == "":
 		return "", fmt.Errorf("%s: %s", reason, message)
 	}
 	return message, nil
+}
+
+// awaitAction calls a pair moved only once the target has looked at it without an error.
+func (r *request) awaitAction(p *pair.Pair) (waitingFor string, err error) {
+	idle, failure := fleet.Idle(p), fleet.Failure(p)
+	switch {
+	case idle == "":
+		return "", nil
+	case failure == nil:
+		return string(idle) + " has yet to take charge", nil
+	}
+	if r.failing = cmp.Or(r.failing, time.Now()); time.Since(r.failing) > failureLimit {
+		return "", fmt.Errorf("%s has it, and cannot look after its instance. Mend that, or migrate back. %w", fleet.InCharge(p), failure)
+	}
+	return failure.Error(), nil
 }

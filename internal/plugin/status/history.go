@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/machine-handover/machine-handover/internal/api/history"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
@@ -60,7 +61,7 @@ func ReadHistory(ctx context.Context, f *fleet.Fleet, names []string) (*History,
 // Print writes a row for each handover, and then what went wrong with any.
 func (h *History) Print(out *console.Printer) {
 	table := console.NewTable("ASKED", "NAME", "TO", "BY", "OUTCOME", "TOOK", "MEMBERS", "REASON")
-	styles := map[history.Outcome]console.Style{history.Completed: console.Good, history.Refused: console.Bad, history.RolledBack: console.Bad}
+	styles := map[history.Outcome]console.Style{history.Completed: console.Good, history.Refused: console.Bad, history.RolledBack: console.Bad, history.Partial: console.Note}
 	var troubles []string
 	for _, e := range h.Results {
 		asked, name, took := e.Asked.UTC().Format(time.RFC3339), fleet.Name(pair.Kind(e.Kind), e.Name), ""
@@ -69,6 +70,9 @@ func (h *History) Print(out *console.Printer) {
 		}
 		if e.Ended != nil {
 			took = duration.HumanDuration(e.Ended.Sub(e.Asked.Time))
+		}
+		if e.Outcome == history.Partial {
+			took, troubles = "", append(troubles, fmt.Sprintf("%s, asked %s, has left %s under %s.", name, asked, console.Count(e.LeftBehind, "member"), mapi.Other(e.To)))
 		}
 		if e.Detail != "" {
 			troubles = append(troubles, fmt.Sprintf("%s, asked %s, met this: %s", name, asked, e.Detail))

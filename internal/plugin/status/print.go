@@ -36,7 +36,7 @@ func (s *Status) Print(c *console.Console, now time.Time) {
 
 func (s *Status) warnings() []string {
 	warnings := slices.Clone(s.Warnings)
-	for _, controller := range s.Controllers {
+	for _, controller := range slices.Concat(s.Controllers, s.Managers) {
 		if !controller.Running {
 			warnings = append(warnings, controller.Problem)
 		}
@@ -97,6 +97,9 @@ func (s State) synced() console.Text {
 func (s State) waitingFor() console.Text {
 	if s.Handover == mapi.ReasonRefused || s.Handover == mapi.ReasonRolledBack {
 		return console.Bad.Of(s.Handover + ": " + s.WaitingFor)
+	}
+	if s.Failure != "" {
+		return console.Bad.Of(strings.Join(lo.Compact([]string{s.WaitingFor, s.Failure}), "; "))
 	}
 	return console.Plain.Of(s.WaitingFor)
 }

@@ -23,6 +23,8 @@ import (
 type Status struct {
 	Rows        []Row              `json:"results"`
 	Controllers []fleet.Controller `json:"controllers"`
+	// Managers are those of Cluster API, if the user may see them.
+	Managers []fleet.Controller `json:"managers,omitempty"`
 	// UnderStock is set while OpenShift's own controllers are in charge. Ours are not listed then.
 	UnderStock bool     `json:"underStock,omitempty"`
 	Warnings   []string `json:"warnings,omitempty"`
@@ -73,6 +75,8 @@ type State struct {
 	WaitingSince metav1.Time `json:"waitingSince,omitzero"`
 	// AtFault is the controller that owes the answer, if it is one.
 	AtFault string `json:"atFault,omitempty"`
+	// Failure is what the side in charge cannot do for a Machine, or for one of a set's.
+	Failure string `json:"failure,omitempty"`
 }
 
 // NoMirror is the sync state of an object that one API alone has, and that sync has not reported on.
@@ -115,6 +119,9 @@ func Collect(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Status, e
 	if err := f.Facts.MissingCluster(); err != nil {
 		s.Warnings = append(s.Warnings, err.Error())
 	}
+	if unfit := handover.CheckProbe(f.Facts); unfit != nil {
+		s.Warnings = append(s.Warnings, unfit.Message)
+	}
 	for _, group := range groups {
 		row := rowOf(group, len(scope.Names) > 0)
 		if leaseErr == nil {
@@ -124,7 +131,10 @@ func Collect(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Status, e
 			}
 			row.addLease(held)
 		}
-		row.Readiness, row.AtFault = readinessOf(ctx, f, group.Root), lo.Ternary(row.LeaseExpired, fleet.Migrate, atFault(row.WaitingFor))
+		row.Readiness, row.AtFault = readinessOf(ctx, f, group.Root), lo.Ternary(row.LeaseExpired, fleet.Migrate, row.AtFault)
+		for _, state := range row.states() {
+			s.excuse(state)
+		}
 		if s.UnderStock {
 			row.blameNobody()
 		}
@@ -140,6 +150,9 @@ func (s *Status) addControllers(ctx context.Context, f *fleet.Fleet) (err error)
 		s.Controllers, s.Warnings = []fleet.Controller{}, append(s.Warnings, fleet.StockNote)
 	} else if err == nil {
 		s.Controllers, err = f.Controllers(ctx)
+	}
+	if err == nil {
+		s.Managers, err = f.Managers(ctx)
 	}
 	return err
 }
@@ -169,7 +182,10 @@ func rowOf(group *fleet.Group, withMembers bool) Row {
 		member := Member{State: stateOf(p), Phase: phaseOf(p), Instance: fleet.InstanceID(p)}
 		if row.WaitingFor == "" && member.WaitingFor != "" {
 			row.Handover, row.WaitingFor = cmp.Or(row.Handover, member.Handover), "member "+p.Name+": "+member.WaitingFor
-			row.WaitingSince = member.WaitingSince
+			row.WaitingSince, row.AtFault = member.WaitingSince, member.AtFault
+		}
+		if row.Failure == "" && member.Failure != "" {
+			row.Failure = "member " + p.Name + ": " + member.Failure
 		}
 		if member.Synchronized == string(corev1.ConditionFalse) {
 			row.Synchronized = member.Synchronized
@@ -189,6 +205,7 @@ func stateOf(p *pair.Pair) State {
 	if condition := fleet.Synchronized(p); condition != nil {
 		if state.Synchronized = string(condition.Status); condition.Status != corev1.ConditionTrue {
 			state.WaitingFor, state.WaitingSince = condition.Message, condition.LastTransitionTime
+			state.AtFault = lo.Ternary(condition.Reason == mapi.ReasonAuthorityChanged, fleet.Sync, "")
 		}
 	} else if p.MAPI != nil && p.CAPI != nil {
 		state.Synchronized = string(corev1.ConditionUnknown)
@@ -199,9 +216,14 @@ func stateOf(p *pair.Pair) State {
 			state.Requested = requested
 		}
 		state.Handover, state.WaitingFor = fleet.Answer(p)
-		state.WaitingSince = waitingSince(p)
+		state.WaitingSince, state.AtFault = waitingSince(p), string(atFault(p))
+	} else if idle := fleet.Idle(p); idle != "" && p.MAPI != nil && !p.UnderWay() && mapi.HandoverIs(p.MAPI, mapi.ReasonCompleted) {
+		state.WaitingFor, state.AtFault = string(idle)+" has yet to take charge", string(idle)
+		state.WaitingSince = mapi.Condition(p.MAPI, mapi.HandoverCondition).LastTransitionTime
 	}
-	state.AtFault = atFault(state.WaitingFor)
+	if err := fleet.Failure(p); err != nil {
+		state.Failure = err.Error()
+	}
 	return state
 }
 
@@ -210,7 +232,7 @@ func phaseOf(p *pair.Pair) string {
 	case *mapiv1.Machine:
 		return ptr.Deref(machine.Status.Phase, "")
 	case *clusterv1.Machine:
-		return machine.Status.Phase
+		return lo.Ternary(fleet.Lost(p) && pair.Present(machine), mapiv1.PhaseFailed, machine.Status.Phase) // Cluster API has no such phase.
 	}
 	return ""
 }

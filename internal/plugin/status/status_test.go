@@ -37,7 +37,7 @@ func TestStatus(t *testing.T) {
 		mapi.SetAuthority(set, mapi.Migrating, pair.MAPI)
 	})
 	pausing := held("machineset-a", "migrate-0 (to ClusterAPI)", 0)
-	pausing.Labels, pausing.Annotations = map[string]string{lease.StepLabel: "Pause"}, map[string]string{lease.WaitingForAnnotation: "CAPA has not acknowledged the pause"}
+	pausing.Labels, pausing.Annotations = map[string]string{lease.StepLabel: "Pause"}, map[string]string{lease.WaitingForAnnotation: "mapi-machine has not acknowledged the pause"}
 	cluster.Add(pausing, held("machine-handover-migrate", "migrate-0", 0), held("machine-handover-sync", "sync-0", time.Hour))
 	cluster.Put(pair.CAPI, "b-0")
 	cluster.Edit("b-1", func(machine client.Object) {
@@ -55,10 +55,10 @@ func TestStatus(t *testing.T) {
 	before.Rows[1].WaitingSince = metav1.NewTime(now.Add(-90 * time.Second))
 	before.Print(terminal, now)
 	g.Expect("\n" + stdout.String()).To(Equal(`
-NAME   AUTHORITY                MAPI   CAPI   SYNCED     HOLDER      STEP    READY   WAITED   AT FAULT   WAITING FOR
-a      MachineAPI->ClusterAPI   2      0      NoMirror   migrate-0   Pause   0/2     -        CAPA       CAPA has not acknowledged the pause
-b      MachineAPI               1      1      False      -           Check   0/2     90s      -          Refused: member b-1: bad\x1b[2J\nnews
-c      MachineAPI               2      0      NoMirror   -           -       0/2     -        -          -
+NAME   AUTHORITY                MAPI   CAPI   SYNCED     HOLDER      STEP    READY   WAITED   AT FAULT       WAITING FOR
+a      MachineAPI->ClusterAPI   2      0      NoMirror   migrate-0   Pause   0/2     -        mapi-machine   mapi-machine has not acknowledged the pause
+b      MachineAPI               1      1      False      -           Check   0/2     90s      -              Refused: member b-1: bad\x1b[2J\nnews
+c      MachineAPI               2      0      NoMirror   -           -       0/2     -        -              -
 
 Under ClusterAPI: 0 of 3 sets, 1 of 6 Machines. Ready: 0 of 6. Waiting: 2.
 `))

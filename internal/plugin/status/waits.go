@@ -1,7 +1,7 @@
 package status
 
 import (
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
@@ -22,31 +23,37 @@ func waitingSince(p *pair.Pair) metav1.Time {
 	return since
 }
 
-// A wait is stored only as a message, so that is what tells whose turn it is.
-var (
-	owesAnswer   = regexp.MustCompile(`\b(mapi-machine|sync|migrate|Cluster API|CAPA)(?:'s manager)? (?:has not|has yet|does not answer)`)
-	owesPause    = regexp.MustCompile(`the (\w+) mirror of member \S+ does not report Paused`)
-	awaitsMirror = regexp.MustCompile(`Waiting for sync|counterpart yet|the mirror of \S+ does not have|has yet to be mirrored`)
-)
-
-func atFault(waitingFor string) string {
-	if match := owesAnswer.FindStringSubmatch(waitingFor); match != nil {
-		return strings.Replace(match[1], "Cluster API", "CAPI", 1)
-	} else if match := owesPause.FindStringSubmatch(waitingFor); match != nil {
-		return lo.Ternary(pair.Side(match[1]) == pair.MAPI, fleet.MAPIMachine, "CAPI")
-	} else if awaitsMirror.MatchString(waitingFor) {
-		return fleet.Sync
+// atFault returns who owes the answer to the request that stands.
+func atFault(p *pair.Pair) mapi.Actor {
+	switch state := p.State(); {
+	case state.Authority == mapi.Migrating && state.Source != "":
+		return handover.Awaited(p)
+	case mapi.CurrentHandover(p.MAPI) == nil:
+		return mapi.Migrate
 	}
-	return ""
+	return mapi.Awaited(p.MAPI)
 }
 
-// blameNobody is for a cluster under OpenShift's own controllers, where none of ours owes an answer.
-func (r *Row) blameNobody() {
+// excuse moves the blame from a controller of ours that runs to a manager that does not, since no write passes that
+// one's webhooks.
+func (s *Status) excuse(state *State) {
+	runs := slices.ContainsFunc(s.Controllers, func(c fleet.Controller) bool { return c.Name == state.AtFault && c.Running })
+	if down, found := lo.Find(s.Managers, func(c fleet.Controller) bool { return !c.Running }); found && runs && state.AtFault != fleet.MAPIMachine {
+		state.AtFault = down.Name
+	}
+}
+
+func (r *Row) states() []*State {
 	states := []*State{&r.State}
 	for i := range r.Members {
 		states = append(states, &r.Members[i].State)
 	}
-	for _, s := range states {
+	return states
+}
+
+// blameNobody is for a cluster under OpenShift's own controllers, where none of ours owes an answer.
+func (r *Row) blameNobody() {
+	for _, s := range r.states() {
 		s.AtFault, s.WaitingFor = "", strings.Replace(s.WaitingFor, fleet.Unanswered, "OpenShift's own controllers have the request", 1)
 	}
 }

@@ -10,10 +10,7 @@ import (
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -33,20 +30,6 @@ import (
 const lastingLabel = "machine-handover.io/outlives-uninstall"
 
 func isLasting(obj client.Object) bool { return labels.Set(obj.GetLabels()).Has(lastingLabel) }
-
-// DrainRights returns those that the manifests grant Cluster API.
-func DrainRights() ([]rbacv1.PolicyRule, error) {
-	manifests, err := Manifests("")
-	if err != nil {
-		return nil, err
-	}
-	granted := where(manifests, func(obj client.Object) bool {
-		return isLasting(obj) && obj.GetObjectKind().GroupVersionKind().Kind == "ClusterRole"
-	})
-	var role rbacv1.ClusterRole
-	err = runtime.DefaultUnstructuredConverter.FromUnstructured(granted[0].(*unstructured.Unstructured).Object, &role)
-	return role.Rules, err
-}
 
 // DrainingAccount returns the ServiceAccount with which Cluster API reaches the Nodes. OpenShift gives it that of the
 // pod which also runs its migration controller.

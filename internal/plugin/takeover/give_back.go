@@ -95,6 +95,9 @@ func (s *Survey) giveBack(t traces, drains []Step, dryRun bool) (steps []Step, e
 	add(awaitEnd(mapiNamespace, s.ourPods()), nil)
 	removeInstalled(isBinding)
 	steps = append(steps, clearStatus(t.machineAPI), unmark(slices.Concat(t.machineAPI, t.clusterAPI), dryRun))
+	for _, probe := range where(t.clusterAPI, func(obj client.Object) bool { return obj.GetName() == keys.ProbeName }) {
+		add(remove(probe), nil)
+	}
 	// The wait is for a new look: unmark has changed what the steps of drains would delete.
 	steps = append(append(steps, Step{isWait: len(writes(drains)) > 0}), drains...)
 	steps = append(steps, s.releaseLeases(func(holder string) bool { return holder == stockcontrollers.Holder })...)
@@ -138,7 +141,7 @@ func clearStatus(objects []client.Object) Step {
 	cleared := func(obj client.Object) client.Object {
 		obj = pair.Copy(obj)
 		mapi.SetAuthority(obj, mapi.StateOf(obj).Authority, "")
-		mapi.RemoveConditions(obj, mapi.HandoverCondition, mapi.SecurityGroupsCondition, mapi.NodeLinkedCondition)
+		mapi.RemoveConditions(obj, mapi.HandoverCondition, mapi.AwaitsCondition, mapi.ReadyToLeadCondition, mapi.AdoptableCondition, mapi.FormerGroupsCondition, mapi.NodeLinkedCondition)
 		return obj
 	}
 	return each(where(objects, func(obj client.Object) bool { return !mapi.Equal(obj, cleared(obj)) }), "Machine API object", "remove our fields from the status",

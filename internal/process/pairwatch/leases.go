@@ -50,6 +50,16 @@ func (l *Leases) Holder(ctx context.Context, obj client.Object) (holder string, 
 	return holderOf(held), remaining, nil
 }
 
+// Lapsed reports whether a leader's Lease exists and nobody holds it. Without leader election there is none.
+func (l *Leases) Lapsed(ctx context.Context, key client.ObjectKey) bool {
+	stored := &coordinationv1.Lease{}
+	if l.Reader.Get(ctx, key, stored, client.UnsafeDisableDeepCopy) != nil {
+		return false
+	}
+	_, remaining := l.Observer.Held(stored)
+	return remaining == 0
+}
+
 func holderOf(obj client.Object) string {
 	return ptr.Deref(obj.(*coordinationv1.Lease).Spec.HolderIdentity, "")
 }

@@ -1,13 +1,16 @@
 package authority
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
@@ -15,9 +18,11 @@ import (
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
 
+func allowed(context.Context, client.Object, client.Object) error { return nil }
+
 func TestTheGatePausesAnswersAndRollsBack(t *testing.T) {
 	g, clock := NewWithT(t), clocktesting.NewFakeClock(time.Now())
-	gate, machine := NewGate(fake.NewFakeClient(), clock), &mapiv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: "m"}}
+	gate, machine := NewGate(fake.NewFakeClient(), allowed, clock), &mapiv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: "m"}}
 	decide := func() time.Duration {
 		again, err := gate.Decide(t.Context(), machine)
 		g.Expect(err).NotTo(HaveOccurred())
@@ -36,10 +41,10 @@ func TestTheGatePausesAnswersAndRollsBack(t *testing.T) {
 
 	mapi.SetAuthority(machine, mapi.ClusterAPI, mapi.ClusterAPI)
 	decide()
-	g.Expect(mapi.Condition(machine, mapi.PausedCondition).Message).NotTo(HaveSuffix(mapi.ReadyToLead))
+	g.Expect(mapi.Condition(machine, mapi.ReadyToLeadCondition)).To(BeNil())
 	mapi.Request(machine, mapi.MachineAPI)
 	decide()
-	g.Expect(mapi.Condition(machine, mapi.PausedCondition).Message).To(HaveSuffix(mapi.ReadyToLead))
+	g.Expect(mapi.ConditionIs(machine, mapi.ReadyToLeadCondition, corev1.ConditionTrue)).To(BeTrue())
 	g.Expect(Active(machine)).To(BeFalse())
 }
 
@@ -66,7 +71,7 @@ func TestAfterACommitTheGateWaitsBrieflyForActivate(t *testing.T) {
 				machine.DeletionTimestamp = new(metav1.Now())
 			}
 			committed := mapi.Condition(machine, mapi.HandoverCondition).LastTransitionTime
-			again, err := NewGate(fake.NewFakeClient(), clocktesting.NewFakeClock(committed.Add(c.after))).Decide(t.Context(), machine)
+			again, err := NewGate(fake.NewFakeClient(), allowed, clocktesting.NewFakeClock(committed.Add(c.after))).Decide(t.Context(), machine)
 			g.Expect(err).NotTo(HaveOccurred())
 			g.Expect([]bool{Active(machine), again == 0}).To(HaveEach(c.active))
 		})

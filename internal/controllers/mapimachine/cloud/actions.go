@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -72,20 +71,6 @@ func (c *Client) Maintain(ctx context.Context, instance Instance) (changed bool,
 	tagged, tagErr := c.correctTags(ctx, instance)
 	registered, err := c.register(ctx, instance)
 	return tagged || registered, errors.Join(tagErr, err)
-}
-
-// GroupDifference describes a network interface whose security groups are not the spec's, or returns "".
-func (c *Client) GroupDifference(ctx context.Context, instance Instance) (string, error) {
-	if len(instance.SecurityGroups) == 0 {
-		return "", nil
-	}
-	wanted, err := c.securityGroups(ctx)
-	for _, nic := range slices.Sorted(maps.Keys(instance.SecurityGroups)) {
-		if has := instance.SecurityGroups[nic]; err == nil && !slices.Equal(has, wanted) {
-			return fmt.Sprintf("the interface %s of instance %s has the security groups %v, and %s.securityGroups has %v", nic, instance.ID, has, specPath, wanted), nil
-		}
-	}
-	return "", err
 }
 
 // Revision changes whenever the Infrastructure asks something new of Maintain.

@@ -34,14 +34,14 @@ func (c *Client) AllocateHost(ctx context.Context) (string, error) {
 // RepeatAllocation is AllocateHost without its checks. It is the only way to learn the id of a host whose allocation
 // went unanswered: Machine API's credentials may not describe hosts.
 func (c *Client) RepeatAllocation(ctx context.Context) (string, error) {
-	subnet, err := c.subnet(ctx)
+	subnets, err := c.subnets(ctx)
 	if err != nil {
 		return "", err
 	}
 	allocation := ptr.Deref(c.dedicatedHost().DynamicHostAllocation, mapiv1.DynamicHostAllocationSpec{})
 	out, err := c.session.ec2.AllocateHosts(ctx, &ec2.AllocateHostsInput{
 		ClientToken:      aws.String("host-" + c.token()),
-		AvailabilityZone: subnet.AvailabilityZone,
+		AvailabilityZone: subnets[0].AvailabilityZone,
 		InstanceType:     &c.config.InstanceType,
 		Quantity:         aws.Int32(1),
 		AutoPlacement:    ec2types.AutoPlacementOff,

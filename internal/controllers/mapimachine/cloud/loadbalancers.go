@@ -92,7 +92,7 @@ func (c *Client) deregister(ctx context.Context, instance Instance) error {
 }
 
 func (s *session) targetGroups(ctx context.Context, balancer string) ([]elbv2types.TargetGroup, error) {
-	return remember(s, "balancer "+balancer, searchLifetime, func() ([]elbv2types.TargetGroup, error) {
+	return remember(s, "balancer "+balancer, SearchLifetime, func() ([]elbv2types.TargetGroup, error) {
 		found, err := allPages(ctx, elbv2.NewDescribeLoadBalancersPaginator(s.elbv2, &elbv2.DescribeLoadBalancersInput{Names: []string{balancer}}),
 			func(page *elbv2.DescribeLoadBalancersOutput) []elbv2types.LoadBalancer { return page.LoadBalancers })
 		if err != nil {

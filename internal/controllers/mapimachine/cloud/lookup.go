@@ -16,7 +16,8 @@ import (
 
 // How long look-ups are remembered.
 const (
-	searchLifetime = time.Minute      // what a filter or a name finds
+	justNow        = time.Second
+	SearchLifetime = time.Minute      // what a filter or a name finds
 	domainLifetime = 10 * time.Minute // a VPC's DHCP options
 	factLifetime   = 24 * time.Hour   // zones and instance types
 )
@@ -41,10 +42,11 @@ func (c *Client) resolve(ctx context.Context) (r resources, err error) {
 	if r.subnetID != "" && c.config.PublicIP == nil {
 		return r, nil
 	}
-	subnet, err := c.subnet(ctx)
+	subnets, err := c.subnets(ctx)
 	if err != nil {
 		return r, err
 	}
+	subnet := subnets[0]
 	r.subnetID = aws.ToString(subnet.SubnetId)
 	if c.config.PublicIP != nil {
 		r.wavelength, err = c.session.isWavelength(ctx, aws.ToString(subnet.AvailabilityZone))
@@ -83,7 +85,7 @@ func (s search) String() string {
 
 func (c *Client) image(ctx context.Context) (ec2types.Image, error) {
 	s := searchFor(c.config.AMI)
-	return remember(c.session, "image "+s.String(), searchLifetime, func() (ec2types.Image, error) {
+	return remember(c.session, "image "+s.String(), c.searchLifetime, func() (ec2types.Image, error) {
 		images, err := allPages(ctx, ec2.NewDescribeImagesPaginator(c.session.ec2, &ec2.DescribeImagesInput{ImageIds: s.ids, Filters: s.filters}),
 			func(page *ec2.DescribeImagesOutput) []ec2types.Image { return page.Images })
 		if err != nil || len(images) == 0 {
@@ -95,18 +97,20 @@ func (c *Client) image(ctx context.Context) (ec2types.Image, error) {
 	})
 }
 
-func (c *Client) subnet(ctx context.Context) (ec2types.Subnet, error) {
+// subnets returns one or more, in the order of their ids.
+func (c *Client) subnets(ctx context.Context) ([]ec2types.Subnet, error) {
 	s := searchFor(c.config.Subnet)
 	if zone := c.config.Placement.AvailabilityZone; zone != "" && s.ids == nil {
 		s.filters = append(s.filters, filter("availability-zone", zone))
 	}
-	return remember(c.session, "subnet "+s.String(), searchLifetime, func() (ec2types.Subnet, error) {
+	return remember(c.session, "subnet "+s.String(), c.searchLifetime, func() ([]ec2types.Subnet, error) {
 		subnets, err := allPages(ctx, ec2.NewDescribeSubnetsPaginator(c.session.ec2, &ec2.DescribeSubnetsInput{SubnetIds: s.ids, Filters: s.filters}),
 			func(page *ec2.DescribeSubnetsOutput) []ec2types.Subnet { return page.Subnets })
 		if err != nil || len(subnets) == 0 {
-			return ec2types.Subnet{}, cmp.Or(err, misconfigured("%s.subnet: no subnet in %s matches %s", specPath, c.Region(), s))
+			return nil, cmp.Or(err, misconfigured("%s.subnet: no subnet in %s matches %s", specPath, c.Region(), s))
 		}
-		return slices.MinFunc(subnets, func(a, b ec2types.Subnet) int { return compare(a.SubnetId, b.SubnetId) }), nil
+		slices.SortFunc(subnets, func(a, b ec2types.Subnet) int { return compare(a.SubnetId, b.SubnetId) })
+		return subnets, nil
 	})
 }
 
@@ -116,7 +120,7 @@ func (c *Client) securityGroups(ctx context.Context) ([]string, error) {
 	for _, ref := range c.config.SecurityGroups {
 		searches = append(searches, searchFor(ref))
 	}
-	return remember(c.session, fmt.Sprint("groups ", searches), searchLifetime, func() ([]string, error) {
+	return remember(c.session, fmt.Sprint("groups ", searches), c.searchLifetime, func() ([]string, error) {
 		var ids []string
 		for _, s := range searches {
 			ids = append(ids, s.ids...)

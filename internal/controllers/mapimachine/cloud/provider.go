@@ -75,6 +75,8 @@ type Client struct {
 	controlPlane bool
 	// zone is where the instance is or should be, as far as the Machine says.
 	zone string
+	// searchLifetime is how old a look-up may be.
+	searchLifetime time.Duration
 	// turnAsked is when LaunchTurn was last called.
 	turnAsked time.Time
 }
@@ -90,7 +92,7 @@ func (p *Provider) Connect(ctx context.Context, owner metav1.Object, spec mapiv1
 		return nil, fmt.Errorf("cannot read the Infrastructure: %w", err)
 	}
 	c := &Client{
-		secrets: p.secrets, config: config, attempt: attemptOf(owner),
+		secrets: p.secrets, config: config, attempt: attemptOf(owner), searchLifetime: SearchLifetime,
 		controlPlane: slices.Contains([]string{"master", "control-plane"}, owner.GetLabels()[roleLabel]),
 		zone:         cmp.Or(owner.GetLabels()[ZoneLabel], config.Placement.AvailabilityZone),
 		machine:      client.ObjectKey{Namespace: owner.GetNamespace(), Name: owner.GetName()}, uid: owner.GetUID(),

@@ -131,14 +131,19 @@ func (s *session) forgetLookups() { s.lookups.Store(cache.NewExpiring()) }
 
 // remember shares one fetch among all who ask for the key at once or within the lifetime. Errors are not kept.
 func remember[T any](s *session, key string, lifetime time.Duration, fetch func() (T, error)) (T, error) {
-	value, err, _ := s.flights.Do(key, func() (any, error) {
+	type found struct {
+		value T
+		at    time.Time
+	}
+	value, err, _ := s.flights.Do(fmt.Sprint(key, lifetime), func() (any, error) {
 		lookups := s.lookups.Load()
-		if value, ok := lookups.Get(key); ok {
-			return value, nil
+		if known, ok := lookups.Get(key); ok && time.Since(known.(found).at) < lifetime {
+			return known.(found).value, nil
 		}
+		asked := time.Now()
 		value, err := fetch()
 		if err == nil {
-			lookups.Set(key, value, lifetime)
+			lookups.Set(key, found{value, asked}, max(lifetime, SearchLifetime))
 		}
 		return value, explain(err)
 	})

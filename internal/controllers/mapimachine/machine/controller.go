@@ -61,7 +61,7 @@ type Reconciler struct {
 // New returns a Reconciler.
 func New(s *store.Store, provider *cloud.Provider, drainer *drain.Drainer, clock clock.Clock, timings Timings) *Reconciler {
 	return &Reconciler{
-		store: s, gate: authority.NewGate(s, clock), provider: provider, tracker: cloud.NewTracker(timings.Resync),
+		store: s, gate: authority.NewGate(s, s.TryStatus, clock), provider: provider, tracker: cloud.NewTracker(timings.Resync),
 		drainer: drainer, clock: clock, launchTimeout: timings.LaunchTimeout, notes: cache.NewExpiringWithClock(clock),
 	}
 }

@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
@@ -162,32 +161,24 @@ func (p *pass) observe(ctx context.Context, instance cloud.Instance) error {
 	}
 	if instance.State == cloud.StateRunning {
 		p.maintain(ctx, instance)
-		p.compareGroups(ctx, instance)
 	}
+	p.vouch(ctx, instance)
 	return nil
 }
 
-// compareGroups holds back a handover while CAPA would replace a live instance's security groups with the spec's.
-// If the spec's cannot be looked up, the last verdict stands.
-func (p *pass) compareGroups(ctx context.Context, instance cloud.Instance) {
-	const topic = "groups compared"
-	type comparison struct{ of, difference string }
-	last, _ := recall[comparison](p, topic)
-	if revision := fmt.Sprint(p.machine.Generation, instance.SecurityGroups); last.of != revision || !authority.Active(p.machine) {
-		difference, err := p.aws.GroupDifference(ctx, instance)
-		if err != nil {
-			log.FromContext(ctx).V(1).Info("Cannot compare the security groups", "cause", err.Error())
-			return
-		}
-		last = comparison{revision, difference}
-		p.note(topic, last, maintenanceInterval)
-	}
-	if last.difference == "" {
-		mapi.RemoveConditions(p.machine, mapi.SecurityGroupsCondition)
+// vouch says beforehand what the last look of a handover would.
+func (p *pass) vouch(ctx context.Context, instance cloud.Instance) {
+	const topic = "vouched"
+	revision := fmt.Sprint(p.machine.Generation, instance.SecurityGroups, instance.State)
+	if last, _ := recall[string](p, topic); last == revision && mapi.Condition(p.machine, mapi.AdoptableCondition) == nil {
 		return
 	}
-	p.setFalse(mapi.SecurityGroupsCondition, "GroupsDiffer", last.difference+
-		". CAPA would give every interface the spec's groups: make the two agree, or leave this Machine to Machine API")
+	objection, err := p.aws.AdoptionObjection(ctx, instance)
+	if authority.Vouch(p.machine, objection, err); objection != nil || err != nil {
+		p.again.After(cloud.SearchLifetime)
+	} else {
+		p.note(topic, revision, maintenanceInterval)
+	}
 }
 
 // describeInstance is one write, so that no Machine has our providerID without the metadata options that a handover needs.

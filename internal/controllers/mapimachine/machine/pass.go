@@ -96,7 +96,7 @@ func (p *pass) editIfAllowed(ctx context.Context, change func(*mapiv1.Machine)) 
 		return nil
 	}
 	err := p.edit(ctx, change)
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
+	if mapi.Rejected(err) {
 		p.store.Event(p.machine, corev1.EventTypeWarning, "FailedUpdate", "The instance cannot be recorded on the Machine until its spec is corrected: "+err.Error())
 		p.postpone(editPace)
 		return nil

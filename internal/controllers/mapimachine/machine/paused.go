@@ -1,8 +1,10 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -12,18 +14,17 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
 )
 
 // pauseAsked is the topic of the note that says when a handover asked for the pause.
 const pauseAsked = "pause asked"
 
-// lastLookLimit keeps a slow EC2 from holding up a handover.
-const lastLookLimit = 5 * time.Second
-
 // whilePaused is all that a pass does for a Machine that Machine API does not lead. None of it acts on the instance.
 func (p *pass) whilePaused(ctx context.Context) error {
-	if mapi.StateOf(p.machine).Authority == mapi.Migrating && mapi.ConditionIs(p.stored, mapi.PausedCondition, corev1.ConditionFalse) {
+	if mapi.StateOf(p.machine).Authority == mapi.Migrating && authority.OwesLastLook(p.stored) {
 		if ready, err := p.prepareForHandover(ctx); !ready {
 			p.machine = p.stored.DeepCopy() // The pause is acknowledged in a later pass.
 			return err
@@ -39,8 +40,8 @@ func (p *pass) whilePaused(ctx context.Context) error {
 
 // prepareForHandover reports whether the instance and the Node are as ready for Cluster API as we can tell.
 func (p *pass) prepareForHandover(ctx context.Context) (ready bool, err error) {
-	if !p.takeLastLook(ctx) {
-		return false, nil
+	if done, err := p.takeLastLook(ctx); !done {
+		return false, err
 	}
 	node, err := nodes.Find(ctx, p.store, p.machine)
 	if err != nil || node == nil {
@@ -50,10 +51,11 @@ func (p *pass) prepareForHandover(ctx context.Context) (ready bool, err error) {
 	return err == nil, err
 }
 
-// takeLastLook compares the security groups anew: one may have been attached since the instance was last described.
-func (p *pass) takeLastLook(ctx context.Context) (done bool) {
+// takeLastLook describes the instance anew, since CAPA would undo whatever has changed on it since it was last seen.
+func (p *pass) takeLastLook(ctx context.Context) (done bool, err error) {
 	if p.aws, p.unreachable = p.provider.Connect(ctx, p.machine, p.machine.Spec.ProviderSpec); p.aws == nil || p.instanceID() == "" {
-		return true
+		authority.Vouch(p.machine, nil, cmp.Or(p.unreachable, errors.New("the Machine names no instance")))
+		return true, nil
 	}
 	asked, known := recall[time.Time](p, pauseAsked)
 	if !known {
@@ -62,14 +64,33 @@ func (p *pass) takeLastLook(ctx context.Context) (done bool) {
 		p.tracker.Refresh(p.key)
 	}
 	sighting, _ := p.tracker.Latest(p.key, p.aws.Query(p.instanceID()))
-	if remaining := lastLookLimit - time.Since(asked); sighting.Asked.Before(asked) && remaining > 0 {
-		p.again.After(remaining)
-		return false
+	remaining := authority.LastLookLimit - time.Since(asked)
+	if sighting.Asked.Before(asked) {
+		sighting.Err = fmt.Errorf("EC2 has not answered within %s", authority.LastLookLimit)
+	} else if sighting.Err == nil && len(sighting.Instances) == 0 {
+		sighting.Err = fmt.Errorf("EC2 does not list the instance %s", p.instanceID())
 	}
-	if len(sighting.Instances) > 0 {
-		p.compareGroups(ctx, sighting.Instances[0])
+
+	var objection *cloud.Objection
+	if sighting.Err == nil {
+		lookUp, cancel := context.WithTimeout(ctx, authority.LastLookLimit)
+		defer cancel()
+		objection, sighting.Err = p.aws.Afresh().AdoptionObjection(lookUp, sighting.Instances[0])
 	}
-	return true
+	if sighting.Err != nil && remaining > 0 {
+		p.again.After(min(remaining, time.Second))
+		return false, nil
+	}
+	if sighting.Err == nil && objection == nil {
+		err = p.edit(ctx, func(m *mapiv1.Machine) {
+			metav1.SetMetaDataAnnotation(&m.ObjectMeta, keys.MetadataOptionsAnnotation, sighting.Instances[0].MetadataOptions.String())
+		})
+	}
+	if mapi.Rejected(err) {
+		sighting.Err, err = err, nil
+	}
+	authority.Vouch(p.machine, objection, sighting.Err)
+	return err == nil, err
 }
 
 // clusterAPIClaims list on a Node what Cluster API has put there, and will take off if the Machine no longer has it.

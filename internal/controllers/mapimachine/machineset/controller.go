@@ -25,6 +25,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 )
@@ -38,6 +39,7 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 type Reconciler struct {
 	store       *store.Store
 	gate        *authority.Gate
+	provider    *cloud.Provider
 	clock       clock.PassiveClock
 	restoreWait time.Duration
 
@@ -46,8 +48,8 @@ type Reconciler struct {
 }
 
 // New returns a Reconciler.
-func New(s *store.Store, clock clock.PassiveClock, restoreWait time.Duration) *Reconciler {
-	return &Reconciler{store: s, gate: authority.NewGate(s, clock), clock: clock, restoreWait: restoreWait}
+func New(s *store.Store, provider *cloud.Provider, clock clock.PassiveClock, restoreWait time.Duration) *Reconciler {
+	return &Reconciler{store: s, provider: provider, gate: authority.NewGate(s, s.TryStatus, clock), clock: clock, restoreWait: restoreWait}
 }
 
 // Register adds the controller to the manager.
@@ -141,6 +143,9 @@ func (p *pass) run(ctx context.Context) error {
 	again, err := p.gate.Decide(ctx, p.set)
 	p.again.After(again)
 	held := p.holdForRequest()
+	if !authority.Active(p.set) && authority.OwesLastLook(p.stored) {
+		p.takeLastLook(ctx)
+	}
 	if err != nil || !authority.Active(p.set) {
 		return err
 	}

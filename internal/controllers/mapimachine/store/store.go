@@ -75,11 +75,19 @@ func (s *Store) SaveStatus(ctx context.Context, before, after client.Object) err
 		return err
 	}
 	err = s.note(before, after, mapi.PatchStatus(ctx, s.Client, limits, before, after))
+	if mapi.Rejected(err) {
+		s.Event(before, corev1.EventTypeWarning, mapi.ReasonWriteRejected, "mapi-machine cannot store the status: "+err.Error())
+	}
 	// Our only write that ends Migrating is a rollback.
 	if err == nil && mapi.StateOf(before).Authority == mapi.Migrating && mapi.StateOf(after).Authority == mapi.MachineAPI {
 		s.Event(after, corev1.EventTypeWarning, "HandoverRolledBack", "MachineAPI stays in charge: "+mapi.WhyAbandoned)
 	}
 	return err
+}
+
+// TryStatus is SaveStatus as a dry run.
+func (s *Store) TryStatus(ctx context.Context, before, after client.Object) error {
+	return s.note(before, before, s.Status().Patch(ctx, after, client.MergeFrom(before), client.DryRunAll))
 }
 
 func (s *Store) note(before, after client.Object, err error) error {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/core/anchor"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
+	"github.com/machine-handover/machine-handover/internal/core/fitness"
 	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
 )
 
@@ -27,12 +28,14 @@ func Setup(mgr ctrl.Manager, source cluster.Source) error {
 		Watches(&clusterv1.Machine{}, theOne, named).
 		Watches(&mapiv1.Machine{}, theOne, named).
 		WithOptions(controller.Options{RateLimiter: pairwatch.BriskRetries()}).
-		Complete(&reconciler{source, anchor.Keeper{Client: mgr.GetClient(), Provider: source.Platform.Provider(), MAPINamespace: source.MAPINamespace}})
+		Complete(&reconciler{source: source, keeper: anchor.Keeper{Client: mgr.GetClient(), Provider: source.Platform.Provider(), MAPINamespace: source.MAPINamespace}})
 }
 
 type reconciler struct {
 	source cluster.Source
 	keeper anchor.Keeper
+	// owesProbe is set from the anchor's absence until a probe is out, so that check has an answer before any request.
+	owesProbe bool
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result, error) {
@@ -42,6 +45,14 @@ func (r *reconciler) Reconcile(ctx context.Context, _ ctrl.Request) (ctrl.Result
 	}
 	if err = r.keeper.Keep(ctx, facts.Cluster); apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return ctrl.Result{}, nil // The watch is about to bring the newer anchor.
+	} else if err != nil {
+		return ctrl.Result{}, err
+	}
+	if !facts.Anchored {
+		r.owesProbe = true
+	} else if r.owesProbe {
+		err = fitness.SendProbe(ctx, r.keeper.Client, facts)
+		r.owesProbe = err != nil
 	}
 	return ctrl.Result{}, err
 }

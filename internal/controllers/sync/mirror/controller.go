@@ -108,7 +108,7 @@ func (r *reconciler) record(ctx context.Context, p *pair.Pair) error {
 	}
 	for _, w := range plan.Record(p) {
 		switch err := safety.Patch(ctx, r.driver.Client, w.Before, w.After); {
-		case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		case mapi.Rejected(err):
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot write the record until the object is corrected")
 		case !apierrors.IsConflict(err): // A conflict's cause wakes the pair.
 			return client.IgnoreNotFound(err)

@@ -50,7 +50,7 @@ func next(p *pair.Pair, lease leaseState, clock patience) (plan.Step, error) {
 	case state.Authority == mapi.Migrating:
 		return plan.Step{WaitingFor: "the handover"}, nil
 	case p.Unfinished():
-		return handover.Settle(p)
+		return handover.Settle(p, handover.Attempt{Postponed: true})
 	}
 	return atRest(p, clock)
 }

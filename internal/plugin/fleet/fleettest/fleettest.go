@@ -8,6 +8,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -47,6 +48,9 @@ func New(t *testing.T, sets ...string) *Cluster {
 		ObjectMeta: metav1.ObjectMeta{Namespace: keys.DefaultCAPINamespace, Name: "test"},
 		Status:     clusterv1.ClusterStatus{Conditions: []metav1.Condition{{Type: clusterv1.ClusterRemoteConnectionProbeCondition, Status: metav1.ConditionTrue}}},
 	})
+	for _, name := range []string{"capi-controller-manager", "capa-controller-manager"} {
+		c.Add(&appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: keys.DefaultCAPINamespace, Name: name}})
+	}
 	for _, name := range sets {
 		set := &mapiv1.MachineSet{ObjectMeta: meta(name, name), Spec: mapiv1.MachineSetSpec{Replicas: new(int32(2))}}
 		set.Spec.Selector.MatchLabels, set.Spec.Template.Labels, set.Spec.Template.Spec = set.Labels, set.Labels, spec()
