@@ -37,6 +37,7 @@ func (p *Process) Break(ctx context.Context, outage Outage) error {
 	defer p.life.Unlock()
 	switch p.outage = outage; outage {
 	case Hung:
+		p.hung.Store(true)
 		p.signal(syscall.SIGSTOP)
 	case Crashing:
 		p.Kill()
@@ -58,6 +59,7 @@ func (p *Process) Mend(ctx context.Context) error {
 func (p *Process) mend(ctx context.Context) error {
 	outage := p.outage
 	p.outage = ""
+	p.hung.Store(false)
 	if outage == Gone {
 		if err := p.scale(ctx, 1); err != nil {
 			return err

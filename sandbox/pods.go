@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -158,7 +159,7 @@ func (r *podRunner) start(ctx context.Context, pod *corev1.Pod) (workload, error
 			return p.runManager(ctx)
 		case ours:
 			// Tests start and stop these. The pod only shows how they are.
-			return workload{ready: func(context.Context) bool { return p.Running() }, stop: func(context.Context) {}}, nil
+			return workload{ready: p.servesItsPod, stop: func(context.Context) {}}, nil
 		}
 	}
 	if r.stock == nil {
@@ -177,4 +178,11 @@ func (r *podRunner) launch(ctx context.Context, p *Process, pod *corev1.Pod) (wo
 		return workload{}, err
 	}
 	return workload{ready: p.Ready, stop: func(ctx context.Context) { _ = p.Stop(ctx) }}, p.Launch(ctx)
+}
+
+// servesItsPod counts a replica too, which is how tests replace a controller.
+func (p *Process) servesItsPod(context.Context) bool {
+	return slices.ContainsFunc(p.sandbox.Processes(), func(other *Process) bool {
+		return (other == p || strings.HasPrefix(other.Name, p.Name+"-")) && other.Running() && !other.hung.Load()
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -48,6 +49,7 @@ type Process struct {
 	// life is held by whoever starts the process for its pod, or begins or ends an outage.
 	life   sync.Mutex
 	outage Outage
+	hung   atomic.Bool
 
 	mu      sync.Mutex
 	current *run

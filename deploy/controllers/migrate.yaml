@@ -37,6 +37,10 @@ rules:
     resources: [configmaps]
     resourceNames: [machine-handover-history]
     verbs: [get, update]
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [machine-handover-sync]
+    verbs: [get]
   # RBAC cannot limit a creation to a name.
   - apiGroups: [""]
     resources: [configmaps]

@@ -49,7 +49,7 @@ var _ = f.SideBySide(&env, "The audit:", func(c *f.Cases) {
 		t.AwaitGone(victim)
 		set.AwaitMembers(4)
 		awaitHarm(t, receipt, `MachineLost: Machine `+victim.Name+`: .*not by scaling.\nHarm to 1 Machine: 1 unchanged, 1 scaled away`)
-		asReader.Within(t).Handover(1, "verify", receipt, "--accept", "nobody")
+		asReader.Within(t).Handover(2, "verify", receipt, "--accept", "nobody")
 		asReader.Within(t).Handover(0, "verify", receipt, "--accept", victim.Name, "--reason", "bad disk")
 		t.Expect(asReader.Within(t).Handover(0, "verify", receipt)).To(HaveSuffix("No harm: 1 unchanged, 1 scaled away, 1 accepted.\n"))
 	})
@@ -69,7 +69,7 @@ var _ = f.SideBySide(&env, "The audit:", func(c *f.Cases) {
 		awaitHarm(t, file, `MachineLost: Machine `+members[0].Name)
 	})
 
-	c.It("status, verify and migrate say that an instance was terminated", func(t *f.T) {
+	c.SlowIt("status, verify and migrate say that an instance was terminated", func(t *f.T) {
 		_, members := t.StartSet(f.MAPI, 2)
 		receipt := moved(t)
 		t.Expect(ec2.NewFromConfig(sb.AWS).TerminateInstances(t.Ctx, &ec2.TerminateInstancesInput{InstanceIds: []string{*members[0].AWS().Spec.InstanceID}})).NotTo(BeNil())

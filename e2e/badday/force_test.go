@@ -145,7 +145,7 @@ var _ = Describe("A forced return of a set of three", func() {
 	})
 })
 
-var _ = It("A member that never got an instance does not hold up a return, and is deleted only if the admin agrees", func() {
+var _ = It("A member that never got an instance does not hold up a return, and is deleted only if the admin agrees", f.Slow, func() {
 	t := watched()
 	set, _ := t.StartSet(f.CAPI, 1)
 	sb.EC2.Fail(ec2proxy.Selector{Action: "RunInstances", AccessKey: sandbox.CAPAAccessKey}, ec2proxy.Always, ec2proxy.Error(http.StatusForbidden, "UnauthorizedOperation", "No KMS key for you."))

@@ -24,11 +24,10 @@ import (
 const deadline, grace = 10 * time.Second, 30 * time.Second
 
 // Each spec has a set and a Machine on their way in either direction when the outage begins, and as many requested after.
-var _ = Describe("Every request is answered, and the culprit named, with", func() {
+var _ = Describe("Every request is answered, and the culprit named, with", f.Slow, func() {
 	for _, culprit := range []string{"CAPI", "CAPA", "sync", "mapi-machine"} {
 		for _, outage := range sandbox.Outages {
-			shown := culprit == "CAPA" && outage == sandbox.Crashing
-			It(fmt.Sprint(culprit, " ", outage), lo.Ternary(shown, Label(), f.Slow), func(ctx SpecContext) {
+			It(fmt.Sprint(culprit, " ", outage), func(ctx SpecContext) {
 				Expect(sb.Migrate.Restart(ctx, "--handover-deadline="+deadline.String())).To(Succeed())
 				t := watched()
 				midway, later := startSubjects(t, "-midway"), startSubjects(t, "-later")

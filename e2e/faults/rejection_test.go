@@ -30,20 +30,20 @@ func rejectForGood(ctx context.Context, points []point) (trials []*trial, err er
 		mu.Unlock()
 
 		var denied sync.Map
+		words := fmt.Sprintf("the site's rule %d forbids this", valueCount.Add(1))
 		lift := wire.Inject(func(r proxy.Request, forward func() proxy.Reply) proxy.Reply {
 			if w, counts := t.identify(r); r.IsWrite() && subjectOf(r) == t.subject() && counts && w == t.write {
 				t.spring(func() error { denied.Store(shapeOf(r), true); return nil })
 			}
 			if _, is := denied.Load(shapeOf(r)); is && r.Method != "GET" && subjectOf(r) == t.subject() {
-				return proxy.Denied
+				return proxy.Denied(words)
 			}
 			return forward()
 		})
 		defer lift()
 		t.trap = deliver
-		since := len(t.history().Events)
 		if err = t.begin(); err == nil && t.hasSprung() {
-			h, verdict := t.await(ctx, func(h *history.History) error { return restsUnderOne(t.pair, h, since) })
+			h, verdict := t.await(ctx, func(h *history.History) error { return restsUnderOne(t.pair, h, words) })
 			err = withEvidence(t.subject(), h, verdict)
 		}
 		lift()
@@ -56,8 +56,8 @@ func rejectForGood(ctx context.Context, points []point) (trials []*trial, err er
 	return trials, err
 }
 
-func restsUnderOne(p pair, h *history.History, since int) error {
-	if !slices.ContainsFunc(h.Events[since:], func(e history.Event) bool { return strings.Contains(e.Message, proxy.Denial) }) {
+func restsUnderOne(p pair, h *history.History, words string) error {
+	if !slices.ContainsFunc(h.Events, func(e history.Event) bool { return strings.Contains(e.Message, words) }) {
 		return errors.New("no Event has the rejection's words")
 	}
 	state := h.Pairs()[history.Key(p)]

@@ -41,7 +41,7 @@ func leaseClient(config *rest.Config) (coordinationclient.LeasesGetter, error) {
 
 func (p Process) leaderLock(leases coordinationclient.LeasesGetter, options Options) resourcelock.Interface {
 	return &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: options.MAPINamespace, Name: mapi.Actor(p.Name).LeaderLease()},
+		LeaseMeta:  metav1.ObjectMeta{Namespace: options.MAPINamespace, Name: mapi.Actor(p.Name).ObjectName()},
 		Client:     leases,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: options.Identity},
 	}

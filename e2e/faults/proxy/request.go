@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -50,9 +51,6 @@ func parsePath(path string) (resource, name string) {
 	return resource + group, name
 }
 
-// Denial is what Denied says.
-const Denial = "the site does not allow this write"
-
 // Reply is the answer to a Request.
 type Reply struct {
 	Status int
@@ -68,10 +66,12 @@ func (r Reply) Succeeded() bool {
 var (
 	// Lost drops the connection without an answer.
 	Lost = Reply{}
-	// Denied is an admission policy's refusal.
-	Denied = Reply{http.StatusForbidden, http.Header{"Content-Type": {"application/json"}},
-		[]byte(`{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Forbidden","code":403,"message":"` + Denial + `"}`)}
 	// Failed is an internal error of the server.
 	Failed = Reply{http.StatusInternalServerError, http.Header{"Content-Type": {"application/json"}},
 		[]byte(`{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"InternalError","code":500,"message":"injected fault"}`)}
 )
+
+// Denied is an admission policy's refusal.
+func Denied(message string) Reply {
+	return Reply{http.StatusForbidden, Failed.header, fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Forbidden","code":403,"message":%q}`, message)}
+}

@@ -17,8 +17,8 @@ const (
 	CAPIManager Actor = "CAPI"
 )
 
-// LeaderLease returns the name of the Lease that the leader of one of our controllers holds.
-func (a Actor) LeaderLease() string { return "machine-handover-" + string(a) }
+// ObjectName returns the name of the Deployment and of the leader Lease of one of our controllers.
+func (a Actor) ObjectName() string { return "machine-handover-" + string(a) }
 
 // Await says who owes the request an answer. The empty Actor is nobody.
 func Await(obj client.Object, who Actor) {

@@ -170,7 +170,7 @@ func (d *decider) overdue(since, now time.Time) time.Duration {
 
 // examine is for a pair that may go to Cluster API. There its neighbours depend on sync.
 func (d *decider) examine(ctx context.Context, p *pair.Pair) (unfit *handover.Obstacle) {
-	if leader := mapi.Sync.LeaderLease(); d.leases.Lapsed(ctx, client.ObjectKey{Namespace: p.Facts.MAPINamespace, Name: leader}) {
+	if leader := mapi.Sync.ObjectName(); d.leases.Lapsed(ctx, client.ObjectKey{Namespace: p.Facts.MAPINamespace, Name: leader}) {
 		unfit = handover.Silent(mapi.Sync, "sync is not running: nobody renews the Lease %s", leader)
 	} else {
 		unfit = d.examiner.verdict(p.Facts)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -24,7 +25,7 @@ import (
 
 const (
 	// fitFor is how long a good verdict serves, so that a fleet shares one. A bad one is repeated after unfitFor.
-	fitFor, unfitFor = 30 * time.Second, 5 * time.Second
+	fitFor, unfitFor = 30 * time.Second, 3 * time.Second
 	probePatience    = 5 * time.Second
 )
 
@@ -99,6 +100,12 @@ func (e *examiner) Start(ctx context.Context) error {
 func (e *examiner) examine(ctx context.Context, facts *cluster.Facts, asked bool) (*handover.Obstacle, error) {
 	if !asked {
 		return e.awaitProbe(ctx, facts)
+	}
+	deployment := &appsv1.Deployment{}
+	if err := e.driver.Live.Get(ctx, client.ObjectKey{Namespace: facts.MAPINamespace, Name: mapi.Sync.ObjectName()}, deployment); client.IgnoreNotFound(err) != nil {
+		return nil, err
+	} else if fitness.Unready(deployment) {
+		return handover.Silent(mapi.Sync, "sync is not running: its Deployment has no ready pod"), nil
 	}
 	if unfit, err := fitness.Examine(ctx, e.driver.Live, e.driver.Client, facts); unfit != nil || err != nil {
 		return unfit, err

@@ -50,7 +50,7 @@ func (r *request) observe(p *pair.Pair, now time.Time) {
 	switch c := mapi.Condition(p.MAPI, mapi.HandoverCondition); {
 	case p.State().Authority != mapi.Migrating:
 		r.announced, r.pause = time.Time{}, ""
-	case r.pause != "":
+	case r.pause != "" && (c == nil || !c.LastTransitionTime.After(r.announced)): // Else this process has slept through a rollback.
 	case c != nil && c.Status == corev1.ConditionUnknown && c.LastTransitionTime.Time.Before(now):
 		r.startAttempt(c.LastTransitionTime.Time) // A predecessor's deadline holds, so that a crash loop cannot put it off.
 	default:

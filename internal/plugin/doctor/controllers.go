@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/fitness"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
@@ -42,7 +43,7 @@ func (c controller) whyNoPod(s *takeover.Survey) string {
 	switch d := c.deployment; {
 	case d == nil:
 		return c.name + " is not running: it has no Deployment"
-	case d.Status.ObservedGeneration > 0 && d.Status.ReadyReplicas == 0:
+	case fitness.Unready(d):
 		return fmt.Sprintf("%s is not running: %s", c.name, s.WhyNotReady(d))
 	}
 	return ""

@@ -61,7 +61,7 @@ const (
 // ControllerNames lists all three.
 var ControllerNames = []string{Sync, Migrate, MAPIMachine}
 
-// Controllers goes by the leader Leases, so one that runs with --leader-elect=false counts as not running.
+// Controllers goes by the Deployments and the leader Leases, so one that runs with --leader-elect=false counts as not running.
 func (f *Fleet) Controllers(ctx context.Context) ([]Controller, error) {
 	var controllers []Controller
 	for _, c := range []struct{ name, without string }{
@@ -69,12 +69,16 @@ func (f *Fleet) Controllers(ctx context.Context) ([]Controller, error) {
 		{Migrate, "requests are not carried out"},
 		{MAPIMachine, "Machine API launches, deletes and pauses nothing"},
 	} {
-		name := mapi.Actor(c.name).LeaderLease()
+		name := mapi.Actor(c.name).ObjectName()
 		lease, err := f.Lease(ctx, name)
 		controller, evidence := Controller{Name: c.name}, "nobody holds the Lease "+name
+		d := &appsv1.Deployment{}
+		_ = f.cache.Get(ctx, client.ObjectKey{Namespace: f.MAPINamespace, Name: name}, d) // Without it, the Lease tells in the end.
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("cannot tell whether the controllers run: %w", err)
+		case lease.Holder != "" && fitness.Unready(d):
+			evidence = "its Deployment has no ready pod"
 		case lease.Expired:
 			evidence = fmt.Sprintf("the Lease %s was last renewed at %s", name, lease.Spec.RenewTime.UTC().Format(time.RFC3339))
 		case lease.Holder != "":
@@ -110,7 +114,7 @@ func (f *Fleet) Managers(ctx context.Context) ([]Controller, error) {
 			return nil, nil
 		case client.IgnoreNotFound(err) != nil:
 			return nil, fmt.Errorf("cannot tell whether Cluster API runs: %w", err)
-		case err == nil && (d.Status.ReadyReplicas > 0 || d.Status.ObservedGeneration == 0):
+		case err == nil && !fitness.Unready(d):
 			manager.Running = true
 		default:
 			manager.Problem = fmt.Sprintf("%s is not running (the Deployment %s has no ready pod), so Machines under ClusterAPI are not launched, drained or deleted",

@@ -191,7 +191,7 @@ func (v *verifier) removalOf(ctx context.Context, machine string, since metav1.T
 // awaitRecord reports whether the history is worth reading again.
 func (v *verifier) awaitRecord(ctx context.Context) bool {
 	const pause = 500 * time.Millisecond
-	if leader, _ := v.fleet.Lease(ctx, mapi.Migrate.LeaderLease()); v.patience <= 0 || leader.Holder == "" || leader.Expired {
+	if leader, _ := v.fleet.Lease(ctx, mapi.Migrate.ObjectName()); v.patience <= 0 || leader.Holder == "" || leader.Expired {
 		return false
 	}
 	v.patience -= pause
