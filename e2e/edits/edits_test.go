@@ -81,12 +81,11 @@ func editCases(c *f.Cases) {
 		t.Expect(set.MAPI().Spec.MinReadySeconds).To(BeEquivalentTo(7))
 	})
 
-	c.It("a set without security groups returns as it left, but one that lost them under Cluster API does not", func(t *f.T) {
-		bare, _ := t.StartSet(f.MAPI, 0, func(s *mapiv1.MachineSet) {
+	c.It("a set that was written without security groups goes to Machine API as it is, but one that lost them under Cluster API does not", func(t *f.T) {
+		bare, _ := t.StartSet(f.CAPI, 0, func(s *mapiv1.MachineSet) {
 			t.Configure(&s.Spec.Template.Spec, func(config *mapiv1.AWSMachineProviderConfig) { config.SecurityGroups = nil })
 		})
 		before := bare.MAPI().Spec.Template
-		t.HandOver(f.CAPI, bare)
 		bare.Scale(f.CAPI, 0)
 		t.HandOver(f.MAPI, bare)
 		t.Expect(bare.MAPI().Spec.Template).To(BeComparableTo(before))

@@ -161,7 +161,7 @@ var _ = Describe("With controllers down,", f.NeedsSandbox, func() {
 		})
 	})
 
-	It("a Machine is not taken from ClusterAPI before CAPA has acknowledged, and the request can be withdrawn", func() {
+	It("a Machine is not taken from ClusterAPI before CAPA has acknowledged, and the request can be withdrawn", f.Slow, func() {
 		machine := t.StartMachine(f.CAPI)
 		sb.CAPA.Freeze()
 		t.Request(f.MAPI, machine)

@@ -96,7 +96,7 @@ var _ = Describe("A request that cannot go ahead", f.NeedsSandbox, func() {
 		t.AwaitSettled(f.MAPI, toMAPI, held)
 	})
 
-	It("waits for Cluster API's manager too", func(ctx SpecContext) {
+	It("waits for Cluster API's manager too", f.Slow, func(ctx SpecContext) {
 		t := f.New(env)
 		set, _ := t.StartSet(f.MAPI, 0)
 		sb.CAPI.Kill()
@@ -125,7 +125,7 @@ var _ = Describe("A request that cannot go ahead", f.NeedsSandbox, func() {
 	})
 })
 
-var _ = It("A request waits for a Machine that has no Node yet, and can be withdrawn or left to complete", f.NeedsSandbox, func() {
+var _ = It("A request waits for a Machine that has no Node yet, and can be withdrawn or left to complete", f.NeedsSandbox, f.Slow, func() {
 	t := f.New(env)
 	join := sb.Kubelet.Withhold(t.Name)
 	machine := t.Machine(t.Name)

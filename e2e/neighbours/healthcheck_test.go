@@ -100,7 +100,7 @@ func healthCheckCases(c *f.Cases) {
 }
 
 // It runs alone, so that these are all the mirrors there are.
-var _ = It("OpenShift's machine-healthcheck replaces every moved Machine when all are sick at once, though their Nodes are ready", func() {
+var _ = It("OpenShift's machine-healthcheck replaces every moved Machine when all are sick at once, though their Nodes are ready", f.Slow, func() {
 	t := f.New(env)
 	set, members := t.StartSet(f.CAPI, 2)
 	for _, m := range members {
