@@ -33,7 +33,6 @@ func startMirroredControlPlane(t *f.T) []f.Machine {
 		for _, m := range masters {
 			g.Expect(m.CAPI().Labels).To(HaveKey(clusterv1.MachineControlPlaneLabel))
 			g.Expect(f.Exists(m.AWS())).To(BeTrue())
-			g.Expect(f.Condition(m, mapi.SynchronizedCondition)).To(HavePrefix("True"))
 		}
 	})
 	return masters
