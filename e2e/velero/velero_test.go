@@ -27,8 +27,8 @@ func TestVelero(t *testing.T) { f.RunSuite(t, "velero") }
 
 var _ = f.ShareCluster("velero", &env, &sb, func(ctx context.Context) { Expect(sb.StartVelero(ctx)).To(Succeed()) })
 
-// run creates a Backup or a Restore, and waits for it to end without an error.
-func run(kind, name, spec string) {
+// run creates a Backup or a Restore, and waits for it to end in that phase.
+func run(kind, name, spec, ending string) {
 	GinkgoHelper()
 	oc := f.Shell{Kubeconfig: sb.Kubeconfig, Quiet: true}
 	oc.Feeding(fmt.Sprintf("kind: %s\napiVersion: velero.io/v1\nmetadata: {namespace: %s, name: %s}\nspec: {%s}", kind, sandbox.VeleroNamespace, name, spec)).
@@ -37,7 +37,7 @@ func run(kind, name, spec string) {
 		return oc.Run(0, "get", "-n", sandbox.VeleroNamespace, kind+".velero.io", name, "-o", "jsonpath={.status.phase}").Stdout
 	}
 	Eventually(phase).Should(MatchRegexp("^Completed$|Failed"))
-	Expect(phase()).To(Equal("Completed"))
+	Expect(phase()).To(MatchRegexp("^(" + ending + ")$"))
 }
 
 const everything = `includedNamespaces: [openshift-machine-api, openshift-cluster-api], includedResources: [
@@ -64,16 +64,16 @@ var _ = DescribeTable("Velero restores a mixed fleet, and EC2 sees nothing,", fu
 	t.AwaitQuiet()
 	before := leaders(t)
 	Expect(before).To(HaveLen(7))
-	run("Backup", t.Name, everything)
-	restore := func(suffix string) {
-		run("Restore", t.Name+suffix, fmt.Sprintf("backupName: %s, existingResourcePolicy: %s", t.Name, policy))
+	run("Backup", t.Name, everything, "Completed")
+	restore := func(suffix, ending string) {
+		run("Restore", t.Name+suffix, fmt.Sprintf("backupName: %s, existingResourcePolicy: %s", t.Name, policy), ending)
 		t.AwaitQuiet()
 	}
 
 	By("over nothing")
 	t.Lose(sb)
-	restore("-lost")
-	Eventually(leaders).WithArguments(t).Should(Equal(before))
+	restore("-lost", "Completed")
+	Eventually(func() map[string]f.Side { return leaders(t) }).Should(Equal(before))
 	t.ExpectEC2(5, 0)
 
 	By("over the same fleet, after each set has changed sides")
@@ -81,7 +81,7 @@ var _ = DescribeTable("Velero restores a mixed fleet, and EC2 sees nothing,", fu
 		t.HandOver(side, t.Set(name))
 		before[name] = side
 	}
-	restore("-moved")
+	restore("-moved", "Completed|PartiallyFailed") // What is older than a handover is denied.
 	Expect(leaders(t)).To(Equal(before))
 	t.ExpectEC2(5, 0)
 }, Entry("skipping what exists", "none"), Entry("updating what exists", "update"))
