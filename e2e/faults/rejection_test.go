@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -35,7 +36,7 @@ func rejectForGood(ctx context.Context, points []point) (trials []*trial, err er
 			if w, counts := t.identify(r); r.IsWrite() && subjectOf(r) == t.subject() && counts && w == t.write {
 				t.spring(func() error { denied.Store(shapeOf(r), true); return nil })
 			}
-			if _, is := denied.Load(shapeOf(r)); is && r.Method != "GET" && subjectOf(r) == t.subject() {
+			if _, is := denied.Load(shapeOf(r)); is && r.Method != http.MethodGet && subjectOf(r) == t.subject() {
 				return proxy.Denied(words)
 			}
 			return forward()

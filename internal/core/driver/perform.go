@@ -56,7 +56,7 @@ func (d *Driver) try(ctx context.Context, p *pair.Pair, writes []plan.Write) err
 			continue
 		}
 		w.After = pair.Copy(w.After)
-		if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, p, w); err != nil && !(w.MayGoUnanswered && plan.Unanswered(err)) {
+		if err := d.write(ctx, dryRunClient{client.NewDryRunClient(d.Client)}, p, w); err != nil && (!w.MayGoUnanswered || !plan.Unanswered(err)) {
 			return err
 		}
 		if w.Verb == plan.Ensure {

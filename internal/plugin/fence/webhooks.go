@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
@@ -36,12 +37,12 @@ func exemption(namespace string) admissionv1.MatchCondition {
 
 func isExemption(c admissionv1.MatchCondition) bool { return c.Name == exemptionName }
 
-// Exempted reports whether a forced return has left its exemption.
+// Exempted reports whether a forced return has left its exemption, as far as the user may see.
 func Exempted(ctx context.Context, f *fleet.Fleet) (bool, error) {
 	all, err := configurations(ctx, f)
 	return slices.ContainsFunc(all, func(obj client.Object) bool {
 		return slices.ContainsFunc(conditionsIn(f, obj), func(list *[]admissionv1.MatchCondition) bool { return slices.ContainsFunc(*list, isExemption) })
-	}), err
+	}), lo.Ternary(apierrors.IsForbidden(err), nil, err)
 }
 
 // setExemption adds it or takes it out, and returns the names of the configurations that it belongs in.
