@@ -119,7 +119,7 @@ linters:
       - std-error-handling
     rules:
       # Cluster API still fills and reads its v1beta1 status, and CAPA's conditions are of that version.
-      - path: pkg/convert/(aws_)?status|internal/core/safety/pause
+      - path: pkg/convert/(aws_)?status|internal/core/safety/conditions|internal/platform/aws/status
         linters: [staticcheck]
         text: "SA1019: .*support for v1beta1 will be dropped"
 formatters:
