@@ -25,8 +25,8 @@ describe() {
       verdict='promise 1 is broken: both sides'
       ;;
     acknowledgement)
-      files=(internal/core/handover/next.go)
-      edit='s/!safety\.PauseAcknowledged([A-Za-z.]*)/false/'
+      files=(internal/core/handover/migrating.go)
+      edit='s/!safety\.PauseAcknowledged(part) || unvouched/false \&\& unvouched/'
       focus='of mapi-machine .* crashes first'
       verdict='promise 1 is broken: both sides'
       ;;
