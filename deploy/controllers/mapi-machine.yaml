@@ -122,6 +122,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list, watch, patch, delete]
+  # Whether CAPA would find any to tag.
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [list]
   # This rule and the next two are for drains.
   - apiGroups: [""]
     resources: [pods]
@@ -138,5 +142,26 @@ kind: ClusterRoleBinding
 metadata:
   name: machine-handover-mapi-machine
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: machine-handover-mapi-machine}
+subjects:
+  - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-api-controllers}
+---
+# The launch hints.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: machine-handover-launch-hints
+  namespace: openshift-cluster-api
+rules:
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    resourceNames: [machine-handover-anchor]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: machine-handover-launch-hints
+  namespace: openshift-cluster-api
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: machine-handover-launch-hints}
 subjects:
   - {kind: ServiceAccount, namespace: openshift-machine-api, name: machine-api-controllers}

@@ -21,7 +21,7 @@
           annotations[?(request.kind.group + '/cluster-api-autoscaler-node-group-max-size')].orValue('') != '')
     - name: forwardedAnnotations
       expression: >-
-        request.kind.kind == 'Machine' ? (variables.ofMachineAPI ?
+        request.kind.kind == 'Machine' ? ['machine.openshift.io/exclude-node-draining'] + (variables.ofMachineAPI ?
           ['machine.openshift.io/delete-machine', 'machine.openshift.io/cluster-api-delete-machine'] : ['cluster.x-k8s.io/delete-machine']) :
         variables.autoscaled && variables.ofMachineAPI ? [
           'machine.openshift.io/cluster-api-autoscaler-node-group-min-size', 'machine.openshift.io/cluster-api-autoscaler-node-group-max-size',
@@ -58,7 +58,7 @@
         (variables.oldAnnotations.map(k, k) + variables.newAnnotations.map(k, k)).filter(k,
           variables.oldAnnotations[?k] != variables.newAnnotations[?k] &&
           !(k in ['kubectl.kubernetes.io/last-applied-configuration', 'cluster.x-k8s.io/paused']) &&
-          !(k in ['machine-handover.io/request', 'machine-handover.io/retire', 'machine-handover.io/earlier-scale']) &&
+          !(k in ['machine-handover.io/request', 'machine-handover.io/retire', 'machine-handover.io/earlier-scale', 'machine-handover.io/roll']) &&
           !(k.split('/')[0] in variables.deliveryDomains))
     - name: annotationEdits
       expression: >-

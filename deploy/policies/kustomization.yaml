@@ -6,6 +6,7 @@ resources:
   - anchor.yaml
   - earlier-scale.yaml
   - in-use.yaml
+  - launch-hints.yaml
   - mirror-mapi-edit.yaml
   - mirror-capi-edit.yaml
   - mirror-capi-pause.yaml
@@ -17,9 +18,10 @@ resources:
   - old-copy.yaml
   - restored.yaml
   - unsynchronized-request.yaml
+  - workloads.yaml
 patches:
   - path: scope.patch.yaml
-    target: {kind: .*Policy, name: "machine-handover-(mirror-.*|.*-name-in-use|restored.*|old-copy|active-deletion|unsynchronized-request)"}
+    target: {kind: .*Policy, name: "machine-handover-(mirror-.*|.*-name-in-use|restored.*|old-copy|active-deletion|evicting-taint|unsynchronized-request)"}
   - path: is-mirror.patch.yaml
     target: {kind: .*Policy, name: machine-handover-mirror-.*}
   - path: edits.patch.yaml

@@ -1,4 +1,4 @@
-# On top of the reader's: for rehearse, migrate, cancel, retire, check's dry run, and applying what convert writes.
+# On top of the reader's: for rehearse, migrate, cancel, roll, retire, mirror, check's dry run, and applying what convert writes.
 # Whoever holds these can launch and terminate instances.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -6,13 +6,9 @@ metadata:
   name: machine-handover-operator
   namespace: openshift-machine-api
 rules:
-  # Creation is for migrate --unretire.
   - apiGroups: [machine.openshift.io]
     resources: [machines, machinesets]
-    verbs: [create, patch]
-  - apiGroups: [machine.openshift.io]
-    resources: [machinesets]
-    verbs: [delete]
+    verbs: [create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -23,7 +19,7 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines, machinesets, machinehealthchecks]
     verbs: [create, patch]
-  # A rehearsal's Machine, and a health check that retire made.
+  # A rehearsal's or a roll's Machine, and a health check that retire made.
   - apiGroups: [cluster.x-k8s.io]
     resources: [machines, machinehealthchecks]
     verbs: [delete]

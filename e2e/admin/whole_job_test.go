@@ -62,7 +62,7 @@ var _ = It("takes twelve sets from a kustomize repository to Cluster API and to 
 	Expect(asReader.Handover(0, "status")).To(HaveSuffix("Under ClusterAPI: 11 of 12 sets, 12 of 13 Machines. Ready: 13 of 13. Waiting: 0.\n"))
 	sb.MAPIMachine.Freeze()
 	asOperator.Handover(1, "migrate", "shop-db", "--to", "ClusterAPI", "--reason", "CHG-1042", "--timeout", "3s", "--yes")
-	Eventually(func() string { return asReader.Handover(0, "status", "shop-db") }).Should(MatchRegexp(`Pause +1/1 +\d+s +mapi-machine +mapi-machine has not`))
+	Eventually(func() string { return asReader.Handover(0, "status", "shop-db") }).Should(MatchRegexp(`Pause +1/1 +- +\d+s +mapi-machine +mapi-machine has not`))
 	asOperator.Handover(0, "cancel", "shop-db")
 	sb.MAPIMachine.Thaw()
 	t.AwaitSettled(f.MAPI, t.Set("shop-db"))
@@ -90,7 +90,8 @@ var _ = It("takes twelve sets from a kustomize repository to Cluster API and to 
 	Expect(asReader.Handover(1, "diff", "-k", "cluster-api")).To(MatchRegexp(`^shop-web .*\n  spec.template.metadata.labels\[tier\]\n.*"edge"\n.*not set\n$`))
 
 	By("retire")
-	Expect(asOperator.Handover(0, "retire", "--all", "--reason", "CHG-1042", "--yes")).To(HaveSuffix("Every instance id is unchanged (%d Machines checked).\n", machines))
+	Expect(asOperator.Handover(1, "retire", "--all", "--yes")).To(MatchRegexp(`(?s)shop-batch: refused: .*--accept-loss autoscaler.*Nothing was changed`))
+	Expect(asOperator.Handover(0, "retire", "--all", "--reason", "CHG-1042", "--accept-loss", "autoscaler,repair", "--yes")).To(HaveSuffix("Every instance id is unchanged (%d Machines checked).\n", machines))
 	t.Until(func(g Gomega) { g.Expect(t.Own(&mapiv1.MachineSetList{}, &mapiv1.MachineList{})).To(BeEmpty()) })
 	asReader.Handover(0, "verify", "before.json")
 

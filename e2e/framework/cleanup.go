@@ -15,6 +15,9 @@ import (
 
 // cleanUp deletes the test's objects, and checks that no instance outlives them.
 func (t *T) cleanUp() {
+	for _, stop := range t.stops {
+		stop()
+	}
 	deleter := t.PastPolicies().Client // They would take some of this for an accident.
 	t.Eventually(func(g Gomega) {
 		left := append(t.Own(&policyv1.PodDisruptionBudgetList{}, &corev1.PodList{}), t.Fleet()...)

@@ -35,6 +35,8 @@ type T struct {
 
 	// cache serves the waiting, so that many tests can poll without loading the API server.
 	cache client.Reader
+	// stops end what would work against the clean-up.
+	stops []func()
 }
 
 // New returns a T for the current spec, or for the whole container if called in BeforeAll.

@@ -2,6 +2,7 @@ package framework
 
 import (
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -17,7 +18,7 @@ func (m Machine) ExpectOrderlyDeletion(remove func()) {
 	const hook = clusterv1.PreDrainDeleteHookAnnotationPrefix + "/backup"
 	t, node, before := m.t, m.Node(), m.t.EC2()
 	pod, lift := m.RunPod()
-	detach := t.attachVolume(node)
+	detach := t.AttachVolume(node)
 	t.Patch(m.CAPI(), `{"metadata":{"annotations":{%q:"e2e"}}}`, hook)
 	heldAt := func(stage string) {
 		t.await(func(g Gomega) { g.Expect(m.CAPI().Status.Conditions).To(ContainElement(HaveField("Reason", stage))) })
@@ -44,8 +45,8 @@ func (m Machine) ExpectOrderlyDeletion(remove func()) {
 	t.Expect(t.EC2().Terminated).To(Equal(before.Terminated + 1))
 }
 
-// attachVolume does what a storage driver would.
-func (t *T) attachVolume(node *corev1.Node) (detach func()) {
+// AttachVolume does what a storage driver would.
+func (t *T) AttachVolume(node *corev1.Node) (detach func()) {
 	const driver = "ebs.csi.aws.com"
 	name := metav1.ObjectMeta{Name: node.Name}
 	volume := &corev1.PersistentVolume{ObjectMeta: name, Spec: corev1.PersistentVolumeSpec{
@@ -64,4 +65,14 @@ func (t *T) attachVolume(node *corev1.Node) (detach func()) {
 		t.PatchStatus(node, `{"status":{"volumesAttached":null}}`)
 		t.Delete(volume)
 	}
+}
+
+// RegisterAgain deletes the Machine's Node, and brings it back with only what its kubelet gives it.
+func (m Machine) RegisterAgain() {
+	old := m.Node()
+	m.t.Delete(old)
+	m.t.Create(&corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: old.Name, Labels: lo.PickByKeys(old.Labels, []string{corev1.LabelHostname, corev1.LabelTopologyZone, corev1.LabelInstanceTypeStable})},
+		Spec:       corev1.NodeSpec{ProviderID: old.Spec.ProviderID}, Status: old.Status,
+	})
 }

@@ -2,7 +2,6 @@ package install
 
 import (
 	"encoding/json"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	"github.com/machine-handover/machine-handover/e2e/faults/proxy"
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
@@ -185,17 +183,10 @@ var _ = Describe("After a takeover,", Ordered, f.Slow, func() {
 	}
 
 	It("doctor finds all five controllers at work, and only reads", func() {
-		wire := throughProxy()
-		var methods []string
-		wire.onRequest = func(r proxy.Request) {
-			if !strings.HasPrefix(r.Resource, "subjectaccessreviews") {
-				methods = append(methods, r.Method)
-			}
-		}
-		Expect(wire.oc.Handover(0, "doctor")).To(MatchRegexp(`(?s)takeover +it is complete.*sync .*migrate .*mapi-machine .*CAPI .*CAPA .*ok +drains .*No problem found`))
-		wire.mu.Lock()
-		defer wire.mu.Unlock()
-		Expect(methods).To(HaveEach(http.MethodGet))
+		wire := f.ThroughProxy(sb)
+		writes := wire.RecordWrites()
+		Expect(wire.OC.Handover(0, "doctor")).To(MatchRegexp(`(?s)takeover +it is complete.*sync .*migrate .*mapi-machine .*CAPI .*CAPA .*ok +drains .*No problem found`))
+		Expect(writes()).To(BeEmpty())
 	})
 
 	It("doctor names the controllers that are not running", func(ctx SpecContext) {

@@ -8,7 +8,6 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/e2e/faults/proxy"
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 )
 
@@ -46,22 +45,15 @@ var _ = It("On a cluster that was not taken over, the verbs that write refuse, a
 	Expect(sb.Client.Patch(ctx, set, f.MergePatch(`{"spec":{"authoritativeAPI":"ClusterAPI"}}`))).To(Succeed())
 	Eventually(holders).WithContext(ctx).Should(HaveEach(Not(BeEmpty())))
 
-	wire := throughProxy()
-	var writes []string
-	wire.onRequest = func(r proxy.Request) {
-		if r.IsWrite() && !strings.Contains(r.Resource, "reviews") {
-			writes = append(writes, r.Method+" "+r.Resource)
-		}
-	}
+	wire := f.ThroughProxy(sb)
+	writes := wire.RecordWrites()
 	const inCharge = "OpenShift's own controllers are in charge"
-	for _, command := range []string{"migrate --all --to ClusterAPI --yes", "cancel --all", "retire workers --yes", "rehearse workers --yes"} {
-		Expect(wire.oc.Run(1, strings.Fields("handover "+command)...).Stderr).To(And(ContainSubstring(inCharge), ContainSubstring("oc handover install")), command)
+	for _, command := range []string{"migrate --all --to ClusterAPI --yes", "cancel --all", "retire workers --yes", "roll workers --yes", "mirror workers", "rehearse workers --yes"} {
+		Expect(wire.OC.Run(1, strings.Fields("handover "+command)...).Stderr).To(And(ContainSubstring(inCharge), ContainSubstring("oc handover install")), command)
 	}
 	for _, verb := range []string{"status", "check", "history", "doctor"} {
-		result := wire.oc.Run(0, "handover", verb)
+		result := wire.OC.Run(0, "handover", verb)
 		Expect(result.Stdout+result.Stderr).To(And(ContainSubstring(inCharge), Not(MatchRegexp(`mapi-machine|(sync|migrate) (is not|has)`))), verb)
 	}
-	wire.mu.Lock()
-	defer wire.mu.Unlock()
-	Expect(writes).To(BeEmpty())
+	Expect(writes()).To(BeEmpty())
 })

@@ -12,6 +12,8 @@ import (
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/core/handover"
+	"github.com/machine-handover/machine-handover/pkg/release"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
 
@@ -99,13 +101,19 @@ func autoscalerCases(c *f.Cases) {
 		expectNoLostEdit(t)
 	})
 
-	c.It("scales a set whose request is refused, or an Event says that it cannot", func(t *f.T) {
+	c.SlowIt("gets a set back whose request for ClusterAPI gets nowhere", func(t *f.T) {
 		autoscalers, err := f.Autoscalers(sb)
 		t.Expect(err).NotTo(HaveOccurred())
-		leaving, _ := t.StartSet(f.MAPI, 0, f.Autoscaled)
-		t.Patch(leaving.MAPI(), `{"spec":{"authoritativeAPI":"ClusterAPI","template":{"spec":{"providerSpec":{"value":{"deviceIndex":1}}}}}}`)
-		t.AwaitWarning("^AutoscalingSuspended: .*oc handover cancel " + leaving.Name)
+		set, _ := t.StartSet(f.MAPI, 0, f.Autoscaled)
+		t.Patch(set.MAPI(), `{"spec":{"authoritativeAPI":"ClusterAPI","template":{"spec":{"providerSpec":{"value":{"deviceIndex":1}}}}}}`)
+		t.AwaitWarning("^AutoscalingSuspended: .*oc handover cancel " + set.Name)
+		t.Eventually(t.Warnings).WithTimeout(2 * handover.LongestSuspension).Should(ContainElement(MatchRegexp("^RequestWithdrawn: .*deviceIndex")))
+		t.Expect(autoscalers[len(autoscalers)-1].ScaleUp(t.Ctx, set.Name)).To(Succeed())
+	}, release.Taints)
 
+	c.It("scales a set whose way back is refused", func(t *f.T) {
+		autoscalers, err := f.Autoscalers(sb)
+		t.Expect(err).NotTo(HaveOccurred())
 		obj := t.WorkerSet("x", f.CAPI, 0)
 		f.Autoscaled(obj)
 		t.Create(obj)

@@ -128,13 +128,14 @@ func repairAfterRetire(t *f.T) {
 	node := patient.Node()
 
 	oc := f.Shell{Kubeconfig: sb.Kubeconfig}.Within(t)
-	plan := func() string { return oc.Handover(0, "retire", sets[0].Name, "--dry-run") }
+	plan := func() string { return oc.Try("handover", "retire", sets[0].Name, "--dry-run").Stdout }
 	successor := func() *clusterv1.MachineHealthCheck {
 		return f.Get(t, sandbox.CAPINamespace, t.Name+"-retired", &clusterv1.MachineHealthCheck{})
 	}
 	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: noHealthChecks}}
 	if sb.Release == "5.0" {
-		t.Expect(plan()).To(MatchRegexp("will lose its repair.*" + t.Name + ".*" + noHealthChecks))
+		t.Expect(oc.Handover(1, "retire", sets[0].Name, "--yes")).To(MatchRegexp("refused: .*will lose its repair.*" + t.Name + ".*" + noHealthChecks + ".*--accept-loss repair"))
+		t.Expect(oc.Handover(0, "retire", sets[0].Name, "--dry-run", "--accept-loss", "repair")).To(ContainSubstring("will lose its repair"))
 		// From here on it is as on the older releases.
 		t.Patch(binding, `{"spec":{"policyName":"none"}}`)
 		defer t.Patch(binding, `{"spec":{"policyName":%q}}`, noHealthChecks)

@@ -52,6 +52,23 @@ func instanceCases(c *f.Cases) {
 		t.Expect(set.CAPI().Spec.Template).To(Equal(before))
 	})
 
+	c.SlowIt("with tags is not handed over in a cluster with volumes, until the loss of their tags is accepted", func(t *f.T) {
+		defer t.AttachVolume(t.StartMachine(f.MAPI).Node())()
+		obj := t.WorkerSet("-set", f.MAPI, 1)
+		t.Configure(&obj.Spec.Template.Spec, func(c *mapiv1.AWSMachineProviderConfig) {
+			c.Tags = append(c.Tags, mapiv1.TagSpecification{Name: "backup", Value: "none"})
+		})
+		t.Create(obj)
+		set := t.Set(obj.Name)
+		set.AwaitMembers(1)
+		t.Request(f.CAPI, set.Whole()...)
+		for _, p := range set.Whole() {
+			t.AwaitCondition(p, mapi.HandoverCondition, "^False Refused: .*the tags backup .*list volumeTags")
+		}
+		t.Patch(set.MAPI(), `{"metadata":{"annotations":{%q:"volumeTags"}}}`, keys.AcceptLossAnnotation)
+		t.AwaitSettled(f.CAPI, set.Whole()...)
+	})
+
 	c.SlowIt("is not handed over while CAPA would take a security group from it", func(t *f.T) {
 		machine, aws := t.StartMachine(f.MAPI), ec2.NewFromConfig(sb.AWS)
 		instance := describe(t, t, machine)

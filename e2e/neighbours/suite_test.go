@@ -29,7 +29,9 @@ var _ = f.SideBySide(&env, "Across a handover,", func(c *f.Cases) {
 	c.Describe("OpenShift's machine-healthcheck", healthCheckCases)
 	c.Describe("the autoscaler", autoscalerCases)
 	c.Describe("a hook's owner", hookCases)
+	c.Describe("a deletion", deletionCases)
 	c.Describe("a Node", nodeCases)
+	c.Describe("a Node", ownValueCases)
 	c.Describe("an instance", instanceCases)
 })
 

@@ -76,6 +76,11 @@ var actions = []action{
 		c.Until(func(g Gomega) { g.Expect(m.CAPI().Annotations).To(HaveKey(hookAnnotation)) })
 	})},
 	{2, "delete a Machine", onMachine((*fleet).remove)},
+	{3, "edit a Node's labels and taints by hand", onMachine((*fleet).editNode)},
+	{3, "register a Node again", onMachine(func(_ *fleet, _ step, m *machine) { m.RegisterAgain() })},
+	{3, "delete a member that waits for its replacement", onMember((*fleet).removeOnceReplaced)},
+	{3, "skip a drain", onMachine((*fleet).removeUndrained)},
+	{2, "set a field that only Cluster API has", (*fleet).setDrainTimeout},
 	{0, "replace a member", onMember((*fleet).remove)},
 	{1, "replace a set", (*fleet).replace},
 	{1, "apply a set again", (*fleet).reapply},
@@ -211,6 +216,7 @@ func (c *fleet) editTemplate(s *set, key string) {
 // relabel gives a Machine a set's label, or one that no set selects.
 func (c *fleet) relabel(m *machine, into *set, dropOwner bool) {
 	value := "kept-for-debugging"
+	m.mayBeRefused = m.mayBeRefused || m.set != nil && m.set.mayBeRefused
 	if m.set = into; into != nil {
 		value, m.adoptedBySpot = into.Name, m.adoptedBySpot || into.spot
 	}
@@ -226,7 +232,7 @@ func (c *fleet) relabel(m *machine, into *set, dropOwner bool) {
 // so, and after the step's handovers the admin brings the two together first.
 func (c *fleet) adopt(st step) {
 	s := c.sets[st.set]
-	newcomer := c.pick(st.machine, func(m *machine) bool { return m.set == nil })
+	newcomer := c.pick(st.machine, func(m *machine) bool { return m.set == nil && !m.mayBeRefused })
 	leaver := c.pick(st.variant, func(m *machine) bool { return m.set == s })
 	if newcomer == nil || leaver == nil {
 		return

@@ -33,6 +33,8 @@ type set struct {
 	f.Set
 	replicas int
 	spot     bool
+	// mayBeRefused has something that can keep its Machines from a handover.
+	mayBeRefused bool
 	// nodeKeys are the Node labels and taints of the template.
 	nodeKeys []string
 }
@@ -45,6 +47,7 @@ type machine struct {
 	gone, dead    bool
 	nodeKeys      []string
 	adoptedBySpot bool
+	mayBeRefused  bool
 }
 
 func (c *fleet) run(s script, handOver bool) outcome {
@@ -183,6 +186,7 @@ func (c *fleet) expect(g Gomega, m *machine) {
 	marked, hooked := ofCAPI.Annotations[clusterv1.DeleteMachineAnnotation] != "", ofCAPI.Annotations[hookAnnotation] != ""
 	g.Expect(marked).To(Equal(ofMAPI.Annotations[deleteMark] != ""), "the mark of %s", m.Name)
 	g.Expect(hooked).To(Equal(len(ofMAPI.Spec.LifecycleHooks.PreTerminate) > 0), "the hook of %s", m.Name)
+	g.Expect(m.Node().Annotations).To(HaveKey("machine.openshift.io/machine"), "the Node of %s", m.Name)
 	g.Expect(ownKeys(m)).To(ConsistOf(m.nodeKeys), "the Node of %s", m.Name)
 }
 

@@ -27,7 +27,7 @@ var ofItsOwn = regexp.MustCompile(`(?i)(instance|volume|attachment|networkinterf
 // knownGains are what the copy that moves may have in addition, by the codes under which check and docs/neighbours.md
 // list them. It may lack nothing.
 var knownGains = map[string]*regexp.Regexp{
-	"NodeMetadata":      regexp.MustCompile(`Node (label|annotation) (machine\.openshift\.io/cluster-api-(cluster|machine-role|machine-type|machineset)|cluster\.x-k8s\.io/[a-z-]+(name|namespace|kind|machine)|cluster\.x-k8s\.io/machine|machine-handover\.io/forwarded|pre-terminate\.delete\.hook.*)$`),
+	"NodeMetadata":      regexp.MustCompile(`Node (label|annotation) (machine\.openshift\.io/cluster-api-(cluster|machine-role|machine-type|machineset)|cluster\.x-k8s\.io/[a-z-]+(name|namespace|kind|machine)|cluster\.x-k8s\.io/machine|machine-handover\.io/forwarded|hand\.example\.com/key\d|pre-terminate\.delete\.hook.*)$`),
 	"SpotLabel":         regexp.MustCompile(`Node label cluster\.x-k8s\.io/interruptible$`),
 	"OnDemandInSpotSet": regexp.MustCompile(`adopted by a spot set: Node label machine\.openshift\.io/interruptible-instance$`),
 	"InstanceTags":      regexp.MustCompile(`tag (MachineName|sigs\.k8s\.io/cluster-api-provider-aws/(role|cluster/.*))$`),

@@ -52,7 +52,9 @@ func newVictim(t *f.T, m mishap, handOver bool, outages *outages, counts map[str
 	if m.retired && handOver {
 		oc := f.Shell{Kubeconfig: sb.Kubeconfig, Quiet: true}.Within(t)
 		oc.Handover(0, "migrate", v.names[0], v.names[1], "--to", "ClusterAPI", "--yes")
-		t.Eventually(func() int { return oc.Try("handover", "retire", v.names[0], v.names[1], "--yes").Code }).Should(BeZero()) // It refuses during sync's outages.
+		t.Eventually(func() int {
+			return oc.Try("handover", "retire", v.names[0], v.names[1], "--yes", "--accept-loss", "autoscaler,repair").Code
+		}).Should(BeZero()) // It refuses during sync's outages.
 		v.settle()
 	}
 	return v

@@ -94,7 +94,7 @@ func listDerived(annotations, labels map[string]string, taints []clusterv1.Machi
 		return
 	}
 	var labelEntries, taintEntries []string
-	for _, key := range sortedKeys(forNode(labels)) {
+	for _, key := range sortedKeys(labelsForNode(labels)) {
 		if !isCAPIKey(key) {
 			labelEntries = append(labelEntries, key+"="+labels[key])
 		}

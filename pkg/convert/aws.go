@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -60,6 +61,7 @@ func (a AWS) readInfra(s *scope, infra Object, into *capiForm) bool {
 		// The AWSMachine has the IDs a moment before its Machine does. That moment is nothing to remember.
 		into.Spec.ProviderID = cmp.Or(ptr.Deref(infra.Spec.ProviderID, ""), into.Spec.ProviderID)
 		setInstanceIDs(&machine.Spec, into.Spec.ProviderID)
+		dropHintedGroups(&machine.Spec, infra.Annotations[keys.HintedGroupsAnnotation])
 	}
 	into.Infra = copied
 	setSchemaDefaults(awsSpecOf(copied), s.limits)

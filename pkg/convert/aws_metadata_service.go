@@ -25,7 +25,8 @@ func (s awsScope) metadataOptionsToCAPI(from mapiv1.MetadataServiceOptions, anno
 	// A new Machine's options are about to be recorded, so it needs no warning.
 	if from.Authentication == "" && (s.isSet || s.launched) {
 		s.warn(CodeMetadataOptionsUnset, path,
-			"AWS's defaults apply under Machine API, but CAPA would allow IMDSv1 and set a hop limit of 1", "set it to Required, or to Optional")
+			"AWS's defaults apply under Machine API, but CAPA's own allow IMDSv1 and set a hop limit of 1. "+
+				"Only while machine-handover is installed does a new instance require IMDSv2 where AWS's do", "set it to Required, or to Optional")
 	}
 	if tokens == "" && !s.isDualStack() {
 		return nil

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -187,6 +188,19 @@ func (s awsScope) checkLoadBalancers(listed []mapiv1.LoadBalancerReference) {
 	for _, lb := range cluster {
 		if !slices.Contains(listed, lb) {
 			s.block(CodeLoadBalancerMismatch, path, fmt.Sprintf("it lacks the AWSCluster's %s load balancer %s", lb.Type, lb.Name), wayOut)
+		}
+	}
+}
+
+// dropHintedGroups takes off the ids that a policy has appended for the launch. They only repeat what the filters find.
+func dropHintedGroups(spec *awsv1.AWSMachineSpec, hinted string) {
+	ids, found := strings.CutPrefix(hinted, "v1/")
+	if !found {
+		return
+	}
+	for _, id := range slices.Backward(strings.Split(ids, ",")) {
+		if last, exists := lo.Last(spec.AdditionalSecurityGroups); exists && ptr.Deref(last.ID, "") == id {
+			spec.AdditionalSecurityGroups = lo.DropRight(spec.AdditionalSecurityGroups, 1)
 		}
 	}
 }

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 const (
@@ -65,7 +67,7 @@ func (c *Converter) HealthCheckToCAPI(from *mapiv1.MachineHealthCheck) (*cluster
 
 // HealthCheckToMAPI converts a Cluster API MachineHealthCheck.
 func (c *Converter) HealthCheckToMAPI(from *clusterv1.MachineHealthCheck) (*mapiv1.MachineHealthCheck, Findings) {
-	s := &scope{Converter: c, name: from.Name, accepted: acceptedLosses(from.Annotations)}
+	s := &scope{Converter: c, name: from.Name, accepted: keys.AcceptedLosses(from.Annotations)}
 	s.checkClusterName("spec.clusterName", from.Spec.ClusterName)
 	checks := &from.Spec.Checks
 	into := &mapiv1.MachineHealthCheck{

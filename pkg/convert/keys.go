@@ -18,7 +18,7 @@ const (
 	DataAnnotation = ownPrefix + "conversion"
 	// AcceptLossAnnotation, on a Cluster API Machine, MachineSet or its Machine template, lists fields by name,
 	// separated by commas. They convert to Machine API although it will not honour them.
-	AcceptLossAnnotation = ownPrefix + "accept-loss"
+	AcceptLossAnnotation = keys.AcceptLossAnnotation
 	// DerivedAnnotation, on an autoscaled Cluster API set, says which of the labels and taints that are listed for the
 	// autoscaler come from the Machine template.
 	DerivedAnnotation = ownPrefix + "derived"
@@ -56,6 +56,9 @@ var localAnnotations = []string{
 	keys.RecordAnnotation,
 	keys.NotAdoptedAnnotation,
 	keys.EarlierScaleAnnotation,
+	keys.RollAnnotation,
+	keys.SurgeAnnotation,
+	keys.HintedGroupsAnnotation,
 	clusterv1.PausedAnnotation,
 	clusterv1.TemplateClonedFromNameAnnotation,
 	clusterv1.TemplateClonedFromGroupKindAnnotation,

@@ -3,12 +3,13 @@ package convert
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
 
 // plainCAPI converts what both APIs can express, and reports the rest.
@@ -51,7 +52,7 @@ func (s *scope) reportIgnoredMetadata(prefix string, m mapiv1.ObjectMeta) {
 // plainMAPI is the reverse of plainCAPI.
 func (s *scope) plainMAPI(from *capiForm) *mapiForm {
 	s.launched = from.Spec.ProviderID != ""
-	s.accepted = slices.Concat(acceptedLosses(from.Annotations), acceptedLosses(from.Set.Annotations))
+	s.accepted = slices.Concat(keys.AcceptedLosses(from.Annotations), keys.AcceptedLosses(from.Set.Annotations))
 	s.checkClusterName(s.path("spec.clusterName"), from.Spec.ClusterName)
 
 	into := &mapiForm{Spec: mapiv1.MachineSpec{
@@ -87,8 +88,4 @@ func (s *scope) checkClusterName(path, name string) {
 	if name != s.cluster.Name {
 		s.block(CodeClusterMismatch, path, fmt.Sprintf("it belongs to Cluster %q, and Machine API manages only %q", name, s.cluster.Name), "leave it to Cluster API")
 	}
-}
-
-func acceptedLosses(annotations map[string]string) []string {
-	return strings.FieldsFunc(annotations[AcceptLossAnnotation], func(r rune) bool { return r == ',' || r == ' ' })
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
+	"slices"
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -15,8 +17,6 @@ import (
 
 // twin is an annotation that has a name in each API.
 type twin struct{ mapi, capi string }
-
-var drainExclusion = twin{mapiPrefix + "exclude-node-draining", clusterv1.ExcludeNodeDrainingAnnotation}
 
 func renameToCAPI(annotations map[string]string, twins ...twin) {
 	for _, t := range twins {
@@ -76,22 +76,29 @@ func (s *scope) merge(name string, machine, node map[string]string) map[string]s
 	return merged
 }
 
-// forNode returns what Machine API must give the Node of a Cluster API Machine's labels or annotations. As OpenShift
-// runs it, Cluster API gives the Node all of them; but Machine API's keys, and ours, describe the Machine.
-func forNode(all map[string]string) map[string]string {
-	node := maps.Clone(all)
-	maps.DeleteFunc(node, func(key, _ string) bool {
-		return strings.HasPrefix(key, mapiPrefix) && key != keys.SpotLabel || strings.HasPrefix(key, ownPrefix)
+// As OpenShift runs it, Cluster API gives a Node all of its Machine's labels and annotations. These two return what
+// Machine API must give it then: all but those that describe the Machine.
+func labelsForNode(all map[string]string) map[string]string {
+	return lo.OmitBy(all, func(key, _ string) bool {
+		return strings.HasPrefix(key, mapiPrefix+"cluster-api-") || slices.Contains(instanceLabels, key) || strings.HasPrefix(key, ownPrefix)
 	})
-	return node
 }
 
-// labelsToCAPI leaves out a Node role that only the Machine has. Cluster API would give it to the Node, and a new role
-// can move a Node to another machine-config pool.
+func annotationsForNode(all map[string]string) map[string]string {
+	return lo.OmitBy(all, func(key, _ string) bool {
+		return strings.HasPrefix(key, mapiPrefix) || strings.HasPrefix(key, ownPrefix)
+	})
+}
+
+// describesNode matches a Node's roles, and the labels that it gets from its kubelet, its cloud and its drivers.
+var describesNode = regexp.MustCompile(`^(((beta|failure-domain\.beta|node|node-role)\.)?kubernetes\.io|node\.openshift\.io|topology\.[^/]+)/`)
+
+// labelsToCAPI leaves out such a label if only the Machine has it. Cluster API would give it to the Node, where a new
+// role can change the machine-config pool, and a wrong zone strands pods and volumes.
 func (s *scope) labelsToCAPI(from *mapiForm) map[string]string {
 	labels := s.merge("labels", from.Labels, from.Node.Labels)
 	for _, key := range sortedKeys(labels) {
-		if strings.HasPrefix(key, nodeRolePrefix) && !lo.HasKey(from.Node.Labels, key) && !s.controlPlane {
+		if describesNode.MatchString(key) && !lo.HasKey(from.Node.Labels, key) && !s.controlPlane {
 			s.warn(CodeNoEffect, entry(s.path("metadata.labels"), key), "Machine API does not give it to the Node, so it stays on this side",
 				"remove it, or put it in "+s.path("spec.metadata.labels"))
 			delete(labels, key)
@@ -115,7 +122,7 @@ func (s *scope) labelsToCAPI(from *mapiForm) map[string]string {
 
 func (s *scope) labelsToMAPI(from map[string]string) (machine, node map[string]string) {
 	machine = s.withoutCAPIKeys(s.path("metadata.labels"), from)
-	node = forNode(machine)
+	node = labelsForNode(machine)
 	setIfAbsent(machine, mapiv1.MachineClusterIDLabel, s.cluster.Name)
 	if set := from[clusterv1.MachineSetNameLabel]; set != "" {
 		setIfAbsent(machine, setLabel, set)
@@ -146,7 +153,7 @@ func (s *scope) annotationsToCAPI(from *mapiForm) map[string]string {
 		maps.DeleteFunc(annotations, func(key, _ string) bool { return IsLocalAnnotation(key) })
 	}
 	delete(annotations, DataAnnotation)
-	renameToCAPI(annotations, drainExclusion)
+	FollowSkipDrain(annotations)
 
 	// Machine API needs a value to see a delete mark; for Cluster API the key is enough.
 	if mark := cmp.Or(annotations[keys.MAPIDeleteMark], annotations[keys.LegacyDeleteMark]); mark != "" {
@@ -160,11 +167,11 @@ func (s *scope) annotationsToCAPI(from *mapiForm) map[string]string {
 func (s *scope) annotationsToMAPI(from map[string]string) (machine, node map[string]string) {
 	machine = copyMetadata(nil, from).Annotations
 	maps.DeleteFunc(machine, func(key, _ string) bool { return isHook(key) || key == DataAnnotation })
-	renameToMAPI(machine, drainExclusion)
+	skipDrainToMAPI(machine)
 	if mark, marked := machine[clusterv1.DeleteMachineAnnotation]; marked {
 		delete(machine, clusterv1.DeleteMachineAnnotation)
 		machine[keys.MAPIDeleteMark] = cmp.Or(mark, "true")
 	}
 	machine = s.withoutCAPIKeys(s.path("metadata.annotations"), machine)
-	return machine, forNode(machine)
+	return machine, annotationsForNode(machine)
 }

@@ -92,7 +92,7 @@ func (p *Proxy) launch(call Call, header http.Header) Reply {
 	case len(first.instances) > 0:
 		return first.reply
 	}
-	reply := p.forward(call, header)
+	reply := p.forward(p.defaults.complete(call), header)
 	if reply.Status != http.StatusOK {
 		return reply
 	}

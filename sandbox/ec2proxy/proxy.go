@@ -14,11 +14,12 @@ import (
 
 // Proxy is an http.Handler for the AWS query protocol: EC2, load balancing, IAM and STS.
 type Proxy struct {
-	// turn lets one call at a time through to moto, which is not safe for concurrent use. It guards the next three.
+	// turn lets one call at a time through to moto, which is not safe for concurrent use. It guards the next four.
 	turn     sync.Mutex
 	forward  func(Call, http.Header) Reply
 	launches map[string]launch
 	lookups  map[string]Reply
+	defaults metadataDefaults
 
 	mu        sync.Mutex
 	calls     []Call
@@ -97,6 +98,15 @@ func (p *Proxy) serve(call Call, header http.Header) Reply {
 		return p.terminate(call, header)
 	case call.Action == "DescribeInstances":
 		return p.describe(call, header)
+	case call.Action == "GetInstanceMetadataDefaults":
+		return p.defaults.get()
+	case call.Action == "ModifyInstanceMetadataDefaults":
+		return p.defaults.modify(call)
+	case call.Action == "RegisterImage":
+		clear(p.lookups)
+		return p.defaults.noteImage(call, p.forward(call, header))
+	case call.Action == "DescribeImages":
+		return p.defaults.describeImages(p.lookUp(call, header))
 	case slices.Contains(lookupActions, call.Action):
 		return p.lookUp(call, header)
 	case !strings.HasPrefix(call.Action, "Describe") && !concernsAnInstance(call):

@@ -23,6 +23,7 @@ const (
 	// MaxEntries and maxBytes bound the record. The oldest entries go first.
 	MaxEntries = 1000
 	maxBytes   = 400 << 10
+	maxRolls   = 100
 
 	dataKey       = "history.json"
 	recordVersion = 1
@@ -74,6 +75,9 @@ type Record struct {
 	// because it had. Once the set has grown again, nothing else tells them apart.
 	Losses     []Removal `json:"losses,omitempty"`
 	ScaledAway []Removal `json:"scaledAway,omitempty"`
+	// Rolls count as Members those that they have Replaced.
+	Rolls    []Entry   `json:"rolls,omitempty"`
+	Replaced []Removal `json:"replaced,omitempty"`
 }
 
 // Removal is the deletion of a member.
@@ -118,6 +122,8 @@ func (r *Record) Write(into *corev1.ConfigMap) {
 func (r *Record) Trim() {
 	r.Losses = r.Losses[max(0, len(r.Losses)-MaxEntries):]
 	r.ScaledAway = r.ScaledAway[max(0, len(r.ScaledAway)-MaxEntries):]
+	r.Replaced = r.Replaced[max(0, len(r.Replaced)-MaxEntries):]
+	r.Rolls = r.Rolls[max(0, len(r.Rolls)-maxRolls):]
 	slices.SortStableFunc(r.Entries, func(a, b Entry) int { return a.Asked.Compare(b.Asked.Time) })
 	room := maxBytes
 	for i, entry := range slices.Backward(r.Entries) {

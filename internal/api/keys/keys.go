@@ -27,6 +27,14 @@ const (
 	// EarlierScaleAnnotation is written by a policy with each request on a set. It reads v1/<count> if the target had
 	// another count than the source just then, and else v1/.
 	EarlierScaleAnnotation = "machine-handover.io/earlier-scale"
+	// RollAnnotation is on a set while its Machines are being replaced. Package history reads it.
+	RollAnnotation = "machine-handover.io/roll"
+	// SurgeAnnotation is on a Machine that is about to take a member's place, and reads v1/<set>.
+	SurgeAnnotation = "machine-handover.io/surge"
+	// HintsAnnotation is on the anchor. Package hints writes it, and the policy launch-hints reads it.
+	HintsAnnotation = "machine-handover.io/launch-hints"
+	// HintedGroupsAnnotation reads v1/<ids>: the security groups that this policy has added to an AWSMachine.
+	HintedGroupsAnnotation = "machine-handover.io/hinted-groups"
 	// HeldLabel is on what has come back from a backup. Package role reads it.
 	HeldLabel = "machine-handover.io/held"
 	// SyncFinalizer holds a mirror until sync has dealt with its deletion. The name is the one OpenShift uses.

@@ -18,6 +18,9 @@ const (
 	LegacyDeleteMark = "machine.openshift.io/cluster-api-delete-machine"
 	CAPIDeleteMark   = "cluster.x-k8s.io/delete-machine"
 
+	// SkipDrain lets a Machine go without a drain, and without waiting for its pre-drain hooks.
+	SkipDrain = "machine.openshift.io/exclude-node-draining"
+
 	// SpotLabel brings the termination handler to a Node, and its health check to a Machine.
 	SpotLabel = "machine.openshift.io/interruptible-instance"
 )

@@ -162,3 +162,6 @@ func RollBack(obj client.Object, why string) {
 	SetHandover(obj, ReasonRolledBack, fmt.Sprintf("%s stays in charge: %s", source, why))
 	Await(obj, "")
 }
+
+// ReasonVolumeTags is the one reason of Adoptable=False that an admin can accept. It is given only if no other stands.
+const ReasonVolumeTags = "VolumeTags"

@@ -18,10 +18,10 @@ const Prefix = "machine-handover-"
 
 // Required lists them by kind. Those that only warn are left out.
 var Required = map[string][]string{
-	"MutatingAdmissionPolicy": {"earlier-scale", "restored", "restored-owners"},
+	"MutatingAdmissionPolicy": {"earlier-scale", "launch-hints", "restored", "restored-owners"},
 	"ValidatingAdmissionPolicy": {
-		"active-deletion", "anchor", "capi-machine-name-in-use", "capi-set-name-in-use", "cluster-in-use", "crd-in-use", "machine-name-in-use",
-		"mirror-capi-pause", "mirror-foreground-deletion", "mirror-manifest", "mirror-mapi-edit", "mirror-prune",
+		"active-deletion", "anchor", "capi-machine-name-in-use", "capi-set-name-in-use", "cluster-in-use", "crd-in-use", "evicting-taint", "hook-in-transit",
+		"machine-name-in-use", "mirror-capi-pause", "mirror-foreground-deletion", "mirror-manifest", "mirror-mapi-edit", "mirror-prune",
 		"not-adopted", "not-adopted-while-held", "old-copy", "set-name-in-use",
 	},
 }

@@ -1,5 +1,5 @@
 // Package mapimachine is Machine API on AWS: what OpenShift's machineset, machine, drain and nodelink controllers do.
-// It knows nothing of Cluster API or of conversion, so no fault of theirs can stop a launch or a deletion.
+// It depends on neither Cluster API nor conversion, so no fault of theirs can stop a launch or a deletion.
 package mapimachine
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/drain"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/hints"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/machine"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/machineset"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/metrics"
@@ -67,13 +68,15 @@ func (c *Controllers) Register(ctx context.Context, mgr ctrl.Manager, mapiNamesp
 	}
 	crds := schemas.NewCache(mgr.GetCache(), mgr.GetAPIReader(), schemas.OfMAPI)
 	s := store.New(mgr.GetClient(), mgr.GetAPIReader(), crds.Limits, mgr.GetEventRecorder("mapi-machine"))
-	provider := cloud.NewProvider(mgr.GetCache(), secrets.NewCache(mgr.GetCache(), mgr.GetAPIReader()))
+	provider := cloud.NewProvider(mgr.GetCache(), mgr.GetAPIReader(), secrets.NewCache(mgr.GetCache(), mgr.GetAPIReader()))
+	publisher := &hints.Publisher{Store: s, Provider: provider, MAPINamespace: mapiNamespace}
 	return errors.Join(
 		nodes.Index(ctx, mgr.GetFieldIndexer()),
 		machine.New(s, provider, drain.New(clientset), clock.RealClock{}, c.timings).Register(ctx, mgr),
-		machineset.New(s, provider, clock.RealClock{}, c.restoreWait).Register(ctx, mgr, crds),
+		machineset.New(s, provider, publisher, clock.RealClock{}, c.restoreWait).Register(ctx, mgr, crds),
 		machineset.NewAnnotator(s, provider).Register(mgr),
 		machineset.Voucher{Store: s, Provider: provider}.Register(mgr),
+		publisher.Register(mgr),
 		rehearsal.Register(mgr, provider, mapiNamespace),
 		ctrlmetrics.Registry.Register(metrics.Fleet{Cache: mgr.GetCache()}),
 	)

@@ -129,7 +129,7 @@ func (d *decider) awaitSlot(p *pair.Pair) plan.Step {
 func (d *decider) prepare(ctx context.Context, p *pair.Pair) (handover.Attempt, error) {
 	now := d.requests.clock.Now()
 	d.request.observe(p, now)
-	attempt := handover.Attempt{Pause: d.request.pause}
+	attempt := handover.Attempt{Pause: d.request.pause, Standing: now.Sub(d.request.seen)}
 	switch answer := mapi.Condition(p.MAPI, mapi.HandoverCondition); {
 	case p.State().Authority == mapi.Migrating:
 		attempt.Overdue = d.overdue(d.request.announced, now)
@@ -155,6 +155,9 @@ func (d *decider) prepare(ctx context.Context, p *pair.Pair) (handover.Attempt, 
 	}
 	if err == nil && p.Kind == pair.MachineSet && p.Members == nil {
 		err = p.ReadIndexedMembers(ctx, d.driver.Client)
+	}
+	if err == nil && !p.UnderWay() && p.Leader() == pair.MAPI {
+		err = p.ReadNodes(ctx, d.driver.Live)
 	}
 	return attempt, err
 }

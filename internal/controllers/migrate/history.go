@@ -52,8 +52,8 @@ func newHistorian(mgr ctrl.Manager, options process.Options) *historian {
 // Start runs on the leader only.
 func (h *historian) Start(ctx context.Context) error {
 	if err := errors.Join(
-		h.follow(ctx, pair.MachineSet.New(pair.MAPI), h.sightRequest, h.sightRetirement, h.sightScale),
-		h.follow(ctx, pair.MachineSet.New(pair.CAPI), h.sightScale),
+		h.follow(ctx, pair.MachineSet.New(pair.MAPI), h.sightRequest, h.sightRetirement, h.sightScale, h.sightRoll),
+		h.follow(ctx, pair.MachineSet.New(pair.CAPI), h.sightScale, h.sightRoll),
 		h.follow(ctx, pair.Machine.New(pair.MAPI), h.sightRequest, h.sightRetirement, h.sightRemoval),
 		h.follow(ctx, pair.Machine.New(pair.CAPI), h.sightRemoval),
 	); err != nil {
@@ -179,7 +179,7 @@ func (h *historian) storeBatch(ctx context.Context) error {
 	}
 	record.Review(func(set string, side pair.Side) (int, bool) { return h.leftBehind(ctx, set, side) })
 	record.Trim()
-	if record.Write(stored); !maps.Equal(before.Data, stored.Data) && len(record.Entries)+len(record.Losses)+len(record.ScaledAway) > 0 {
+	if record.Write(stored); !maps.Equal(before.Data, stored.Data) && len(record.Entries)+len(record.Losses)+len(record.ScaledAway)+len(record.Rolls) > 0 {
 		record.Batch = h.batchName
 		if record.Write(stored); stored.ResourceVersion == "" {
 			err = h.client.Create(ctx, stored)

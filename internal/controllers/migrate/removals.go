@@ -3,6 +3,7 @@ package migrate
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"sync"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
@@ -55,6 +57,11 @@ func (h *historian) sightRemoval(ctx context.Context, before, after client.Objec
 		h.note(func(*history.Record) {}) // It may have been the last that a handover left behind.
 		return
 	}
+	removal := history.Removal{Machine: before.GetName(), At: metav1.Now().Rfc3339Copy()}
+	if history.PickedByRoll(cmp.Or(after, before)) {
+		h.note(func(record *history.Record) { record.AddReplacement(owner.Name, removal) })
+		return
+	}
 	members, err := h.membersOf(ctx, sideOf(before), owner.UID)
 	if err != nil {
 		return
@@ -63,7 +70,7 @@ func (h *historian) sightRemoval(ctx context.Context, before, after client.Objec
 	if set, _ := pair.Get(ctx, h.cache, before.GetNamespace(), owner.Name, pair.MachineSet.New(sideOf(before))); !pair.Present(set) {
 		return // It goes with its set, which verify sees for itself.
 	}
-	wanted, removal := h.wanted(ctx, owner.Name), history.Removal{Machine: before.GetName(), At: metav1.Now().Rfc3339Copy()}
+	wanted := h.wanted(ctx, owner.Name)
 	// The set's lower count comes by another watch, and may be a moment behind. So this is judged when it is stored.
 	scaled := sync.OnceValue(func() bool {
 		return left >= min(wanted, h.wanted(context.WithoutCancel(ctx), owner.Name)) && h.payOwed(owner.Name)
@@ -72,6 +79,18 @@ func (h *historian) sightRemoval(ctx context.Context, before, after client.Objec
 		list := lo.Ternary(scaled(), &record.ScaledAway, &record.Losses)
 		*list = append(*list, removal)
 	})
+}
+
+// sightRoll also ends a roll that ended while this process was down. Only a retired set has its roll in Cluster API.
+func (h *historian) sightRoll(_ context.Context, before, after client.Object) {
+	set, roll, now := cmp.Or(after, before), history.RollOf(after), metav1.Now().Rfc3339Copy()
+	side, first := pair.CAPI, false
+	if sideOf(set) == pair.MAPI {
+		side, first = mapi.LeaderOf(set), before == nil
+	}
+	if first || !reflect.DeepEqual(history.RollOf(before), roll) {
+		h.note(func(record *history.Record) { record.AddRoll(set.GetName(), side, roll, now) })
+	}
 }
 
 // payOwed is false for a member that was surplus although the count never fell, as when a set has adopted a stranger.

@@ -74,7 +74,7 @@ func examineDrains(ctx context.Context, reader client.Reader, reviewer client.Wr
 			return handover.Unfit(mapi.CAPIManager, "Cluster API cannot reach the Nodes: the API server does not accept the token in the Secret %s", name), nil
 		}
 		who := review.Status.User
-		if denied, err := DeniedRights(ctx, reviewer, who.Username, who.Groups); err != nil {
+		if denied, err := deniedRights(ctx, reviewer, who.Username, who.Groups); err != nil {
 			return nil, err
 		} else if len(denied) > 0 {
 			return handover.Unfit(mapi.CAPIManager, "Cluster API could drain no Node, since %s may not %s: oc handover install --image REF grants that",
@@ -92,8 +92,8 @@ var drainRights = []authorizationv1.ResourceAttributes{
 	{Verb: "patch", Resource: "nodes"},
 }
 
-// DeniedRights asks the API server about each right that a drain takes.
-func DeniedRights(ctx context.Context, reviewer client.Writer, user string, groups []string) (denied []string, err error) {
+// deniedRights asks the API server about each right that a drain takes.
+func deniedRights(ctx context.Context, reviewer client.Writer, user string, groups []string) (denied []string, err error) {
 	for _, right := range drainRights {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, Groups: groups, ResourceAttributes: &right}}
 		if err := reviewer.Create(ctx, review); err != nil {

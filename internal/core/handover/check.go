@@ -53,9 +53,9 @@ func checkSource(p *pair.Pair, target pair.Side) *Obstacle {
 	}
 
 	if p.Kind == pair.MachineSet {
-		return checkSelector(p, converted)
+		return worst(checkSelector(p, converted), checkEndpoint(p, converted))
 	}
-	return worst(checkInstance(p, source), checkAdoption(p, target, converted), checkForcedByHandover(p, converted))
+	return worst(checkInstance(p, source), checkEndpoint(p, converted), checkAdoption(p, target, converted), checkForcedByHandover(p, converted))
 }
 
 // checkSelector covers the one field that is never carried.

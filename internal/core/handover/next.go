@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
@@ -42,6 +42,8 @@ type Attempt struct {
 	Postponed bool
 	// Patient is set for a request's first moments, in which the target's word is awaited without a report.
 	Patient bool
+	// Standing is how long the request has been seen to stand.
+	Standing time.Duration
 	// Unfit is what the driving process has found against Cluster API as a target, or has yet to find out.
 	Unfit *Obstacle
 	// MissingPolicies are those of our admission policies that the cluster lacks.
@@ -58,7 +60,12 @@ func Next(p *pair.Pair, attempt Attempt) (plan.Step, error) {
 	case p.Unfinished():
 		return Settle(p, attempt)
 	case state.HasRequest():
-		return begin(p, attempt), nil
+		step := begin(p, attempt)
+		if step.Name == StepCheck && len(step.Writes) == 0 && attempt.Standing >= LongestSuspension && suspendsAutoscaling(p) &&
+			mapi.ConditionIs(p.MAPI, mapi.HandoverCondition, corev1.ConditionFalse) {
+			return resumeAutoscaling(p), nil
+		}
+		return step, nil
 	case p.Unclaimed() && attempt.Overdue > 0:
 		return leaveUnclaimed(p, attempt), nil
 	}
@@ -110,10 +117,10 @@ func Report(p *pair.Pair, obstacle *Obstacle) plan.Step {
 		step.Side, step.Confirm = pair.MAPI, p.Kind.Members()
 		step.Events = []plan.Event{plan.Warning("HandoverRefused", obstacle.Message)}
 	}
-	if p.State().Requested == pair.CAPI && keys.Autoscaled(p.MAPI.GetAnnotations()) && !obstacle.Mirroring {
-		step.Events = append(step.Events, plan.Warning("AutoscalingSuspended",
-			"From OpenShift 5.0 on, the autoscaler leaves this set alone while its request for ClusterAPI stands. "+
-				"Remove the cause that the condition Handover names, or withdraw the request with oc handover cancel "+p.Name))
+	if suspendsAutoscaling(p) && !obstacle.Mirroring {
+		step.Events = append(step.Events, plan.Warning("AutoscalingSuspended", fmt.Sprintf(
+			"The autoscaler leaves this set alone while its request for ClusterAPI stands, so that is withdrawn after %s. "+
+				"Remove the cause that the condition Handover names, or withdraw it now with oc handover cancel %s", LongestSuspension, p.Name)))
 	}
 	return step
 }

@@ -12,12 +12,16 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
 
-// checkForcedByHandover looks at what an active set would make of a member that Cluster API takes over.
+// checkForcedByHandover looks at what Cluster API would make of a Machine that it takes over.
 func checkForcedByHandover(p *pair.Pair, converted pair.Converted) *Obstacle {
-	if machine, toCAPI := converted.Object.(*clusterv1.Machine); toCAPI && p.SetIsActive() {
+	switch machine, toCAPI := converted.Object.(*clusterv1.Machine); {
+	case !toCAPI:
+		return nil
+	case p.SetIsActive():
 		return checkForced(p, machine)
+	default:
+		return checkNode(p, machine)
 	}
-	return nil
 }
 
 // checkForced refuses a member whose own values its set's template would overwrite, or whose Node it would give a
@@ -25,7 +29,7 @@ func checkForcedByHandover(p *pair.Pair, converted pair.Converted) *Obstacle {
 func checkForced(member *pair.Pair, machine *clusterv1.Machine) *Obstacle {
 	forced := member.Forced(machine)
 	if forced == nil {
-		return nil
+		return checkNode(member, machine)
 	}
 	for _, taint := range forced.Spec.Taints {
 		if !slices.ContainsFunc(machine.Spec.Taints, func(own clusterv1.MachineTaint) bool {
@@ -53,7 +57,7 @@ func checkForced(member *pair.Pair, machine *clusterv1.Machine) *Obstacle {
 	case key != "":
 		return refused(overwritten, "annotation", key, member.Name, machine.Annotations[key], forced.Annotations[key])
 	}
-	return nil
+	return checkNode(member, forced)
 }
 
 func firstChanged(own, forced map[string]string) string {

@@ -50,6 +50,8 @@ func checkAdoptable(p *pair.Pair, target pair.Side) *Obstacle {
 	switch verdict := mapi.Condition(p.MAPI, mapi.AdoptableCondition); {
 	case target == pair.MAPI || verdict == nil || verdict.Status == corev1.ConditionTrue:
 		return nil
+	case verdict.Reason == mapi.ReasonVolumeTags:
+		return unlessAccepted(p, keys.LossOfVolumeTags, verdict.Message)
 	case verdict.Status == corev1.ConditionFalse:
 		return refused("%s", verdict.Message)
 	default:

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -47,6 +48,8 @@ type Pair struct {
 	Set *Pair
 	// Members are a set's Machines, by name, once they have been read.
 	Members []*Pair
+	// Node is a Machine's, once ReadNodes has found it.
+	Node *corev1.Node
 	// TearingDown is set when a read of Surroundings found the Cluster, a namespace or a CRD deleting or gone.
 	TearingDown bool
 	// Rejection is set once the API server has refused to store a carry, or a trial has gone unanswered.

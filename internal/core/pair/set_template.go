@@ -9,6 +9,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels/format"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
 // SetIsActive reports whether the Machine's set runs under Cluster API.
@@ -66,4 +68,10 @@ func upsert[T any](list []T, item T, sameKey func(T) bool) []T {
 		return list
 	}
 	return append(list, item)
+}
+
+// CameFromMachineAPI reports whether a Cluster API Machine is, or by its label once was, one of a pair. What was written
+// for Cluster API alone is left to its ways.
+func (p *Pair) CameFromMachineAPI() bool {
+	return p.MAPI != nil || p.Set != nil && p.Set.MAPI != nil || lo.HasKey(p.CAPI.GetLabels(), mapi.SetLabel)
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -141,7 +142,12 @@ func (c carry) merge(current client.Object, source, target, innocent merge.Field
 	if base == nil && !c.keepEdits {
 		base = safety.RestoredBase(current) // The source wins all the same, and only real edits are reported.
 	}
-	target = c.withoutImplied(target, source, base)
+	if plain := c.withoutImplied(target, source, base); c.Kind == pair.MachineSet && c.keepEdits && c.into == pair.CAPI {
+		// The set is about to launch. Spelled out, the provider's defaults would win over AWS's stricter ones.
+		innocent = lo.OmitByKeys(target, lo.Keys(plain))
+	} else {
+		target = plain
+	}
 	if base == nil && !c.keepEdits && c.leftByStock(current) {
 		base = merge.BaseOf(target) // It differs only as two converters do.
 	}
@@ -171,8 +177,8 @@ func (c carry) pinned(path merge.Path) bool {
 		slices.ContainsFunc(c.Facts.Provider().Identity, func(field merge.Path) bool { return path.Within(c.InfraPath(field)) })
 }
 
-// withoutImplied hides what the target only spells out, as OpenShift's converter does. Removing that would replace an
-// AWSMachine or a template to no effect. What the source has set, now or at the last merge, is merged as usual.
+// withoutImplied hides what the target only spells out, as OpenShift's converter does. Removing that from a mirror
+// would replace an AWSMachine or a template to no effect. What the source has set, now or at the last merge, is merged as usual.
 func (c carry) withoutImplied(target, source merge.Fields, base merge.Base) merge.Fields {
 	if c.into == pair.MAPI {
 		return target

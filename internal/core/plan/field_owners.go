@@ -20,10 +20,11 @@ import (
 
 const (
 	setFieldManager  = "capi-machineset"
-	spotFieldManager = "machine-handover-spot"
+	ourFieldManagers = "machine-handover-"
+	spotFieldManager = ourFieldManagers + "spot"
 )
 
-// entrust makes a set the one owner of what its template gives a Machine, and leaves the other fields without owners.
+// entrust gives a set what its template gives a Machine, in place of us and the Machine's creator. Others keep theirs.
 // That cannot wait for the set's first apply: what left the template before then would stay on the Machine for good.
 // The entry is never empty: without any, the API server would make up an owner of everything.
 // The spot label tells of the instance, whatever the template comes to say, so it keeps an owner of its own.
@@ -34,7 +35,10 @@ func entrust(p, set *pair.Pair, machine *clusterv1.Machine) {
 		given := keyPaths(template.Labels, template.Annotations, template.Spec.Taints)
 		owned = owned.Union(given.Intersection(keyPaths(machine.Labels, machine.Annotations, machine.Spec.Taints)))
 	}
-	owners := []metav1.ManagedFieldsEntry{applied(setFieldManager, string(lo.Must(owned.ToJSON())))}
+	owners := slices.DeleteFunc(machine.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		return entry.Manager == setFieldManager || strings.HasPrefix(entry.Manager, ourFieldManagers) || isCreator(entry)
+	})
+	owners = append(owners, applied(setFieldManager, string(lo.Must(owned.ToJSON()))))
 	if p.MAPI != nil && lo.HasKey(p.MAPI.GetLabels(), keys.SpotLabel) {
 		owners = append(owners, applied(spotFieldManager, `{"f:metadata":{"f:labels":{"f:`+keys.SpotLabel+`":{}}}}`))
 	}
@@ -48,17 +52,17 @@ func applied(manager, fields string) metav1.ManagedFieldsEntry {
 	}
 }
 
-// IsCreator recognises the entry of whoever created a Cluster API Machine in its set's place: we, OpenShift's
+// isCreator recognises the entry of whoever created a Cluster API Machine in its set's place: we, OpenShift's
 // controllers, or a restore.
-func IsCreator(entry metav1.ManagedFieldsEntry) bool {
+func isCreator(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Operation == metav1.ManagedFieldsOperationUpdate && entry.FieldsV1 != nil &&
 		strings.Contains(entry.FieldsV1.GetRawString(), `"f:`+clusterv1.ClusterNameLabel+`"`)
 }
 
 // YieldToSet plans the write that frees a member under Cluster API from its creator, where Activate has not.
 func YieldToSet(p *pair.Pair) Step {
-	if p.Kind != pair.Machine || !p.SetIsActive() || !pair.Present(p.CAPI) || p.IsMirror(pair.CAPI) ||
-		keys.OwningSet(p.CAPI) == nil || !slices.ContainsFunc(p.CAPI.GetManagedFields(), IsCreator) {
+	if p.Kind != pair.Machine || !p.SetIsActive() || !p.CameFromMachineAPI() || !pair.Present(p.CAPI) || p.IsMirror(pair.CAPI) ||
+		keys.OwningSet(p.CAPI) == nil || !slices.ContainsFunc(p.CAPI.GetManagedFields(), isCreator) {
 		return Step{}
 	}
 	return Step{Name: "YieldToSet", Side: pair.CAPI, Writes: Edit(Patch, p.CAPI, func(obj client.Object) { entrust(p, p.Set, obj.(*clusterv1.Machine)) })}

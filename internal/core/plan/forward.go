@@ -43,10 +43,14 @@ func Forward(p *pair.Pair) (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	differences := wanted.ChangesTo(held)
+	forced, err := forcedBySet(p, side, desired.Object)
+	if err != nil {
+		return Step{}, err
+	}
+	differences := lo.OmitBy(wanted.ChangesTo(held), func(path merge.Path, value string) bool { return value != "" && value == forced[path] })
 	for _, row := range forwardedFields {
 		edits := lo.PickBy(differences, func(path merge.Path, _ string) bool { return row.covers(side, path) && base.Holds(path, wanted[path]) })
-		if len(edits) == 0 || !row.appliesTo(p, mirror, base) || forcedBySet(p, side, desired.Object) {
+		if len(edits) == 0 || !row.appliesTo(p, mirror, base) {
 			continue
 		}
 		if step, err := forward(p, desired, edits); err != nil || step.Name != "" {
@@ -56,13 +60,14 @@ func Forward(p *pair.Pair) (Step, error) {
 	return Step{}, nil
 }
 
-// forcedBySet recognises a delete mark that comes from the template of a Cluster API set, and is nobody's edit.
-func forcedBySet(p *pair.Pair, side pair.Side, desired client.Object) bool {
-	if side != pair.CAPI || p.Kind != pair.Machine {
-		return false
+// forcedBySet returns the fields of a mirror as its Cluster API set leaves them. What comes from there is nobody's edit.
+func forcedBySet(p *pair.Pair, side pair.Side, desired client.Object) (merge.Fields, error) {
+	if side == pair.CAPI && p.Kind == pair.Machine {
+		if forced := p.Forced(desired); forced != nil {
+			return p.Fields(forced, nil)
+		}
 	}
-	forced := p.Forced(desired)
-	return forced != nil && pair.HasDeleteMark(forced) != pair.HasDeleteMark(desired)
+	return nil, nil
 }
 
 // forward converts the mirror with and without the edits, and makes to the authority the changes that this shows.

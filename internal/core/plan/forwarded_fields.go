@@ -37,6 +37,7 @@ var forwardedFields = []forwarded{
 		pair.CAPI: annotations(keys.CAPIDeleteMark),
 	}},
 	{kind: pair.Machine, paths: map[pair.Side][]merge.Path{pair.MAPI: {hooksPath}}},
+	{kind: pair.Machine, paths: map[pair.Side][]merge.Path{pair.MAPI: annotations(keys.SkipDrain), pair.CAPI: annotations(keys.SkipDrain)}},
 	{kind: pair.MachineSet, autoscaled: true, paths: map[pair.Side][]merge.Path{pair.MAPI: {replicasPath}, pair.CAPI: {replicasPath}}},
 	{kind: pair.MachineSet, autoscaled: true, paths: map[pair.Side][]merge.Path{pair.MAPI: annotations(
 		keys.MAPIMinSize, keys.MAPIMaxSize, "autoscaling.openshift.io/machineautoscaler", keys.CapacityPrefix,

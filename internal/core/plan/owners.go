@@ -116,3 +116,19 @@ func Release(machine client.Object) {
 func ownersDiffer(a, b client.Object) bool {
 	return !equality.Semantic.DeepEqual(a.GetOwnerReferences(), b.GetOwnerReferences())
 }
+
+// StopCounting plans the write that takes a deleting member out of its Cluster API set, which would otherwise launch
+// no replacement until a budget or hook lets it go. That may be waiting for the replacement.
+func StopCounting(p *pair.Pair) Step {
+	if p.Kind != pair.Machine || !pair.Deleting(p.CAPI) || !pair.Deleting(p.On(p.LeadingSide())) || !p.CameFromMachineAPI() ||
+		!p.SetIsActive() || !pair.Present(p.Set.CAPI) || !metav1.IsControlledBy(p.CAPI, p.Set.CAPI) || p.Facts.MissingCluster() != nil {
+		return Step{}
+	}
+	if owner := metav1.GetControllerOfNoCopy(p.Set.CAPI); owner != nil && !isCluster(*owner) {
+		return Step{} // A MachineDeployment bounds its surge by that count.
+	}
+	return Step{Name: "StopCounting", Side: pair.CAPI, Writes: Edit(Patch, p.CAPI, func(obj client.Object) {
+		Release(obj)
+		Shield(p, obj)
+	})}
+}

@@ -26,6 +26,8 @@ type Platform interface {
 	InstanceState(infra client.Object) string
 	// NewMachine returns the infrastructure machine that Cluster API would make from a template, without a name.
 	NewMachine(template client.Object) client.Object
+	// Unlike names the fields in which an infrastructure machine is not what the template would make.
+	Unlike(template, infra client.Object) []string
 	// Launched reports whether the provider has done all that it does for a new instance. The error is the provider's own.
 	Launched(infra client.Object) (bool, error)
 	// Adopted reports whether the provider has looked after the instance since the machine was a mirror. The error is its own.

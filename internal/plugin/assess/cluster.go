@@ -34,10 +34,18 @@ func Select(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, target pair.
 		case implied && group.Root.MAPI == nil && target == pair.MAPI && !unretire:
 			capiOnly++
 		default:
+			if err := f.ReadNodes(ctx, group); err != nil {
+				return nil, nil, err
+			}
 			subjects = append(subjects, Subject{Group: group, Target: target, Unretire: unretire, Unfit: unfit})
 		}
 	}
 	notes = ControlPlaneNotes(controlPlane)
+	if target == pair.CAPI {
+		for _, name := range f.NeverMirrored(ctx, groups) {
+			notes = append(notes, "Note that "+fleet.NoMirrorAdvice(name)+".")
+		}
+	}
 	if capiOnly > 0 {
 		notes = append(notes, fmt.Sprintf("Left out %s that Machine API does not have. Name one to see how to bring it back.", console.Count(capiOnly, "Cluster API object")))
 	}

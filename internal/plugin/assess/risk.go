@@ -81,7 +81,7 @@ func FindRouters(ctx context.Context, f *fleet.Fleet, subjects []Subject) error 
 	}
 	nodes := sets.New(lo.Map(pods.Items, func(pod corev1.Pod, _ int) string { return pod.Spec.NodeName })...).Delete("")
 	for i, s := range subjects {
-		subjects[i].HasRouters = slices.ContainsFunc(s.Machines(), func(p *pair.Pair) bool { return nodes.Has(fleet.NodeName(p)) })
+		subjects[i].HasRouters = slices.ContainsFunc(s.Machines(), func(p *pair.Pair) bool { return nodes.Has(p.NodeName()) })
 	}
 	return nil
 }

@@ -100,6 +100,9 @@ func TestBadUsageExitsWith2AndNamesTheCause(t *testing.T) {
 		"status -o markdown":                    "json or yaml",
 		"cancel":                                "--all or -l",
 		"retire":                                "name the sets",
+		"retire a --accept-loss all":            "give autoscaler, repair or both",
+		"roll":                                  "name a set",
+		"roll a --max-surge 0":                  "give 1 or more",
 		"status --capi-namespace same --namespace same": "another namespace",
 	} {
 		t.Run(args, func(t *testing.T) {
@@ -125,7 +128,7 @@ func TestNoConnectionExitsWith2(t *testing.T) {
 
 func TestHelpVersionAndCompletion(t *testing.T) {
 	g := NewWithT(t)
-	for _, verb := range []string{"check", "convert", "migrate", "status", "cancel", "retire", "rehearse", "verify", "history", "diff", "doctor", "install", "uninstall"} {
+	for _, verb := range []string{"check", "convert", "migrate", "status", "cancel", "roll", "retire", "mirror", "rehearse", "verify", "history", "diff", "doctor", "install", "uninstall"} {
 		g.Expect(run(t, "", verb, "--help").Stdout).To(And(MatchRegexp(`Examples:\n  # .*\n  oc handover `+verb), ContainSubstring("--kubeconfig")))
 	}
 	g.Expect(run(t, "", "--version").Stdout).To(Equal("kubectl-handover " + version.Version + "\n"))

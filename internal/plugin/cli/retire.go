@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/machine-handover/machine-handover/internal/plugin/retire"
@@ -13,6 +15,7 @@ import (
 func newRetire(env *environment) *cobra.Command {
 	var flags consentFlags
 	var reason reasonValue
+	var accepted []string
 	picked := scopeFlags{explicit: true}
 	cmd := &cobra.Command{
 		Use:   "retire (NAME... | --all | -l SELECTOR)",
@@ -21,7 +24,8 @@ func newRetire(env *environment) *cobra.Command {
 what goes and what stays. Cluster API carries on alone, with every instance and Node. Where the
 cluster allows it, a Cluster API health check takes the place of each that covered the set.
 
-It refuses unless the set and all its members are at rest under ClusterAPI and sync is running.
+It refuses unless the set and all its members are at rest under ClusterAPI and sync is running,
+and if the set would lose its autoscaler or its repair.
 If it refuses one set it changes none. --all and -l leave out what Machine API runs.
 The way back is: oc handover migrate NAME --to MachineAPI --unretire`,
 		Example: `  # See what would go
@@ -34,6 +38,9 @@ The way back is: oc handover migrate NAME --to MachineAPI --unretire`,
 			if !picked.given(names) {
 				return errors.New("name the sets to retire, or pass --all or -l")
 			}
+			if unknown := lo.Without(accepted, retire.LossOfAutoscaler, retire.LossOfRepair); len(unknown) > 0 {
+				return fmt.Errorf("--accept-loss %s is not known: give %s, %s or both", unknown[0], retire.LossOfAutoscaler, retire.LossOfRepair)
+			}
 			scope, err := picked.scope(names)
 			if err != nil {
 				return err
@@ -42,7 +49,7 @@ The way back is: oc handover migrate NAME --to MachineAPI --unretire`,
 			if err != nil {
 				return err
 			}
-			plan, err := retire.Plan(cmd.Context(), f, scope)
+			plan, err := retire.Plan(cmd.Context(), f, scope, accepted)
 			if err != nil {
 				return err
 			} else if len(plan.Sets)+len(plan.Notes) == 0 {
@@ -55,6 +62,8 @@ The way back is: oc handover migrate NAME --to MachineAPI --unretire`,
 	picked.bind(cmd)
 	flags.bind(cmd, 5*time.Minute)
 	cmd.Flags().Var(&reason, "reason", "Why, for oc handover history")
+	cmd.Flags().StringSliceVar(&accepted, "accept-loss", nil, "Go ahead although a set loses its autoscaler, or its repair; name which")
+	completeWith(cmd, "accept-loss", retire.LossOfAutoscaler, retire.LossOfRepair)
 	env.bindOutput(cmd)
 	return cmd
 }

@@ -110,6 +110,6 @@ interrupted; 2 for bad usage, unreadable input or no connection.`,
 	flags.StringVar(&env.capiNamespace, "capi-namespace", keys.DefaultCAPINamespace, "Namespace of the Cluster API objects")
 
 	root.AddCommand(newCheck(env), newRehearse(env), newMigrate(env), newStatus(env), newCancel(env), newVerify(env), newHistory(env),
-		newConvert(env), newDiff(env), newRetire(env), newDoctor(env), newInstall(env), newUninstall(env))
+		newConvert(env), newDiff(env), newRoll(env), newRetire(env), newMirror(env), newDoctor(env), newInstall(env), newUninstall(env))
 	return root
 }

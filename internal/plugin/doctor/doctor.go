@@ -57,7 +57,7 @@ func Examine(ctx context.Context, f *fleet.Fleet) (*Report, error) {
 		r.add("force", Problem, "one is unfinished, and Cluster API's webhooks still let our controllers' pauses through",
 			"run oc handover migrate --to MachineAPI --force again, for the same sets or any that Machine API runs")
 	}
-	return r, r.addDrains(ctx, f, s, oursAreDue)
+	return r, r.addDrains(ctx, f, oursAreDue)
 }
 
 func (r *Report) addPolicies(ctx context.Context, f *fleet.Fleet) error {

@@ -1,12 +1,15 @@
 package fleet
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -47,7 +50,7 @@ func Lost(p *pair.Pair) bool {
 func Failure(p *pair.Pair) error {
 	if machine, isMachine := p.MAPI.(*mapiv1.Machine); isMachine && InCharge(p) == pair.MAPI {
 		message := lo.FromPtr(machine.Status.ErrorMessage)
-		if c := mapi.Condition(machine, mapiv1.InstanceExistsCondition); message == "" && c != nil && c.Status == corev1.ConditionUnknown {
+		if c := mapi.Condition(machine, mapiv1.InstanceExistsCondition); message == "" && c != nil && (c.Status == corev1.ConditionUnknown || launchFailed(machine)) {
 			message = c.Message
 		}
 		return lo.Ternary(message == "", nil, errors.New("mapi-machine says: "+message))
@@ -62,4 +65,11 @@ func Failure(p *pair.Pair) error {
 		return fmt.Errorf("%s says: the instance is %s", p.Facts.Provider().Name, p.Facts.InstanceState(p.Infra))
 	}
 	return nil
+}
+
+// launchFailed also holds while mapi-machine is still trying, as it does when EC2 lacks the capacity.
+func launchFailed(machine *mapiv1.Machine) bool {
+	var status struct{ Conditions []metav1.Condition }
+	return json.Unmarshal(lo.FromPtr(machine.Status.ProviderStatus).Raw, &status) == nil &&
+		meta.IsStatusConditionFalse(status.Conditions, string(mapiv1.MachineCreation))
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
@@ -99,4 +101,26 @@ func (g *Group) CoveredBy(written *metav1.LabelSelector) bool {
 	return slices.ContainsFunc(g.Machines(), func(p *pair.Pair) bool {
 		return Object(p) != nil && selector.Matches(labels.Set(Object(p).GetLabels()))
 	})
+}
+
+// NeverMirrored names the sets that only Cluster API has, but for those that the history knows as retired.
+func (f *Fleet) NeverMirrored(ctx context.Context, groups []*Group) (names []string) {
+	retired := sync.OnceValue(func() []history.Entry {
+		record, _, _ := history.Fetch(ctx, f.Client, f.MAPINamespace) // Without it, the advice is given once too often.
+		return lo.Filter(lo.FromPtr(record).Entries, func(e history.Entry, _ int) bool { return e.Outcome == history.Retired })
+	})
+	for _, g := range groups {
+		if set := g.Root.CAPI; g.Root.Kind == pair.MachineSet && g.Root.MAPI == nil && pair.Present(set) && g.Root.Authority() == pair.CAPI &&
+			!slices.ContainsFunc(retired(), func(e history.Entry) bool {
+				return e.Name == g.Name() && !e.Ended.Before(new(set.GetCreationTimestamp()))
+			}) {
+			names = append(names, g.Name())
+		}
+	}
+	return names
+}
+
+// NoMirrorAdvice is a sentence without its full stop.
+func NoMirrorAdvice(set string) string {
+	return "the set " + set + " has no Machine API mirror, so no Machine API health check or autoscaler sees it. To give it one, run oc handover mirror " + set
 }

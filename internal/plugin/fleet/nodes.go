@@ -5,24 +5,11 @@ import (
 	"regexp"
 	"slices"
 
-	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
-
-// NodeName returns the name of a Machine's Node, or "".
-func NodeName(p *pair.Pair) string {
-	if machine, exists := p.MAPI.(*mapiv1.Machine); exists && machine.Status.NodeRef != nil {
-		return machine.Status.NodeRef.Name
-	}
-	if machine, exists := p.CAPI.(*clusterv1.Machine); exists {
-		return machine.Status.NodeRef.Name
-	}
-	return ""
-}
 
 // Node returns the Node of that name, or nil.
 func (f *Fleet) Node(ctx context.Context, name string) (*corev1.Node, error) {
@@ -52,4 +39,14 @@ func LastingTaints(node *corev1.Node) (taints []string) {
 	}
 	slices.Sort(taints)
 	return taints
+}
+
+// ReadNodes lets a check of the group see its Nodes, if the user may.
+func (f *Fleet) ReadNodes(ctx context.Context, g *Group) error {
+	for _, p := range g.Pairs() {
+		if err := p.ReadNodes(ctx, f.cache); err != nil {
+			return lo.Ternary(apierrors.IsForbidden(err), nil, err)
+		}
+	}
+	return nil
 }

@@ -34,8 +34,14 @@ func (v *Verification) Print(out *console.Printer) {
 	} else if unknown > 0 {
 		verdict = console.Bad.Of("Cannot tell for " + console.Count(unknown, "Machine"))
 	}
-	accepted := lo.SumBy(v.Results, func(r Result) int { return len(r.Accepted) })
-	out.Printf("%s: %d unchanged, %d scaled away%s.", verdict, unchanged, scaledAway, lo.Ternary(accepted > 0, fmt.Sprintf(", %d accepted", accepted), ""))
+	counts := fmt.Sprintf("%d unchanged, %d scaled away", unchanged, scaledAway)
+	if replaced := lo.SumBy(v.Results, func(r Result) int { return len(r.Replaced) }); replaced > 0 {
+		counts += fmt.Sprintf(", %d replaced by roll", replaced)
+	}
+	if accepted := lo.SumBy(v.Results, func(r Result) int { return len(r.Accepted) }); accepted > 0 {
+		counts += fmt.Sprintf(", %d accepted", accepted)
+	}
+	out.Printf("%s: %s.", verdict, counts)
 }
 
 // PrintHarm writes a line for each.

@@ -81,7 +81,7 @@ func describe(ctx context.Context, f *fleet.Fleet, p *pair.Pair) (Machine, error
 		return machine, nil
 	}
 	machine.Instance = fleet.InstanceID(p)
-	node, err := f.Node(ctx, fleet.NodeName(p))
+	node, err := f.Node(ctx, p.NodeName())
 	if err != nil {
 		return machine, fmt.Errorf("reading the Nodes: %w", err)
 	} else if node != nil {

@@ -57,6 +57,7 @@ type Result struct {
 	Name       string    `json:"name"`
 	Unchanged  int       `json:"unchanged"`
 	ScaledAway []string  `json:"scaledAway,omitempty"`
+	Replaced   []string  `json:"replaced,omitempty"`
 	Added      []string  `json:"added,omitempty"`
 	Accepted   []string  `json:"accepted,omitempty"`
 	Harm       []Harm    `json:"harm,omitempty"`
@@ -150,10 +151,10 @@ func (v *verifier) explain(ctx context.Context, result *Result, saved Group, gro
 	for _, machine := range missing {
 		if saved.Kind == pair.Machine || !pair.Present(set) {
 			harm(machine, MachineLost, lo.Ternary(saved.Kind == pair.Machine, "is gone", "is gone, and so is its set"))
-		} else if lost, scaled := v.removalOf(ctx, machine.Name, saved.Saved); lost != nil {
+		} else if lost, planned := v.removalOf(ctx, result, machine.Name, saved.Saved); lost != nil {
 			harm(machine, MachineLost, "was deleted at "+lost.At.UTC().Format(time.RFC3339)+", and not by scaling")
-		} else if scaled {
-			result.ScaledAway = append(result.ScaledAway, machine.Name)
+		} else if planned != nil {
+			*planned = append(*planned, machine.Name)
 		} else {
 			unexplained = append(unexplained, machine)
 		}
@@ -171,14 +172,20 @@ func (v *verifier) explain(ctx context.Context, result *Result, saved Group, gro
 // historyLag is how long migrate usually takes to record a deletion.
 const historyLag = 3 * time.Second
 
-func (v *verifier) removalOf(ctx context.Context, machine string, since metav1.Time) (lost *history.Removal, scaled bool) {
+// removalOf returns a Machine's loss, or the result's list of those that went for the same good cause, or neither.
+func (v *verifier) removalOf(ctx context.Context, result *Result, machine string, since metav1.Time) (lost *history.Removal, planned *[]string) {
 	is := func(r history.Removal) bool { return r.Machine == machine && !r.At.Before(&since) }
 	for {
 		if v.record != nil {
-			if i := slices.IndexFunc(v.record.Losses, is); i >= 0 {
-				return &v.record.Losses[i], false
-			} else if scaled = slices.ContainsFunc(v.record.ScaledAway, is); scaled || !v.awaitRecord(ctx) {
-				return nil, scaled
+			switch i := slices.IndexFunc(v.record.Losses, is); {
+			case i >= 0:
+				return &v.record.Losses[i], nil
+			case slices.ContainsFunc(v.record.ScaledAway, is):
+				return nil, &result.ScaledAway
+			case slices.ContainsFunc(v.record.Replaced, is):
+				return nil, &result.Replaced
+			case !v.awaitRecord(ctx):
+				return nil, nil
 			}
 		}
 		var err error

@@ -24,7 +24,7 @@ import (
 const drainTimeout = time.Minute
 
 // shortCuts have Cluster API skip the drain, and the wait for volumes.
-var shortCuts = []string{clusterv1.ExcludeNodeDrainingAnnotation, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation}
+var shortCuts = []string{keys.SkipDrain, clusterv1.ExcludeNodeDrainingAnnotation, clusterv1.ExcludeWaitForNodeVolumeDetachAnnotation}
 
 // drain deletes the Machine, and returns once Cluster API has drained its Node and seen its volumes off.
 func (r *Rehearsal) drain(ctx context.Context, result *Result) error {

@@ -126,7 +126,7 @@ func (r *Result) pickMember(ctx context.Context, f *fleet.Fleet, group *fleet.Gr
 	for _, member := range slices.SortedStableFunc(slices.Values(group.Members), func(a, b *pair.Pair) int {
 		return fleet.Object(b).GetCreationTimestamp().Compare(fleet.Object(a).GetCreationTimestamp().Time)
 	}) {
-		node, err := f.Node(ctx, fleet.NodeName(member))
+		node, err := f.Node(ctx, member.NodeName())
 		if err != nil {
 			return fmt.Errorf("reading the Nodes: %w", err)
 		} else if fleet.IsReady(node) && !fleet.Leaving(member) {

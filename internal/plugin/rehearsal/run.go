@@ -114,7 +114,7 @@ func (r *Rehearsal) look(ctx context.Context, result *Result) (waitingFor string
 	} else if !pair.Present(p.CAPI) || p.Infra == nil {
 		return "", errGone
 	}
-	result.Instance, result.Node = fleet.InstanceID(p), fleet.NodeName(p)
+	result.Instance, result.Node = fleet.InstanceID(p), p.NodeName()
 	switch launched, err := r.fleet.Platform.Launched(p.Infra); {
 	case err != nil:
 		return "", fmt.Errorf("%s says: %w", provider, err)

@@ -28,7 +28,7 @@ func (s *Set) planRepair(ctx context.Context, f *fleet.Fleet, group *fleet.Group
 	checks, err := f.HealthChecks(ctx, group)
 	for _, check := range checks {
 		lose := func(why any) {
-			s.Warnings = append(s.Warnings, fmt.Sprintf(
+			s.lose(LossOfRepair, fmt.Sprintf(
 				"the %s will lose its repair: the Machine API health check %s will no longer cover it, and Cluster API cannot have one in its place: %v",
 				noun(s.root), check.Name, why))
 		}

@@ -32,6 +32,9 @@ const (
 	Failed         Outcome = "Failed"
 )
 
+// A set is refused for these until the admin accepts them by name.
+const LossOfAutoscaler, LossOfRepair = "autoscaler", "repair"
+
 // Retirement is a plan, and later what came of it.
 type Retirement struct {
 	Sets      []*Set           `json:"results"`
@@ -59,11 +62,12 @@ type Set struct {
 	HealthChecks []string `json:"healthChecks,omitempty"`
 
 	root       *pair.Pair
+	losses     []string
 	successors []*clusterv1.MachineHealthCheck
 }
 
 // Plan says what would go and what would stay. It writes only in dry runs.
-func Plan(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Retirement, error) {
+func Plan(ctx context.Context, f *fleet.Fleet, scope fleet.Scope, accepted []string) (*Retirement, error) {
 	groups, err := f.Select(ctx, scope)
 	if err != nil {
 		return nil, err
@@ -88,8 +92,15 @@ func Plan(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Retirement, 
 		}
 		set.Stays = objectsOn(group, pair.CAPI)
 		set.Warnings = losses(group)
+		if group.Autoscaled() {
+			set.lose(LossOfAutoscaler, "the set will lose its autoscaler: a MachineAutoscaler targets the Machine API set, and will have no target")
+		}
 		if err := set.planRepair(ctx, f, group); err != nil {
 			return nil, err
+		}
+		if lost := lo.Without(set.losses, accepted...); len(lost) > 0 && !retiring(group) {
+			set.Outcome, set.Goes, set.Stays = Refused, nil, nil
+			set.Detail = strings.Join(set.Warnings, "; ") + ". Keep the mirror, or pass --accept-loss " + strings.Join(lo.Uniq(lost), ",")
 		}
 	}
 	if len(unmoved) > 0 {
@@ -152,13 +163,14 @@ func retiring(group *fleet.Group) bool {
 		!slices.ContainsFunc(group.Members, func(p *pair.Pair) bool { return fleet.InCharge(p) != pair.CAPI })
 }
 
-// losses names the neighbours, other than health checks, that know only the Machine API objects.
+func (s *Set) lose(loss, warning string) {
+	s.losses, s.Warnings = append(s.losses, loss), append(s.Warnings, warning)
+}
+
+// losses names the other neighbours that know only the Machine API objects.
 func losses(group *fleet.Group) (warnings []string) {
 	if tool := group.GitOpsTool(); tool != "" {
 		warnings = append(warnings, tool+" applies the Machine API "+noun(group.Root)+", and will create it again unless it is gone from Git")
-	}
-	if group.Autoscaled() {
-		warnings = append(warnings, "the set will lose its autoscaler: a MachineAutoscaler targets the Machine API set, and will have no target")
 	}
 	if owners := group.HookOwners(); len(owners) > 0 {
 		warnings = append(warnings, "the "+noun(group.Root)+" may lose the owners of its hooks ("+assess.Abridge(owners)+

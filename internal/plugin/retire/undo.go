@@ -3,20 +3,21 @@ package retire
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels/format"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
-	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/export"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
@@ -25,11 +26,13 @@ import (
 // health checks cover them again. Repeating it changes nothing.
 func Undo(ctx context.Context, f *fleet.Fleet, group *fleet.Group) error {
 	if group.Root.MAPI == nil {
-		objects, result := export.Convert(assess.Subject{Group: group, Target: pair.MAPI})
-		if len(objects) == 0 {
-			return errors.New(result.Findings[0].Message)
+		converted, err := group.Root.ConvertForMirror(pair.MAPI)
+		if err != nil {
+			return err
 		}
-		if err := f.Client.Create(ctx, objects[0]); client.IgnoreAlreadyExists(err) != nil {
+		mirror := export.Clean(f.Facts, converted.Object)
+		mapi.Request(mirror, pair.CAPI)
+		if err := f.Client.Create(ctx, mirror); client.IgnoreAlreadyExists(err) != nil {
 			return err
 		}
 	}
@@ -37,6 +40,29 @@ func Undo(ctx context.Context, f *fleet.Fleet, group *fleet.Group) error {
 		return nil
 	}
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error { return uncover(ctx, f, format.MustFormatValue(group.Root.Name)) })
+}
+
+// Mirror is Undo, and then waits until sync has the group in step.
+func Mirror(ctx context.Context, f *fleet.Fleet, group *fleet.Group) error {
+	if set := group.Root.SetName(); set != "" {
+		return fmt.Errorf("it is a member of %s: name that set", set)
+	}
+	for err := Undo(ctx, f, group); ; f.Await(ctx) {
+		if err == nil {
+			group, err = f.Group(ctx, group.Root.Kind, group.Root.Name)
+		}
+		if err != nil {
+			return err
+		}
+		behind, found := lo.Find(group.Pairs(), func(p *pair.Pair) bool {
+			return !fleet.Leaving(p) && lo.FromPtr(fleet.Synchronized(p)).Status != corev1.ConditionTrue
+		})
+		if !found {
+			return nil
+		} else if ctx.Err() != nil {
+			return fmt.Errorf("sync has yet to mirror %s: %s", behind.Name, cmp.Or(lo.FromPtr(fleet.Synchronized(behind)).Message, "see its Events, and oc handover doctor"))
+		}
+	}
 }
 
 // uncover takes a set out of the successors that list it, and deletes one that lists no other.

@@ -27,7 +27,7 @@ type Stranded struct {
 
 // whyStranded returns "" for a pair that a return is to wait for.
 func (t *Task) whyStranded(p *pair.Pair, now time.Time) string {
-	if t.To != pair.MAPI || p.Kind != pair.Machine || fleet.InCharge(p) != pair.CAPI || !pair.Present(p.CAPI) || fleet.NodeName(p) != "" {
+	if t.To != pair.MAPI || p.Kind != pair.Machine || fleet.InCharge(p) != pair.CAPI || !pair.Present(p.CAPI) || p.NodeName() != "" {
 		return ""
 	}
 	switch failure := fleet.Failure(p); {

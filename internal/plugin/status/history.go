@@ -21,7 +21,7 @@ import (
 const noAuditLog = "This is no substitute for the audit log: names and reasons are the requesters' own word, the oldest entries are dropped, " +
 	"and whoever can edit the ConfigMap " + history.ConfigMap + " can change it."
 
-// History is the handovers on record, oldest first.
+// History is the handovers and rolls on record, oldest first.
 type History struct {
 	Results []history.Entry `json:"results"`
 	Notes   []string        `json:"notes"`
@@ -33,12 +33,14 @@ func ReadHistory(ctx context.Context, f *fleet.Fleet, names []string) (*History,
 	if err != nil {
 		return nil, err
 	}
+	entries := slices.Concat(record.Entries, record.Rolls)
+	slices.SortStableFunc(entries, func(a, b history.Entry) int { return a.Asked.Compare(b.Asked.Time) })
 	isNamed := func(e history.Entry, name string) bool {
 		return name == e.Name || name == strings.ToLower(e.Kind)+"/"+e.Name
 	}
 	var wanted []string
 	for _, name := range names {
-		if !slices.ContainsFunc(record.Entries, func(e history.Entry) bool { return isNamed(e, name) }) {
+		if !slices.ContainsFunc(entries, func(e history.Entry) bool { return isNamed(e, name) }) {
 			groups, err := f.Select(ctx, fleet.Scope{Names: []string{name}})
 			if err != nil {
 				return nil, fmt.Errorf("%w, and none is on record", err)
@@ -53,7 +55,7 @@ func ReadHistory(ctx context.Context, f *fleet.Fleet, names []string) (*History,
 	} else if stock {
 		notes = append(notes, fleet.StockNote+". Their handovers are not recorded.")
 	}
-	return &History{Notes: notes, Results: lo.Filter(record.Entries, func(e history.Entry, _ int) bool {
+	return &History{Notes: notes, Results: lo.Filter(entries, func(e history.Entry, _ int) bool {
 		return len(wanted) == 0 || slices.ContainsFunc(wanted, func(name string) bool { return isNamed(e, name) })
 	})}, nil
 }

@@ -3,14 +3,15 @@ package status
 import (
 	"context"
 	"fmt"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -45,12 +46,12 @@ func (s *Status) warnings() []string {
 }
 
 func (s *Status) tables(now time.Time) []*console.Table {
-	rows := console.NewTable("NAME", "AUTHORITY", "MAPI", "CAPI", "SYNCED", "HOLDER", "STEP", "READY", "WAITED", "AT FAULT", "WAITING FOR")
+	rows := console.NewTable("NAME", "AUTHORITY", "MAPI", "CAPI", "SYNCED", "HOLDER", "STEP", "READY", "OUTDATED", "WAITED", "AT FAULT", "WAITING FOR")
 	members := console.NewTable("MEMBER", "AUTHORITY", "SYNCED", "PHASE", "INSTANCE", "WAITED", "AT FAULT", "WAITING FOR")
 	tables := []*console.Table{rows}
 	for _, r := range s.Rows {
 		rows.Row(fleet.Name(r.Kind, r.Name), r.authority(), r.Machines[pair.MAPI], r.Machines[pair.CAPI], r.synced(), r.holder(), r.Step,
-			r.ready(), r.waited(now), r.AtFault, r.waitingFor())
+			r.ready(), lo.Ternary(r.Outdated > 0, strconv.Itoa(r.Outdated), ""), r.waited(now), r.AtFault, r.waitingFor())
 		for _, m := range r.Members {
 			members.Row(m.Name, m.authority(), m.synced(), m.Phase, m.Instance, m.waited(now), m.AtFault, m.waitingFor())
 			tables = []*console.Table{rows, blankLine(), members}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -88,10 +89,12 @@ type Row struct {
 	State
 	Readiness
 	// Machines counts the members that each side is in charge of.
-	Machines     map[pair.Side]int `json:"machines"`
-	LeaseHolder  string            `json:"leaseHolder,omitempty"`
-	LeaseExpired bool              `json:"leaseExpired,omitempty"`
-	Step         string            `json:"step,omitempty"`
+	Machines map[pair.Side]int `json:"machines"`
+	// Outdated counts those that differ from the set's template.
+	Outdated     int    `json:"outdated,omitempty"`
+	LeaseHolder  string `json:"leaseHolder,omitempty"`
+	LeaseExpired bool   `json:"leaseExpired,omitempty"`
+	Step         string `json:"step,omitempty"`
 	// Members are listed only for a set that was asked for by name.
 	Members []Member `json:"members,omitempty"`
 }
@@ -101,6 +104,8 @@ type Member struct {
 	State
 	Phase    string `json:"phase,omitempty"`
 	Instance string `json:"instance,omitempty"`
+	// Differs names the fields in which it is not what the template would make.
+	Differs []string `json:"differs,omitempty"`
 }
 
 // Collect reads the status. If it cannot read the Leases it says so and reports the rest.
@@ -122,7 +127,14 @@ func Collect(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Status, e
 	if unfit := handover.CheckProbe(f.Facts); unfit != nil {
 		s.Warnings = append(s.Warnings, unfit.Message)
 	}
+	for _, name := range f.NeverMirrored(ctx, groups) {
+		s.Warnings = append(s.Warnings, fleet.NoMirrorAdvice(name))
+	}
 	for _, group := range groups {
+		if roll := history.RollOf(fleet.Object(group.Root)); roll != nil {
+			s.Warnings = append(s.Warnings, "a roll of "+group.Name()+" has not ended. Unless it is running, resume it with oc handover roll "+
+				group.Name()+lo.Ternary(roll.Every, " --every", ""))
+		}
 		row := rowOf(group, len(scope.Names) > 0)
 		if leaseErr == nil {
 			held, err := f.Lease(ctx, group.LeaseName())
@@ -167,7 +179,7 @@ func readinessOf(ctx context.Context, f *fleet.Fleet, p *pair.Pair) Readiness {
 	case *clusterv1.MachineSet:
 		return Readiness{int(ptr.Deref(set.Status.ReadyReplicas, 0)), int(pair.Replicas(set))}
 	}
-	if node, err := f.Node(ctx, fleet.NodeName(p)); fleet.IsReady(node) || err != nil && phaseOf(p) == mapiv1.PhaseRunning {
+	if node, err := f.Node(ctx, p.NodeName()); fleet.IsReady(node) || err != nil && phaseOf(p) == mapiv1.PhaseRunning {
 		return Readiness{1, 1}
 	}
 	return Readiness{0, 1}
@@ -178,8 +190,10 @@ func rowOf(group *fleet.Group, withMembers bool) Row {
 	for _, machine := range group.Machines() {
 		row.Machines[fleet.InCharge(machine)]++
 	}
+	outdated := group.Outdated()
+	row.Outdated = len(outdated)
 	for _, p := range group.Members {
-		member := Member{State: stateOf(p), Phase: phaseOf(p), Instance: fleet.InstanceID(p)}
+		member := Member{State: stateOf(p), Phase: phaseOf(p), Instance: fleet.InstanceID(p), Differs: outdated[p.Name]}
 		if row.WaitingFor == "" && member.WaitingFor != "" {
 			row.Handover, row.WaitingFor = cmp.Or(row.Handover, member.Handover), "member "+p.Name+": "+member.WaitingFor
 			row.WaitingSince, row.AtFault = member.WaitingSince, member.AtFault

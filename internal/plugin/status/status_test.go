@@ -55,10 +55,10 @@ func TestStatus(t *testing.T) {
 	before.Rows[1].WaitingSince = metav1.NewTime(now.Add(-90 * time.Second))
 	before.Print(terminal, now)
 	g.Expect("\n" + stdout.String()).To(Equal(`
-NAME   AUTHORITY                MAPI   CAPI   SYNCED     HOLDER      STEP    READY   WAITED   AT FAULT       WAITING FOR
-a      MachineAPI->ClusterAPI   2      0      NoMirror   migrate-0   Pause   0/2     -        mapi-machine   mapi-machine has not acknowledged the pause
-b      MachineAPI               1      1      False      -           Check   0/2     90s      -              Refused: member b-1: bad\x1b[2J\nnews
-c      MachineAPI               2      0      NoMirror   -           -       0/2     -        -              -
+NAME   AUTHORITY                MAPI   CAPI   SYNCED     HOLDER      STEP    READY   OUTDATED   WAITED   AT FAULT       WAITING FOR
+a      MachineAPI->ClusterAPI   2      0      NoMirror   migrate-0   Pause   0/2     -          -        mapi-machine   mapi-machine has not acknowledged the pause
+b      MachineAPI               1      1      False      -           Check   0/2     -          90s      -              Refused: member b-1: bad\x1b[2J\nnews
+c      MachineAPI               2      0      NoMirror   -           -       0/2     -          -        -              -
 
 Under ClusterAPI: 0 of 3 sets, 1 of 6 Machines. Ready: 0 of 6. Waiting: 2.
 `))

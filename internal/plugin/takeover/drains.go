@@ -1,7 +1,6 @@
 package takeover
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,16 +28,6 @@ import (
 const lastingLabel = "machine-handover.io/outlives-uninstall"
 
 func isLasting(obj client.Object) bool { return labels.Set(obj.GetLabels()).Has(lastingLabel) }
-
-// DrainingAccount returns the ServiceAccount with which Cluster API reaches the Nodes. OpenShift gives it that of the
-// pod which also runs its migration controller.
-func (s *Survey) DrainingAccount() types.NamespacedName {
-	account := types.NamespacedName{Namespace: capiNamespace, Name: "capi-controllers"}
-	if d, _ := s.withContainer(stockcontrollers.MigrationContainer); d != nil {
-		account.Name = cmp.Or(d.Spec.Template.Spec.ServiceAccountName, account.Name)
-	}
-	return account
-}
 
 // ControlPlaneMirrors returns the Machines and AWSMachines with which earlier releases mirrored the control plane.
 func ControlPlaneMirrors(ctx context.Context, c client.Reader) ([]client.Object, error) {

@@ -90,6 +90,11 @@ func Uninstall(ctx context.Context, c *fleet.Connection, options Options) (*Job,
 		if err := requireRest(ctx, c.Client, options); err != nil {
 			return nil, err
 		}
+		if obstacle, err := unconvertible(ctx, c.Client); obstacle != nil {
+			return nil, obstacle
+		} else if err != nil {
+			return nil, err
+		}
 	}
 	manifests, err := servedManifests(c.Client, "")
 	if err != nil {

@@ -113,3 +113,23 @@ func busy(ctx context.Context, c client.Reader) (*Obstacle, error) {
 	slices.Sort(work)
 	return &Obstacle{"work is under way (" + assess.Abridge(work) + ")", "wait for it to end, or pass --even-if-busy"}, nil
 }
+
+// unconvertible returns an obstacle if Cluster API runs something with taints. OpenShift's controllers cannot convert
+// those, so its mirror would go stale, and new members would get none.
+func unconvertible(ctx context.Context, c client.Reader) (*Obstacle, error) {
+	r := &reader{ctx: ctx, client: c}
+	var tainted []string
+	for _, obj := range readMachineAPI(r) {
+		if set, isSet := obj.(*mapiv1.MachineSet); isSet && mapi.StateOf(set).Authority == mapi.ClusterAPI &&
+			len(set.Spec.Template.Spec.Taints) > 0 && !keys.Accepts(set.Annotations, keys.LossOfMirroring) {
+			tainted = append(tainted, set.Name)
+		}
+	}
+	if len(tainted) == 0 {
+		return nil, r.err
+	}
+	return &Obstacle{
+		"OpenShift cannot mirror a set with taints, so no health check would see the new members of " + assess.Abridge(tainted),
+		"hand them back to Machine API, or list " + keys.LossOfMirroring + " in the annotation " + keys.AcceptLossAnnotation + " of each Cluster API set",
+	}, nil
+}

@@ -3,8 +3,8 @@ package pairwatch
 
 import (
 	"context"
+	"slices"
 
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,9 +19,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/driver"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
-	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/core/platform"
-	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/internal/process/secrets"
 )
@@ -116,20 +114,19 @@ func cacheBothSides(p platform.Platform, options process.Options, caches *cache.
 	for _, obj := range objects {
 		config := cache.ByObject{Namespaces: map[string]cache.Config{options.CAPINamespace: {}}}
 		if _, isMachine := obj.(*clusterv1.Machine); isMachine {
-			config.Transform = keepCreator
+			config.Transform = keepFieldOwners
 		}
 		caches.ByObject[obj] = config
 	}
 }
 
-// keepCreator strips the managed fields of a Cluster API Machine, but for what plan.YieldToSet looks for.
-func keepCreator(obj any) (any, error) {
+// keepFieldOwners keeps who owns a Cluster API Machine's metadata and spec, since a write that changes one of those
+// entries has to send the others along.
+func keepFieldOwners(obj any) (any, error) {
 	if machine, is := obj.(*clusterv1.Machine); is {
-		_, paused := safety.Pause(machine)
-		machine.ManagedFields = lo.Filter(machine.ManagedFields, func(entry metav1.ManagedFieldsEntry, _ int) bool { return !paused && plan.IsCreator(entry) })
-		if len(machine.ManagedFields) == 0 {
-			machine.ManagedFields = nil
-		}
+		machine.ManagedFields = slices.DeleteFunc(machine.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+			return entry.Subresource != "" && entry.Operation == metav1.ManagedFieldsOperationUpdate
+		})
 	}
 	return obj, nil
 }

@@ -407,7 +407,17 @@
   findings: [Warning NoEffect metadata.name, Warning NoEffect metadata.generateName, Warning NoEffect metadata.namespace, Warning NoEffect metadata.ownerReferences]
 - name: a delete mark and the drain exclusion
   mapi: {machine: {metadata: {annotations: {machine.openshift.io/delete-machine: "yes", machine.openshift.io/exclude-node-draining: ""}}}}
-  capi: {machine: {metadata: {annotations: {cluster.x-k8s.io/delete-machine: "yes", machine.cluster.x-k8s.io/exclude-node-draining: ""}}}}
+  capi:
+    machine:
+      metadata:
+        annotations:
+          cluster.x-k8s.io/delete-machine: "yes"
+          machine.openshift.io/exclude-node-draining: ""
+          machine.cluster.x-k8s.io/exclude-node-draining: machine.openshift.io/exclude-node-draining
+          machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach: machine.openshift.io/exclude-node-draining
+- name: a zone that only the Machine has
+  mapi: {machine: {metadata: {labels: {topology.kubernetes.io/zone: elsewhere}}}}
+  findings: ["Warning NoEffect metadata.labels[topology.kubernetes.io/zone]"]
 - name: the old delete mark
   mapi: {machine: {metadata: {annotations: {machine.openshift.io/cluster-api-delete-machine: old}}}}
   capi: {machine: {metadata: {annotations: {cluster.x-k8s.io/delete-machine: old}}}}

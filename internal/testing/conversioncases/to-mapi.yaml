@@ -97,6 +97,9 @@
     machine:
       metadata: {annotations: {machine.openshift.io/delete-machine: "true", machine.openshift.io/exclude-node-draining: ""}}
       spec: {lifecycleHooks: {preDrain: [{name: example.com/backup, owner: cluster-api}], preTerminate: [{name: logs, owner: collector}]}}
+- name: the label of a Local Zone
+  capi: {machine: {metadata: {labels: {machine.openshift.io/zone-type: local-zone}}}}
+  mapi: {machine: {metadata: {labels: {machine.openshift.io/zone-type: local-zone}}, spec: {metadata: {labels: {machine.openshift.io/zone-type: local-zone}}}}}
 - name: a hook with a short name
   capi: {machine: {metadata: {annotations: {pre-drain.delete.hook.machine.cluster.x-k8s.io/a: owner}}}}
   findings: ["Blocker InvalidValue metadata.annotations[pre-drain.delete.hook.machine.cluster.x-k8s.io/a]"]

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -35,4 +36,9 @@ func Vouch(obj client.Object, objection *cloud.Objection, err error) {
 		return
 	}
 	mapi.SetCondition(obj, verdict)
+}
+
+// Verdict returns the reason of the condition Adoptable, or "".
+func Verdict(obj client.Object) string {
+	return lo.FromPtr(mapi.Condition(obj, mapi.AdoptableCondition)).Reason
 }

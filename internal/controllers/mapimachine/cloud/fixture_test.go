@@ -216,7 +216,7 @@ func newFixture(t *testing.T) *fixture {
 	server := httptest.NewServer(f.fakeAWS)
 	t.Cleanup(server.Close)
 	f.useEndpoint(server.URL)
-	f.provider = NewProvider(f, f.secrets)
+	f.provider = NewProvider(f, f, f.secrets)
 	return f
 }
 

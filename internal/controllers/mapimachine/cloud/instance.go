@@ -34,7 +34,9 @@ type Instance struct {
 	MetadataOptions keys.MetadataOptions
 	// SecurityGroups has the sorted ids on each network interface.
 	SecurityGroups map[string][]string
-	Addresses      []corev1.NodeAddress
+	// HasOthersVolumes says that a volume is attached which outlives the instance, as a PersistentVolume does.
+	HasOthersVolumes bool
+	Addresses        []corev1.NodeAddress
 	// AddressesIncomplete means that the names in the VPC's own domains are missing, as those could not be read.
 	AddressesIncomplete bool
 
@@ -77,6 +79,9 @@ func instanceOf(described ec2types.Instance) Instance {
 		ids := lo.Map(nic.Groups, func(group ec2types.GroupIdentifier, _ int) string { return aws.ToString(group.GroupId) })
 		slices.Sort(ids)
 		return aws.ToString(nic.NetworkInterfaceId), ids
+	})
+	instance.HasOthersVolumes = slices.ContainsFunc(described.BlockDeviceMappings, func(device ec2types.InstanceBlockDeviceMapping) bool {
+		return !aws.ToBool(lo.FromPtr(device.Ebs).DeleteOnTermination) && aws.ToString(device.DeviceName) != aws.ToString(described.RootDeviceName)
 	})
 	if options := described.MetadataOptions; options != nil {
 		instance.MetadataOptions = keys.MetadataOptions{

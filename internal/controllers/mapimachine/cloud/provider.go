@@ -44,8 +44,8 @@ type Secrets interface {
 
 // Provider hands out Clients, and shares connections and look-ups among those with the same Secret and region.
 type Provider struct {
-	cluster client.Reader
-	secrets Secrets
+	cluster, live client.Reader
+	secrets       Secrets
 
 	mu       sync.Mutex
 	sessions map[sessionKey]*session
@@ -57,13 +57,15 @@ type sessionKey struct {
 }
 
 // NewProvider returns a Provider that reads the Infrastructure and the ConfigMaps with authorities from cluster.
-func NewProvider(cluster client.Reader, secrets Secrets) *Provider {
-	return &Provider{cluster: cluster, secrets: secrets, sessions: map[sessionKey]*session{}}
+// live serves what is asked too seldom to be watched.
+func NewProvider(cluster, live client.Reader, secrets Secrets) *Provider {
+	return &Provider{cluster: cluster, live: live, secrets: secrets, sessions: map[sessionKey]*session{}}
 }
 
 // Client acts on AWS for one Machine, as it was configured when the Client was made.
 type Client struct {
 	session  *session
+	live     client.Reader
 	secrets  Secrets
 	config   *mapiv1.AWSMachineProviderConfig
 	platform configv1.AWSPlatformStatus
@@ -92,7 +94,7 @@ func (p *Provider) Connect(ctx context.Context, owner metav1.Object, spec mapiv1
 		return nil, fmt.Errorf("cannot read the Infrastructure: %w", err)
 	}
 	c := &Client{
-		secrets: p.secrets, config: config, attempt: attemptOf(owner), searchLifetime: SearchLifetime,
+		live: p.live, secrets: p.secrets, config: config, attempt: attemptOf(owner), searchLifetime: SearchLifetime,
 		controlPlane: slices.Contains([]string{"master", "control-plane"}, owner.GetLabels()[roleLabel]),
 		zone:         cmp.Or(owner.GetLabels()[ZoneLabel], config.Placement.AvailabilityZone),
 		machine:      client.ObjectKey{Namespace: owner.GetNamespace(), Name: owner.GetName()}, uid: owner.GetUID(),

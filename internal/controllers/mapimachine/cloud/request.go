@@ -99,7 +99,7 @@ func networkInterface(config *mapiv1.AWSMachineProviderConfig, r resources) ec2t
 }
 
 func applyIPFamily(in *ec2.RunInstancesInput, family configv1.IPFamilyType) {
-	if family != configv1.DualStackIPv4Primary && family != configv1.DualStackIPv6Primary {
+	if !isDualStack(family) {
 		return
 	}
 	in.MetadataOptions.HttpProtocolIpv6 = ec2types.InstanceMetadataProtocolStateEnabled

@@ -141,7 +141,7 @@ func TestFieldsReachAWS(t *testing.T) {
 func TestEveryFieldIsHandled(t *testing.T) {
 	f := newFixture(t)
 	outcome := func(spec map[string]any) []string {
-		f.provider = NewProvider(f, f.secrets)
+		f.provider = NewProvider(f, f, f.secrets)
 		if err := f.launch(spec); err != nil {
 			return append(f.transcript(), err.Error())
 		}

@@ -9,12 +9,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/drain"
 )
 
 const (
-	excludeDrainAnnotation = "machine.openshift.io/exclude-node-draining"
 	// reasonDraining is for a drain that only needs time.
 	reasonDraining = "Draining"
 )
@@ -30,8 +30,8 @@ func (p *pass) drain(ctx context.Context) (done bool, err error) {
 	switch {
 	case mapi.ConditionIs(p.machine, mapiv1.MachineDrained, corev1.ConditionTrue):
 		return true, nil
-	case metav1.HasAnnotation(p.machine.ObjectMeta, excludeDrainAnnotation):
-		return p.finishDrain(ctx, "DrainSkipped", "Not drained: the Machine has the annotation "+excludeDrainAnnotation)
+	case metav1.HasAnnotation(p.machine.ObjectMeta, keys.SkipDrain):
+		return p.finishDrain(ctx, "DrainSkipped", "Not drained: the Machine has the annotation "+keys.SkipDrain)
 	case p.machine.Status.NodeRef == nil:
 		return p.finishDrain(ctx, "DrainSkipped", "Not drained: the Machine has no Node")
 	case len(p.machine.Spec.LifecycleHooks.PreDrain) > 0:

@@ -16,7 +16,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
@@ -169,15 +168,15 @@ func (p *pass) observe(ctx context.Context, instance cloud.Instance) error {
 // vouch says beforehand what the last look of a handover would.
 func (p *pass) vouch(ctx context.Context, instance cloud.Instance) {
 	const topic = "vouched"
-	revision := fmt.Sprint(p.machine.Generation, instance.SecurityGroups, instance.State)
-	if last, _ := recall[string](p, topic); last == revision && mapi.Condition(p.machine, mapi.AdoptableCondition) == nil {
+	revision := fmt.Sprint(p.machine.Generation, instance.SecurityGroups, instance.State, instance.HasOthersVolumes)
+	if last, _ := recall[string](p, topic); last == revision+authority.Verdict(p.machine) {
 		return
 	}
 	objection, err := p.aws.AdoptionObjection(ctx, instance)
-	if authority.Vouch(p.machine, objection, err); objection != nil || err != nil {
+	if authority.Vouch(p.machine, objection, err); objection.Stands() || err != nil {
 		p.again.After(cloud.SearchLifetime)
 	} else {
-		p.note(topic, revision, maintenanceInterval)
+		p.note(topic, revision+authority.Verdict(p.machine), maintenanceInterval)
 	}
 }
 

@@ -81,7 +81,7 @@ func (p *pass) takeLastLook(ctx context.Context) (done bool, err error) {
 		p.again.After(min(remaining, time.Second))
 		return false, nil
 	}
-	if sighting.Err == nil && objection == nil {
+	if sighting.Err == nil && !objection.Stands() {
 		err = p.edit(ctx, func(m *mapiv1.Machine) {
 			metav1.SetMetaDataAnnotation(&m.ObjectMeta, keys.MetadataOptionsAnnotation, sighting.Instances[0].MetadataOptions.String())
 		})
@@ -110,8 +110,8 @@ func withoutClusterAPIClaims(node *corev1.Node) *corev1.Node {
 	return node
 }
 
-// linkMirror gives a Node that Cluster API has launched the two keys that Machine API would have added. The condition
-// tells these Machines from those that were here before we were, whose Nodes are left as they are.
+// linkMirror gives a Node that Cluster API has launched, or that has registered again, the two keys that Machine API
+// would have added. A Node that was under Cluster API before we came is left as it is.
 func (p *pass) linkMirror(ctx context.Context) error {
 	linked := mapiv1.Condition{
 		Type: mapi.NodeLinkedCondition, Status: corev1.ConditionFalse, Severity: mapiv1.ConditionSeverityInfo, Reason: "WaitingForNode",
@@ -119,19 +119,23 @@ func (p *pass) linkMirror(ctx context.Context) error {
 	if mapi.Condition(p.stored, mapi.PausedCondition) == nil {
 		mapi.SetCondition(p.machine, linked)
 	}
-	if mapi.Condition(p.machine, linked.Type) == nil || p.machine.DeletionTimestamp != nil {
+	if p.machine.DeletionTimestamp != nil {
 		return nil
 	}
 	node, err := nodes.Find(ctx, p.store, p.machine)
 	if err != nil || node == nil {
 		return lo.Ternary(errors.Is(err, nodes.ErrAmbiguous), nil, err)
 	}
+	born := mapi.Condition(p.machine, linked.Type) != nil
+	if !born && mapi.Condition(p.machine, mapi.HandoverCondition) == nil && node.CreationTimestamp.Time.Before(p.started.Truncate(time.Second)) {
+		return nil
+	}
 	named := node.DeepCopy()
 	metav1.SetMetaDataAnnotation(&named.ObjectMeta, machineAnnotation, p.key.String())
 	if lo.HasKey(p.machine.Labels, keys.SpotLabel) {
 		metav1.SetMetaDataLabel(&named.ObjectMeta, keys.SpotLabel, "")
 	}
-	if err := p.decorate(ctx, node, named); err != nil || !mapi.Equal(node.ObjectMeta, named.ObjectMeta) {
+	if err := p.decorate(ctx, node, named); err != nil || !born || !mapi.Equal(node.ObjectMeta, named.ObjectMeta) {
 		return err // The Node's event brings the next pass.
 	}
 	p.setTrue(linked.Type)

@@ -26,6 +26,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
+	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/hints"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 )
@@ -40,6 +41,7 @@ type Reconciler struct {
 	store       *store.Store
 	gate        *authority.Gate
 	provider    *cloud.Provider
+	hints       *hints.Publisher
 	clock       clock.PassiveClock
 	restoreWait time.Duration
 
@@ -48,8 +50,8 @@ type Reconciler struct {
 }
 
 // New returns a Reconciler.
-func New(s *store.Store, provider *cloud.Provider, clock clock.PassiveClock, restoreWait time.Duration) *Reconciler {
-	return &Reconciler{store: s, provider: provider, gate: authority.NewGate(s, s.TryStatus, clock), clock: clock, restoreWait: restoreWait}
+func New(s *store.Store, provider *cloud.Provider, hints *hints.Publisher, clock clock.PassiveClock, restoreWait time.Duration) *Reconciler {
+	return &Reconciler{store: s, provider: provider, hints: hints, gate: authority.NewGate(s, s.TryStatus, clock), clock: clock, restoreWait: restoreWait}
 }
 
 // Register adds the controller to the manager.

@@ -95,7 +95,7 @@ func (f *fixture) restart() {
 		},
 	})
 	newest := func(context.Context) (release.Limits, error) { return release.Limits{}, nil }
-	f.reconciler = New(store.New(cached, api, newest, f.events), nil, f.clock, time.Minute)
+	f.reconciler = New(store.New(cached, api, newest, f.events), nil, nil, f.clock, time.Minute)
 }
 
 func (f *fixture) catchUp() {

@@ -25,7 +25,9 @@ func (p *pass) takeLastLook(ctx context.Context) {
 	aws, err := p.provider.Connect(ctx, p.set, p.set.Spec.Template.Spec.ProviderSpec)
 	if err == nil {
 		_ = wait.PollUntilContextTimeout(ctx, time.Second, authority.LastLookLimit, true, func(ctx context.Context) (bool, error) {
-			objection, err = aws.Afresh().LaunchObjection(ctx)
+			if objection, err = aws.Afresh().LaunchObjection(ctx); err == nil {
+				err = p.hints.PublishFor(ctx, p.set)
+			}
 			return err == nil, nil
 		})
 	}
@@ -65,7 +67,7 @@ func (v Voucher) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	vouched := set.DeepCopy()
 	authority.Vouch(vouched, objection, err)
 	var again store.Timer
-	if again.After(vouchInterval); mapi.Condition(vouched, mapi.AdoptableCondition) != nil {
+	if again.After(vouchInterval); objection.Stands() || err != nil && authority.Verdict(vouched) != "" {
 		again.After(whileObjecting)
 	}
 	return again.Result(v.Store.SaveStatus(ctx, set, vouched))

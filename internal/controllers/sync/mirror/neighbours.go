@@ -2,7 +2,9 @@ package mirror
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
@@ -13,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
@@ -43,18 +46,33 @@ func heldUp(p *pair.Pair) bool {
 
 // tendAuthority keeps up on a Cluster API authority what its neighbours need, also once it has been retired.
 func tendAuthority(p *pair.Pair) plan.Step {
-	if !pair.Present(p.CAPI) || p.LeadingSide() != pair.CAPI || p.UnderWay() || lo.HasKey(p.CAPI.GetAnnotations(), clusterv1.PausedAnnotation) {
+	if p.CAPI == nil || p.LeadingSide() != pair.CAPI || p.UnderWay() || lo.HasKey(p.CAPI.GetAnnotations(), clusterv1.PausedAnnotation) {
 		return plan.Step{}
+	}
+	if writes := plan.Edit(plan.Patch, p.CAPI, followSkipDrain); len(writes) > 0 {
+		return plan.Step{Name: "SkipDrain", Side: pair.CAPI, Writes: writes}
 	}
 	if p.Kind == pair.Machine {
 		return plan.YieldToSet(p)
 	}
-	if p.MAPI == nil && !lo.HasKey(p.CAPI.GetAnnotations(), convert.DerivedAnnotation) {
+	if pair.Deleting(p.CAPI) || p.MAPI == nil && !lo.HasKey(p.CAPI.GetAnnotations(), convert.DerivedAnnotation) {
 		return plan.Step{} // It has never been ours.
 	}
 	return plan.Step{Name: "DescribeNodes", Side: pair.CAPI, Writes: plan.Edit(plan.Patch, p.CAPI, func(obj client.Object) {
 		convert.RefreshAutoscalerKeys(obj.(*clusterv1.MachineSet))
 	})}
+}
+
+// followSkipDrain gives Machine API's annotation its whole effect, which includes passing over the pre-drain hooks.
+func followSkipDrain(obj client.Object) {
+	if set, isSet := obj.(*clusterv1.MachineSet); isSet {
+		convert.FollowSkipDrain(set.Spec.Template.Annotations)
+		return
+	}
+	annotations := obj.GetAnnotations()
+	if convert.FollowSkipDrain(annotations); pair.Deleting(obj) && lo.HasKey(annotations, keys.SkipDrain) {
+		maps.DeleteFunc(annotations, func(key, _ string) bool { return strings.HasPrefix(key, clusterv1.PreDrainDeleteHookAnnotationPrefix) })
+	}
 }
 
 // afterDrain are the stages of a deletion in Cluster API that come after the drain.
@@ -69,17 +87,6 @@ func reportLifecycle(authority *clusterv1.Machine, mirror *mapiv1.Machine) {
 	mapi.ReportHooks(mirror)
 	if stage := meta.FindStatusCondition(authority.Status.Conditions, clusterv1.MachineDeletingCondition); stage != nil && slices.Contains(afterDrain, stage.Reason) {
 		mapi.SetCondition(mirror, mapiv1.Condition{Type: mapiv1.MachineDrained, Status: corev1.ConditionTrue, Message: "Cluster API is past the drain"})
-	}
-}
-
-// keepHostNames leaves a mirror its addresses if all that Cluster API changes is to leave out some of the Node's own
-// names, as CAPA does. The machine approver needs them to renew the kubelet's serving certificate.
-func keepHostNames(stored, mirror *mapiv1.Machine) {
-	lost, gained := lo.Difference(stored.Status.Addresses, mirror.Status.Addresses)
-	if len(mirror.Status.Addresses) > 0 && len(gained) == 0 && lo.EveryBy(lost, func(a corev1.NodeAddress) bool {
-		return a.Type == corev1.NodeHostName || a.Type == corev1.NodeInternalDNS
-	}) {
-		mirror.Status.Addresses = slices.Clone(stored.Status.Addresses)
 	}
 }
 

@@ -86,18 +86,25 @@ func TestAnEditInTheMiddleOfAForwardIsNeitherLostNorRevived(t *testing.T) {
 	}
 }
 
-func TestAMirrorKeepsOnlyTheNamesOfUnchangedAddresses(t *testing.T) {
+func TestAMirrorListsTheNamesThatMachineAPIWould(t *testing.T) {
 	type addresses = []corev1.NodeAddress
+	dns := func(name string) corev1.NodeAddress {
+		return corev1.NodeAddress{Type: corev1.NodeInternalDNS, Address: name}
+	}
 	ip, public := corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: "10.0.0.8"}, corev1.NodeAddress{Type: corev1.NodeExternalIP, Address: "192.0.2.1"}
-	name := corev1.NodeAddress{Type: corev1.NodeHostName, Address: "ip-10-0-0-8.ec2.internal"}
+	own, name := dns("host.ec2.internal"), corev1.NodeAddress{Type: corev1.NodeHostName, Address: "host.ec2.internal"}
 	for what, c := range map[string]struct{ stored, reported, want addresses }{
-		"a name is left out": {addresses{ip, name}, addresses{ip}, addresses{ip, name}},
-		"an address goes":    {addresses{ip, public, name}, addresses{ip}, addresses{ip}},
-		"an address comes":   {addresses{ip, name}, addresses{ip, public}, addresses{ip, public}},
-		"all go":             {addresses{name}, nil, nil},
+		"a name is left out":    {addresses{ip, own, name}, addresses{own, ip}, addresses{ip, own, name}},
+		"an address goes":       {addresses{ip, public, own, name}, addresses{ip, own}, addresses{ip, own, name}},
+		"an address comes":      {addresses{ip, own, name}, addresses{ip, public, own}, addresses{ip, public, own, name}},
+		"the host is renamed":   {addresses{own, name}, addresses{dns("new.ec2.internal"), dns("new.a")}, addresses{dns("new.ec2.internal"), dns("new.a")}},
+		"two domains":           {nil, addresses{own, dns("host.a b")}, addresses{own, dns("host.a"), dns("host.b")}},
+		"two domains as before": {addresses{dns("host.b"), dns("host.a"), own}, addresses{own, dns("host.a b")}, addresses{dns("host.b"), dns("host.a"), own}},
+		"no domain":             {nil, addresses{own, ip}, addresses{own, ip, dns("host")}},
+		"all go":                {addresses{name}, nil, addresses{}},
 	} {
 		mirror := &mapiv1.Machine{Status: mapiv1.MachineStatus{Addresses: c.reported}}
-		keepHostNames(&mapiv1.Machine{Status: mapiv1.MachineStatus{Addresses: c.stored}}, mirror)
+		completeHostNames(&mapiv1.Machine{Status: mapiv1.MachineStatus{Addresses: c.stored}}, mirror)
 		NewWithT(t).Expect(mirror.Status.Addresses).To(Equal(c.want), what)
 	}
 }

@@ -26,6 +26,9 @@ func next(p *pair.Pair, lease leaseState, clock patience) (plan.Step, error) {
 	if step := unblockDeletion(p); len(step.Writes) > 0 {
 		return step, nil
 	}
+	if step := plan.StopCounting(p); len(step.Writes) > 0 {
+		return step, nil
+	}
 	if step := tendAuthority(p); len(step.Writes) > 0 {
 		return step, nil
 	}

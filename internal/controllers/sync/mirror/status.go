@@ -169,7 +169,7 @@ func copyStatus(p *pair.Pair, conclude func(client.Object)) plan.Step {
 			updated = object
 			if machine, isMachine := updated.(*mapiv1.Machine); isMachine {
 				reportLifecycle(p.CAPI.(*clusterv1.Machine), machine)
-				keepHostNames(p.MAPI.(*mapiv1.Machine), machine)
+				completeHostNames(p.MAPI.(*mapiv1.Machine), machine)
 			}
 		} else if step.Writes = plan.Diff(plan.PatchStatus, p.CAPI, object); infra != nil {
 			step.Writes = append(step.Writes, plan.Diff(plan.PatchStatus, p.Infra, infra)...)
