@@ -26,7 +26,7 @@ func tokensOfNewMember(t *f.T, replicas int32, change func(*mapiv1.AWSMachinePro
 	born := sb.EC2.Instances(t.Name)[replicas]
 	t.Expect(born.Launch.AccessKey).To(Equal(sandbox.CAPAAccessKey))
 	t.Expect(born.Launch.Params.Get("NetworkInterface.1.SecurityGroupId.1")).To(Equal(sb.Account.SecurityGroup), "the group that its filter finds")
-	t.HandOver(f.MAPI, set.Whole()...)
+	t.HandOver(f.MAPI, set, t.Machine(born.Name))
 	t.Expect(t.Warnings()).NotTo(ContainElement(HavePrefix("Edit")))
 	t.Expect(f.ProviderConfig(t.Machine(born.Name).MAPI().Spec).SecurityGroups).To(HaveLen(len(f.ProviderConfig(set.MAPI().Spec.Template.Spec).SecurityGroups)))
 	return describeInstance(t, born.Name).MetadataOptions.HttpTokens

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
@@ -62,7 +63,7 @@ func (t *T) AttachVolume(node *corev1.Node) (detach func()) {
 	t.PatchStatus(node, `{"status":{"volumesAttached":[{"name":"kubernetes.io/csi/%s^%s","devicePath":""}]}}`, driver, node.Name)
 	return func() {
 		t.Delete(attachment)
-		t.PatchStatus(node, `{"status":{"volumesAttached":null}}`)
+		t.Expect(client.IgnoreNotFound(t.Client.Status().Patch(t.Ctx, node, MergePatch(`{"status":{"volumesAttached":null}}`)))).To(Succeed())
 		t.Delete(volume)
 	}
 }
