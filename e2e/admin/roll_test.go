@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -75,7 +74,15 @@ var _ = f.SideBySide(&env, "oc handover roll", func(c *f.Cases) {
 	plainly := func(t *f.T) func(...string) {
 		return func(args ...string) { asOperator.Within(t).Handover(0, args...) }
 	}
-	c.It("changes the instance type of a mixed set", func(t *f.T) { rollSet(t, fleetKinds["mixed"](t, 2), 1, plainly(t)) })
+	c.It("changes a set's instance type", func(t *f.T) { rollSet(t, fleetKinds["under MachineAPI"](t, 2), 1, plainly(t)) })
+
+	for _, kind := range slices.Sorted(maps.Keys(fleetKinds)) {
+		c.SlowIt("changes the instance type of a set of six "+kind+", killed after each of its writes", func(t *f.T) {
+			rollSet(t, fleetKinds[kind](t, 6), 1, func(args ...string) {
+				t.Expect(len(t.ThroughProxy(sb).KillAfterEach(args...))).To(BeNumerically(">=", 2+3*6))
+			})
+		})
+	}
 
 	for _, side := range f.BothSides {
 		kind := "under " + string(side)
@@ -142,14 +149,3 @@ var _ = f.SideBySide(&env, "oc handover roll", func(c *f.Cases) {
 		t.ExpectEC2(2, 1)
 	})
 }, f.NeedsSandbox)
-
-var _ = Describe("oc handover roll, killed after each of its writes, changes the instance type of a set of six", f.NeedsSandbox, f.Slow, func() {
-	for _, kind := range slices.Sorted(maps.Keys(fleetKinds)) {
-		It(kind, func() {
-			t := f.New(env)
-			rollSet(t, fleetKinds[kind](t, 6), 1, func(args ...string) {
-				Expect(len(f.ThroughProxy(sb).KillAfterEach(args...))).To(BeNumerically(">=", 2+3*6))
-			})
-		})
-	}
-})

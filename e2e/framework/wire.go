@@ -25,18 +25,30 @@ type Wire struct {
 
 // ThroughProxy returns one that lasts until the spec ends.
 func ThroughProxy(sb *sandbox.Sandbox) *Wire {
-	ginkgo.GinkgoHelper()
-	w := &Wire{onRequest: func(proxy.Request) {}, OC: Shell{Kubeconfig: filepath.Join(ginkgo.GinkgoT().TempDir(), "kubeconfig"), Quiet: true}}
+	w, end := newWire(sb, Shell{Quiet: true})
+	ginkgo.DeferCleanup(end)
+	return w
+}
+
+// ThroughProxy returns one for a case that runs side by side.
+func (t *T) ThroughProxy(sb *sandbox.Sandbox) *Wire {
+	w, end := newWire(sb, Shell{}.Within(t))
+	t.stops = append(t.stops, end)
+	return w
+}
+
+func newWire(sb *sandbox.Sandbox, oc Shell) (w *Wire, end func()) {
+	oc.Kubeconfig = filepath.Join(sb.Dir, Name("wire")+".kubeconfig")
+	w = &Wire{onRequest: func(proxy.Request) {}, OC: oc}
 	w.Proxy = proxy.New(func(r proxy.Request) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.onRequest(r)
 	})
-	ginkgo.DeferCleanup(w.Close)
 	config, err := w.Listen("plugin", sb.Config)
-	Expect(err).NotTo(HaveOccurred())
-	Expect(sandbox.WriteKubeconfig(w.OC.Kubeconfig, config)).To(Succeed())
-	return w
+	oc.gomega().Expect(err).NotTo(HaveOccurred())
+	oc.gomega().Expect(sandbox.WriteKubeconfig(oc.Kubeconfig, config)).To(Succeed())
+	return w, w.Close
 }
 
 // KillAfter runs the plugin, and kills it when the server has stored that many of its writes, before it hears so. It
@@ -56,13 +68,15 @@ func (w *Wire) KillAfter(writes int, args ...string) (last string) {
 		}
 		return reply
 	})()
-	session := w.OC.Start(append([]string{"handover"}, args...)...)
+	session, end := w.OC.start(append([]string{"handover"}, args...))
+	defer end()
 	started <- session
+	w.OC.gomega().Eventually(session.Exited).WithTimeout(longestCommand).Should(BeClosed())
 	result := Ended(session)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if last == "" {
-		Expect(result.Code).To(BeZero(), result.Stdout+result.Stderr)
+		w.OC.gomega().Expect(result.Code).To(BeZero(), result.Stdout+result.Stderr)
 	}
 	return last
 }
@@ -72,9 +86,9 @@ func (w *Wire) KillAfterEach(args ...string) (writes []string) {
 	ginkgo.GinkgoHelper()
 	for last := w.KillAfter(1, args...); last != ""; last = w.KillAfter(1, args...) {
 		writes = append(writes, last)
-		Expect(len(writes)).To(BeNumerically("<", 200), "it does not get on: %s", last)
+		w.OC.gomega().Expect(len(writes)).To(BeNumerically("<", 200), "it does not get on: %s", last)
 	}
-	ginkgo.AddReportEntry(args[0]+" was killed after each of its writes", len(writes))
+	ginkgo.GinkgoWriter.Println(args[0], "was killed after each of its", len(writes), "writes")
 	return writes
 }
 
