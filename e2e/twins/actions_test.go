@@ -239,7 +239,9 @@ func (c *fleet) adopt(st step) {
 	}
 	c.giveNodeKeys(newcomer, s.nodeKeys...)
 	c.mark(leaver)
-	if c.relabel(newcomer, s, true); f.Authority(newcomer.Machine) == f.Authority(s.Set) {
+	// Under Cluster API a former member still has the label that is its record.
+	returns := f.Authority(newcomer.Machine) == f.CAPI && newcomer.CAPI().Labels[clusterv1.MachineSetNameLabel] == s.Name
+	if c.relabel(newcomer, s, true); returns || f.Authority(newcomer.Machine) == f.Authority(s.Set) {
 		leaver.gone = true
 		return
 	}

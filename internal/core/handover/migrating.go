@@ -127,6 +127,9 @@ func pauseWrites(p *pair.Pair, source pair.Side, part client.Object, value strin
 		if source == pair.CAPI {
 			safety.SetAttemptPause(obj, value)
 		}
+		if part == p.Infra {
+			plan.OwnByMachine(p, obj)
+		}
 		// From the commit on this set is a mirror, and must not vanish before its members are released.
 		if p.Kind == pair.MachineSet {
 			controllerutil.AddFinalizer(obj, keys.SyncFinalizer)

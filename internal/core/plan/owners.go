@@ -26,8 +26,14 @@ func setOwners(p *pair.Pair, side pair.Side, obj client.Object) {
 		followSet(p, side, obj)
 		ownByCluster(p, obj)
 	default:
-		setController(obj, p.CAPI, pair.CAPI, pair.Machine)
+		OwnByMachine(p, obj)
 	}
+}
+
+// OwnByMachine does for an infrastructure machine what Cluster API would, were its Machine not paused. Without that
+// owner, as just after a restore, the provider never acknowledges a pause.
+func OwnByMachine(p *pair.Pair, infra client.Object) {
+	setController(infra, p.CAPI, pair.CAPI, pair.Machine)
 }
 
 func followSet(p *pair.Pair, side pair.Side, machine client.Object) {
