@@ -2,6 +2,8 @@ package convert
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
 	"regexp"
@@ -15,6 +17,7 @@ import (
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -147,12 +150,19 @@ func (s awsScope) decode(raw []byte) *mapiv1.AWSMachineProviderConfig {
 		return nil
 	}
 	config, strays, err := decodeLeniently[mapiv1.AWSMachineProviderConfig](raw)
-	if config.Kind != "" && config.Kind != awsConfigKind {
+	// Machine API never reads the kind. What has no image, though, was not meant for AWS.
+	if config.Kind != "" && config.Kind != awsConfigKind && reflect.ValueOf(config.AMI).IsZero() {
 		s.block(CodeInvalidProviderSpec, s.root+"kind", fmt.Sprintf("%s is not for AWS", config.Kind), "leave it to Machine API")
 		return nil
 	}
-	if err != nil {
-		s.block(CodeInvalidProviderSpec, path, "Machine API cannot read it: "+err.Error(), "correct the value")
+	if mismatch, is := errors.AsType[*json.UnmarshalTypeError](err); is && mismatch.Field != "" {
+		var document any
+		_ = json.Unmarshal(raw, &document) // It has parsed before.
+		holds, needs := unknownkeys.Mismatch(mismatch)
+		s.block(CodeInvalidProviderSpec, s.root+unknownkeys.Locate(document, mismatch), "Machine API cannot read it, since it holds "+holds, "write "+needs)
+		return nil
+	} else if err != nil {
+		s.block(CodeInvalidProviderSpec, path, "Machine API cannot read it, since it is no object", "write an "+awsConfigKind)
 		return nil
 	}
 	s.reportStrays(s.root, strays)

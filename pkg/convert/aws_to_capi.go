@@ -68,6 +68,9 @@ func (s awsScope) reportIgnored(config *mapiv1.AWSMachineProviderConfig) {
 	if v := config.APIVersion; v != "" && v != mapiv1.GroupVersion.String() && v != legacyAWSAPIVersion {
 		s.warn(CodeNoEffect, s.root+"apiVersion", "Machine API reads it as "+mapiv1.GroupVersion.String(), "write that")
 	}
+	if config.Kind != "" && config.Kind != awsConfigKind {
+		s.warn(CodeNoEffect, s.root+"kind", "Machine API reads it as "+awsConfigKind, "write that")
+	}
 	forSet(s.ignoredByMAPI, s.root, field{"metadata", !reflect.ValueOf(config.ObjectMeta).IsZero()})
 }
 

@@ -14,7 +14,7 @@ import (
 func newConvert(env *environment) *cobra.Command {
 	var flags inputFlags
 	var outputDir string
-	flags.explicit, flags.ForOutput, flags.alsoRead = true, true, manifest.HealthChecks
+	flags.explicit, flags.ForOutput, flags.OnlyListed, flags.alsoRead = true, true, true, manifest.HealthChecks
 	cmd := &cobra.Command{
 		Use:   "convert (-f FILE|DIR|- | -k DIR | NAME... | --all | -l SELECTOR)",
 		Short: "Print the other API's manifests",

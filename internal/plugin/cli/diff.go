@@ -11,6 +11,7 @@ import (
 
 func newDiff(env *environment) *cobra.Command {
 	var flags inputFlags
+	flags.OnlyListed = true
 	cmd := &cobra.Command{
 		Use:   "diff (-f FILE|DIR|- | -k DIR) [-l SELECTOR]",
 		Short: "Show how manifests differ from what is in charge in the cluster",

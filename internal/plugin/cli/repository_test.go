@@ -13,7 +13,9 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
+	"github.com/machine-handover/machine-handover/internal/plugin/offline"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
@@ -70,18 +72,28 @@ func TestOtherToolsFilesArePassedOverAndUnjudgedSetsAreNamed(t *testing.T) {
 		files   map[string]string
 		problem string
 	}{
-		"Helm":       {map[string]string{"chart/templates/a.yaml": "{{- if .Values.on }}\nkind: Deployment\n{{- end }}", "chart/values.yaml": "providerSpec: {}\nmetadata: {}"}, ""},
-		"editors":    {map[string]string{"tsconfig.json": "// no\n{", "notes.yaml": "just text", "logo.json": "\x00\xff"}, ""},
-		"reference":  {map[string]string{"a.yaml": "kind: MachineAutoscaler\nspec: {scaleTargetRef: {apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, name: a}}"}, ""},
-		"remote app": {map[string]string{"app/kustomization.yaml": "resources: [http://127.0.0.1:1/app.yaml]"}, ""},
+		"Helm":              {map[string]string{"chart/templates/a.yaml": "{{- if .Values.on }}\nkind: Deployment\n{{- end }}", "chart/values.yaml": "providerSpec: {}\nmetadata: {}"}, ""},
+		"editors":           {map[string]string{"tsconfig.json": "// no\n{", "notes.yaml": "just text", "logo.json": "\x00\xff"}, ""},
+		"reference":         {map[string]string{"a.yaml": "kind: MachineAutoscaler\nspec: {scaleTargetRef: {apiVersion: machine.openshift.io/v1beta1, kind: MachineSet, name: a}}"}, ""},
+		"lists":             {map[string]string{"a.yaml": "- {kind: Machine, plural: machines}\n- {apiVersion: machine.openshift.io/v1beta1, kind: MachineSet}"}, ""},
+		"policies":          {map[string]string{"a.yaml": "kind: ConfigMap\nmetadata: {}\ndata:\n  a: |\n    paramKind: {kind: Machine}\n    rule: object.spec.providerSpec == {}"}, ""},
+		"reference in Helm": {map[string]string{"a.yaml": "{{- if .on }}\napiVersion: v1\nspec:\n  scaleTargetRef:\n    kind: MachineSet\n"}, ""},
+		"code and prose":    {map[string]string{"a.go": `x := Set{Kind: "MachineSet", providerSpec: spec}`, "README.md": "A MachineSet has a providerSpec."}, ""},
+		"remote app":        {map[string]string{"app/kustomization.yaml": "resources: [http://127.0.0.1:1/app.yaml]"}, ""},
 
-		"set in Helm":      {map[string]string{"chart/a.yaml": worker(t, "name: worker-a", "name: {{ .Values.name }}")}, "render it first"},
-		"set in a SyncSet": {map[string]string{"a.yaml": "kind: SyncSet\nresources:\n" + item}, `holds the MachineSet "archive"`},
-		"set in a string":  {map[string]string{"a.yaml": "kind: ConfigMap\ndata:\n  a: |\n    " + strings.ReplaceAll(worker(t), "\n", "\n    ")}, "holds the text of a MachineSet"},
-		"remote patch":     {map[string]string{"b/kustomization.yaml": "resources: [b.yaml]\npatches: [{path: 'http://127.0.0.1:1/p'}]", "b/b.yaml": worker(t)}, "fetched only with -k"},
-		"missing resource": {map[string]string{"b/kustomization.yaml": "resources: [gone.yaml, b.yaml]", "b/b.yaml": worker(t)}, "kustomize cannot render"},
-		"CR alone":         {map[string]string{"b/kustomization.yaml": "resources: [b.yaml]", "b/b.yaml": strings.ReplaceAll(worker(t)+"---\n"+worker(t), "\n", "\r")}, "LF or CRLF"},
-		"runaway aliases":  {map[string]string{"b/kustomization.yaml": "resources: [b.yaml]", "b/b.yaml": worker(t) + bomb}, "aliases"},
+		"set in Helm":        {map[string]string{"chart/a.yaml": worker(t, "name: worker-a", "name: {{ .Values.name }}")}, "render it first"},
+		"set behind a guard": {map[string]string{"a.yaml": "{{- if .on }}\n" + worker(t) + "{{- end }}"}, "render it first"},
+		"set in Jinja":       {map[string]string{"a.yml.j2": worker(t)}, "was not judged"},
+		"set in Terraform":   {map[string]string{"a.tf": "manifest = {\n  kind = \"MachineSet\"\n  providerSpec = {\n"}, "was not judged"},
+		"no-break space":     {map[string]string{"a.yaml": worker(t, "kind: MachineSet", "kind:\u00A0MachineSet")}, "no-break space"},
+		"aliases inline":     {map[string]string{"b/kustomization.yaml": fmt.Sprintf("resources: [b.yaml]\npatches: [{patch: %q}]", bomb), "b/b.yaml": worker(t)}, "aliases"},
+		"aliases in a patch": {map[string]string{"b/kustomization.yaml": "resources: [b.yaml]\npatches: [{path: p}]", "b/p": bomb, "b/b.yaml": worker(t)}, "aliases"},
+		"set in a SyncSet":   {map[string]string{"a.yaml": "kind: SyncSet\nresources:\n" + item}, `holds the MachineSet "archive"`},
+		"set in a string":    {map[string]string{"a.yaml": "kind: ConfigMap\ndata:\n  a: |\n    " + strings.ReplaceAll(worker(t), "\n", "\n    ")}, "holds the text of a MachineSet"},
+		"remote patch":       {map[string]string{"b/kustomization.yaml": "resources: [b.yaml]\npatches: [{path: 'http://127.0.0.1:1/p'}]", "b/b.yaml": worker(t)}, "fetched only with -k"},
+		"missing resource":   {map[string]string{"b/kustomization.yaml": "resources: [gone.yaml, b.yaml]", "b/b.yaml": worker(t)}, "kustomize cannot render"},
+		"CR alone":           {map[string]string{"b/kustomization.yaml": "resources: [b.yaml]", "b/b.yaml": strings.ReplaceAll(worker(t)+"---\n"+worker(t), "\n", "\r")}, "LF or CRLF"},
+		"runaway aliases":    {map[string]string{"b/kustomization.yaml": "resources: [b.yaml]", "b/b.yaml": worker(t) + bomb}, "aliases"},
 	} {
 		test.files["set.yaml"] = worker(t)
 		t.Run(name, func(t *testing.T) {
@@ -97,6 +109,43 @@ func TestOtherToolsFilesArePassedOverAndUnjudgedSetsAreNamed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestASetThatNoKustomizationTakesInIsJudgedButNotConverted(t *testing.T) {
+	g := NewWithT(t)
+	repository(t, map[string]string{"kustomization.yaml": "resources: [a.yaml]", "a.yaml": worker(t), "off/b.yaml": worker(t, "worker-a", "switched-off")})
+
+	report, _ := checkFiles(t, "-f", ".")
+	g.Expect(report.Results).To(ContainElement(And(HaveField("Name", ContainSubstring("switched-off")), HaveField("Findings", ConsistOf(HaveField("Code", offline.CodeUnlisted))))))
+	g.Expect(run(t, "", "convert", "-f", ".")).To(And(HaveField("Stdout", Not(ContainSubstring("switched-off"))), HaveField("Stderr", ContainSubstring("b.yaml, which no kustomization"))))
+	g.Expect(run(t, "", "convert", "-f", ".", "-f", "off/b.yaml").Stdout).To(ContainSubstring("switched-off"))
+}
+
+func TestOfBothCopiesInADumpTheOneInChargeCounts(t *testing.T) {
+	for side, other := range map[pair.Side]pair.Side{pair.MAPI: pair.CAPI, pair.CAPI: pair.MAPI} {
+		t.Run(string(side), func(t *testing.T) {
+			g := NewWithT(t)
+			repository(t, map[string]string{"mapi/a.yaml": worker(t) + "status: {authoritativeAPI: " + string(side) + "}", "capi/a.yaml": run(t, worker(t), "convert", "-f", "-").Stdout})
+			report, _ := checkFiles(t, "-f", ".")
+			g.Expect(report.Results).To(ConsistOf(HaveField("To", other)))
+			report, code := checkFiles(t, "-f", ".", "--to", string(side))
+			g.Expect(report).To(And(HaveField("Results", BeEmpty()), HaveField("Notes", ConsistOf(ContainSubstring("already")))))
+			g.Expect(code).To(BeZero())
+		})
+	}
+}
+
+func TestAHealthCheckCoversASetByTheLabelsOfItsInstances(t *testing.T) {
+	const healthCheck = "apiVersion: machine.openshift.io/v1beta1\nkind: MachineHealthCheck\nmetadata: {name: %s}\n" +
+		"spec: {selector: {matchExpressions: [{key: machine.openshift.io/instance-type, operator: %s}]}}\n---\n"
+	report, _ := check(t, fmt.Sprintf(healthCheck+healthCheck, "typed", "Exists", "untyped", "DoesNotExist")+worker(t))
+	NewWithT(t).Expect(report.Results[0].Dependents).To(ConsistOf(HaveField("Name", "typed")))
+}
+
+func TestATemplateInAnotherVersionIsNotCalledMissing(t *testing.T) {
+	old := strings.Replace(run(t, worker(t), "convert", "-f", "-").Stdout, "infrastructure.cluster.x-k8s.io/v1beta2", "infrastructure.cluster.x-k8s.io/v1beta1", 1)
+	report, _ := check(t, old)
+	NewWithT(t).Expect(report.Results[0].Findings).To(ConsistOf(HaveField("Code", offline.CodeOtherVersion)))
 }
 
 func TestFactsStayWithTheirCluster(t *testing.T) {

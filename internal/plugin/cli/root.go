@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"path/filepath"
 	"strings"
 
@@ -48,6 +50,7 @@ func failUnless(succeeded bool) error {
 
 // Libraries log what the verbs report anyway, and would do so without escaping it.
 func init() {
+	log.SetOutput(io.Discard)
 	klog.SetLogger(logr.Discard())
 	ctrllog.SetLogger(logr.Discard())
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -95,12 +96,28 @@ func (g *Group) CoveredBy(written *metav1.LabelSelector) bool {
 	if set, exists := g.Root.CAPI.(*clusterv1.MachineSet); exists && selector.Matches(labels.Set(set.Spec.Template.Labels)) {
 		return true
 	}
-	if set, exists := g.Root.MAPI.(*mapiv1.MachineSet); exists && selector.Matches(labels.Set(set.Spec.Template.Labels)) {
+	if set, exists := g.Root.MAPI.(*mapiv1.MachineSet); exists && selector.Matches(onceLaunched(set.Spec.Template.Labels, set.Spec.Template.Spec)) {
 		return true
+	}
+	if machine, exists := g.Root.MAPI.(*mapiv1.Machine); exists {
+		return selector.Matches(onceLaunched(machine.Labels, machine.Spec))
 	}
 	return slices.ContainsFunc(g.Machines(), func(p *pair.Pair) bool {
 		return Object(p) != nil && selector.Matches(labels.Set(Object(p).GetLabels()))
 	})
+}
+
+// onceLaunched adds the labels that Machine API takes from the instance.
+func onceLaunched(own map[string]string, spec mapiv1.MachineSpec) labels.Set {
+	var config struct {
+		InstanceType string
+		Placement    struct{ Region, AvailabilityZone string }
+	}
+	_ = json.Unmarshal(lo.FromPtr(spec.ProviderSpec.Value).Raw, &config) // Conversion reports what cannot be read.
+	return labels.Merge(lo.OmitByValues(labels.Set{
+		"machine.openshift.io/instance-type": config.InstanceType,
+		"machine.openshift.io/region":        config.Placement.Region, "machine.openshift.io/zone": config.Placement.AvailabilityZone,
+	}, []string{""}), own)
 }
 
 // NeverMirrored names the sets that only Cluster API has, but for those that the history knows as retired.

@@ -54,6 +54,8 @@ type Object struct {
 	Unknown []unknownkeys.Stray
 	// Named is set if the command line names its file, rather than a directory above it.
 	Named bool
+	// Unlisted is set if its file stands below a kustomization, and none takes it in.
+	Unlisted bool
 }
 
 // Contents is all that was read.
@@ -84,7 +86,7 @@ func (in Input) Read() *Contents {
 		r.sources = append(r.sources, source{path: dir, named: true, kustomization: true})
 	}
 	for _, path := range in.Paths {
-		r.find(path, true)
+		r.find(path, true, nil)
 	}
 	r.render()
 	for _, r.source = range r.sources {
@@ -93,8 +95,12 @@ func (in Input) Read() *Contents {
 			r.rendered()
 		case r.source.path == Stdin:
 			r.stream("standard input", in.Stdin)
-		case r.source.named || !r.takenIn[resolve(r.source.path)]:
+		case !r.source.named && r.takenIn[resolve(r.source.path)]:
+		case r.source.named || isManifestName(r.source.path):
 			r.file(r.source.path)
+		case fileHoldsSet(r.source.path):
+			r.report(r.source.path, errors.New("it holds a set or Machine, which was not judged, since only .yaml, .yml and .json files are read: "+
+				"name it with -f, or "+renderFirst))
 		}
 	}
 	return &r.Contents
@@ -115,11 +121,13 @@ type reader struct {
 type source struct {
 	path                 string
 	named, kustomization bool
-	rendering            *rendering
+	// within are the kustomizations in its directory and above.
+	within    []string
+	rendering *rendering
 }
 
-// find takes whatever the user named, but of what is in a directory only the manifests.
-func (r *reader) find(path string, named bool) {
+// find takes whatever the user named, but of what is in a directory only the plain files.
+func (r *reader) find(path string, named bool, within []string) {
 	switch info, err := os.Stat(path); {
 	case path == Stdin && named:
 		r.sources = append(r.sources, source{path: path, named: true})
@@ -129,16 +137,16 @@ func (r *reader) find(path string, named bool) {
 		r.sources = append(r.sources, source{path: path, named: true}) // Opening it says why.
 	case err != nil:
 	case info.IsDir():
-		r.directory(path)
-	case !named && (!info.Mode().IsRegular() || !isManifestName(path) && !isKustomization(path)):
+		r.directory(path, within)
+	case !named && !info.Mode().IsRegular():
 	case !r.firstVisit(path):
-		if i := slices.IndexFunc(r.sources, func(s source) bool { return s.path == filepath.Clean(path) }); i >= 0 && named {
-			r.sources[i].named = true
+		for i := 0; named && i < len(r.sources); i++ {
+			r.sources[i].named = r.sources[i].named || r.sources[i].path == filepath.Clean(path)
 		}
 	case isKustomization(path):
 		r.sources = append(r.sources, source{path: filepath.Dir(path), kustomization: true})
 	default:
-		r.sources = append(r.sources, source{path: path, named: named})
+		r.sources = append(r.sources, source{path: path, named: named, within: within})
 	}
 }
 
@@ -146,7 +154,7 @@ func isManifestName(path string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path)))
 }
 
-func (r *reader) directory(path string) {
+func (r *reader) directory(path string, within []string) {
 	if !r.firstVisit(path) {
 		return
 	}
@@ -154,9 +162,12 @@ func (r *reader) directory(path string) {
 	if err != nil {
 		r.report(path, err)
 	}
+	if slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return isKustomization(entry.Name()) }) {
+		within = append(slices.Clip(within), filepath.Clean(path))
+	}
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), ".") {
-			r.find(filepath.Join(path, entry.Name()), false)
+			r.find(filepath.Join(path, entry.Name()), false, within)
 		}
 	}
 }
@@ -199,7 +210,7 @@ func (r *reader) stream(name string, in io.Reader) {
 			unparsed = append(unparsed, err)
 		}
 	}
-	if len(unparsed) > 0 && !r.source.named && !mentionsMachines(name) {
+	if len(unparsed) > 0 && !r.source.named && !fileHoldsSet(name) {
 		r.Skipped[otherToolsFile]++
 		return
 	}

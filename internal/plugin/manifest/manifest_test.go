@@ -221,7 +221,7 @@ func TestDirectories(t *testing.T) {
 
 	contents := Input{Platform: aws.Platform{}, Paths: []string{dir, in("b.YML"), in("e.txt"), in("missing")}}.Read()
 	g.Expect(contents.Objects).To(HaveExactElements(
-		HaveField("Location.File", in("b.YML")), HaveField("Location.File", in("prod/c.json")), HaveField("Location.File", in("e.txt"))))
+		HaveField("Location.File", in("b.YML")), HaveField("Location.File", in("e.txt")), HaveField("Location.File", in("prod/c.json"))))
 	g.Expect(contents.Problems).To(HaveExactElements(
 		HaveField("Location", Location{in("a.yaml"), 1}), HaveField("Location", Location{File: in("missing")})))
 }

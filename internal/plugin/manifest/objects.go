@@ -5,19 +5,19 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"reflect"
 	"regexp"
-	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1" //nolint:staticcheck // OpenShift's documentation shows it.
-	"sigs.k8s.io/controller-runtime/pkg/conversion"
 	"strings"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	clusterv1beta1 "sigs.k8s.io/cluster-api/api/core/v1beta1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/conversion"
 	strictjson "sigs.k8s.io/json"
 
 	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
@@ -59,6 +59,11 @@ func kindsOf(provider *platform.Provider) Kinds {
 		kinds[provider.GroupVersion.WithKind(kind.Name)] = kind.New()
 	}
 	return kinds
+}
+
+// hasInfra reports whether that is another version of one of the provider's kinds.
+func (k Kinds) hasInfra(other schema.GroupVersionKind) bool {
+	return strings.HasPrefix(other.Group, "infrastructure.") && lo.SomeBy(lo.Keys(k), func(known schema.GroupVersionKind) bool { return known.GroupKind() == other.GroupKind() })
 }
 
 // document returns an error for text that does not parse. What is wrong with an object it reports itself.
@@ -106,13 +111,17 @@ func (r *reader) collection(file string, v value, implied metav1.TypeMeta) bool 
 
 func (r *reader) object(file string, v value, header metav1.TypeMeta) error {
 	gvk := header.GroupVersionKind()
-	object := Object{Location: Location{file, v.outline.line()}, Named: r.source.named}
+	object := Object{Location: Location{file, v.outline.line()}, Named: r.source.named, Unlisted: !r.source.named && len(r.source.within) > 0}
 	r.noteNeighbour(object.Location, v, header)
 	prototype, known := r.kinds[gvk]
-	switch {
+	var whole struct{ Metadata, Spec json.RawMessage }
+	switch _ = json.Unmarshal(v.json, &whole); { // It is known to be an object.
+	case whole.Metadata == nil && whole.Spec == nil && !r.source.named && len(wrappedIn(v.json)) == 0:
+		r.Skipped[cmp.Or(header.Kind, noKind)]++ // It only names a kind, as a reference or a row of a table does.
+		return nil
 	case known:
 		object.Object = prototype.DeepCopyObject().(client.Object)
-	case isMachineKind(gvk.Kind) && (isMachineGroup(gvk.Group) || gvk.Group == RetiredGroup):
+	case isMachineKind(gvk.Kind) && (isMachineGroup(gvk.Group) || gvk.Group == RetiredGroup), r.kinds.hasInfra(gvk):
 		object.Object = &metav1.PartialObjectMetadata{}
 	default:
 		return r.skip(v, header)
@@ -181,25 +190,10 @@ func explainDecoding(root outline, err error) error {
 	if !ok {
 		return errorAt(root.line(), "the object cannot be read: %v", err)
 	}
-	got, _, _ := strings.Cut(mismatch.Value, " ")
 	at := root.find(strings.Split(mismatch.Field, ".")...)
-	wanted := "an object"
-	switch kind := mismatch.Type.Kind(); {
-	case kind == reflect.String && (got == "number" || got == "bool"):
-		at, wanted = at.firstNotText(), "text: put the value in quotes"
-	case kind == reflect.String:
-		wanted = "text"
-	case kind == reflect.Bool:
-		wanted = "true or false, without quotes"
-	case kind == reflect.Slice:
-		wanted = "a list"
-	case kind >= reflect.Int && kind <= reflect.Uint64:
-		wanted = "a whole number, without quotes"
-		if got == "number" {
-			wanted = fmt.Sprintf("a whole one that fits in %d bits", mismatch.Type.Bits())
-		}
+	if mismatch.Type.Kind() == reflect.String {
+		at = at.firstNotText()
 	}
-	return errorAt(at.line(), "%s holds %s, but needs %s", mismatch.Field, withArticle[got], wanted)
+	holds, needs := unknownkeys.Mismatch(mismatch)
+	return errorAt(at.line(), "%s holds %s, but needs %s", mismatch.Field, holds, needs)
 }
-
-var withArticle = map[string]string{"string": "text", "number": "a number", "bool": "a boolean", "array": "a list", "object": "an object"}

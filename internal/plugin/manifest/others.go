@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/http"
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -18,21 +20,29 @@ import (
 
 const otherToolsFile = "file of another tool"
 
-var ourKind = regexp.MustCompile(`(?i)\bkind\W+((AWS)?Machine ?(Set|Template)?|AWSCluster|Infrastructure)\b`)
+// A text holds a set or Machine if it has the kind and, as a key, what only a whole one has. A reference, a rule or a schema
+// does not. A manifest that breaks off before that key still has its kind at the margin.
+var (
+	kindKey     = regexp.MustCompile(`(?i)\bkind\W*[:=]\W*Machine ?(Set)?\b`)
+	specKey     = regexp.MustCompile(`(?m)(^|[\s{,"'])(providerSpec|infrastructureRef)\\?["']?\s*[:=][ \t]*([{#&*\r]|\\n|$)`)
+	kindAtStart = regexp.MustCompile(`(?im)^\W?kind\W*:\W*(Machine ?(Set)?|AWSMachine(Template)?)\b`)
+)
 
-// mentionsMachines reports whether a file that cannot be parsed may be one of ours all the same.
-func mentionsMachines(path string) bool {
+func holdsSet(text []byte) bool {
+	text = bytes.ReplaceAll(text, []byte{0}, nil) // Without its zeros, any Unicode spells ASCII alike.
+	return bytes.Contains(text, []byte("achine")) && !bytes.Contains(text, []byte("openAPIV3Schema")) &&
+		(kindKey.Match(text) && specKey.Match(text) || kindAtStart.Match(text))
+}
+
+func fileHoldsSet(path string) bool {
 	file, err := os.Open(path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, maxDocumentSize)) // What was read before an error is enough to go by.
-	return ourKind.Match(bytes.ReplaceAll(text, []byte{0}, nil)) // Without its zeros, any Unicode spells ASCII alike.
+	return strings.HasPrefix(http.DetectContentType(bytes.ReplaceAll(text[:min(len(text), sniffSize)], []byte{0}, nil)), "text/") && holdsSet(text)
 }
-
-// embeddedSet matches a manifest inside a string, as a ConfigMap, a Policy or Helm's values may hold one.
-var embeddedSet = regexp.MustCompile(`(?s)\bkind\W+Machine(Set)?\b.*\b(providerSpec|infrastructureRef)\b`)
 
 // wrappedIn names the sets and Machines inside a document of another kind. A mere reference to one has no spec.
 func wrappedIn(data []byte) (found []string) {
@@ -43,7 +53,7 @@ func wrappedIn(data []byte) (found []string) {
 	search = func(value any) {
 		switch node := value.(type) {
 		case string:
-			if embeddedSet.MatchString(node) {
+			if specKey.MatchString(node) && holdsSet([]byte(node)) {
 				found = append(found, "the text of a MachineSet or Machine")
 			}
 		case []any:

@@ -77,7 +77,7 @@ func errTooDeep(line int) error {
 func (o outline) check(depth int, budget *int) error {
 	switch *budget -= 1 + len(o.Value); {
 	case *budget < 0:
-		return errorAt(o.firstLine, "aliases make the document grow out of all proportion: write the values out")
+		return errorAt(o.firstLine, runaway)
 	case depth > maxDepth:
 		return errTooDeep(o.line())
 	case strings.ContainsRune(o.Value, utf8.RuneError):
@@ -92,7 +92,7 @@ func (o outline) check(depth int, budget *int) error {
 			switch first, repeated := keyLines[child.Value]; {
 			case child.Kind != yaml.ScalarNode:
 				return errorAt(child.line(), "a key must be plain text; "+renderFirst)
-			case strings.HasPrefix(child.Value, "\u00A0"):
+			case strings.Contains(child.Value, "\u00A0"):
 				return errorAt(child.line(), noBreakSpaces)
 			case repeated:
 				return errorAt(child.line(), "the key %q is also in line %d: remove one, or put --- between two objects", child.Value, first)

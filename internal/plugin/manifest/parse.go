@@ -22,6 +22,10 @@ const (
 	sniffSize = 512
 )
 
+const runaway = "aliases make the document grow out of all proportion: write the values out"
+
+func budgetFor(text []byte) int { return min(max(maxGrowth*len(text), minBudget), 2*maxDocumentSize) }
+
 // value is what kubectl would send, with the places in the file that it came from.
 type value struct {
 	json    json.RawMessage
@@ -32,7 +36,7 @@ type value struct {
 func (d document) next() (first value, rest document, err error) {
 	var syntaxErr error
 	first.outline, syntaxErr = outlineOf(d)
-	budget := min(max(maxGrowth*len(d.text), minBudget), 2*maxDocumentSize)
+	budget := budgetFor(d.text)
 	if err := first.outline.check(0, &budget); err != nil {
 		return first, rest, err
 	}
@@ -102,6 +106,6 @@ var usualCauses = []struct {
 	{"", regexp.MustCompile("(?m)^```"), "remove the Markdown fence"},
 	{"", regexp.MustCompile(`(?m)^[ \t]*/[/*]`), "neither YAML nor JSON has // comments"},
 	{"YAML", regexp.MustCompile(`(?m)^ *\t`), "indent with spaces, not tabs"},
-	{"", regexp.MustCompile(`(?m)^ *\x{A0}`), noBreakSpaces},
-	{"YAML", regexp.MustCompile(`\{\{`), renderFirst},
+	{"", regexp.MustCompile(`(?m)^[ -]*\x{A0}|^[^#"'\n]*: ?\x{A0}`), noBreakSpaces},
+	{"", regexp.MustCompile(`\{[{%]`), renderFirst},
 }

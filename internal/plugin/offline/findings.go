@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -19,6 +21,7 @@ const (
 	CodeOtherVersion   convert.Code = "UnsupportedAPIVersion"
 	CodeInvalidName    convert.Code = "InvalidName"
 	CodeUnknownCluster convert.Code = "UnknownCluster"
+	CodeUnlisted       convert.Code = "NotInKustomization"
 )
 
 func unreadVersion(object *manifest.Object) convert.Findings {
@@ -36,6 +39,20 @@ func unreadVersion(object *manifest.Object) convert.Findings {
 			clusterv1.GroupVersion, strings.ToLower(kind.Kind), clusterv1.GroupVersion.Version, kind.Group)
 	}
 	return convert.Findings{finding}
+}
+
+func unreadInfraVersion(infra *manifest.Object, known schema.GroupVersion) convert.Findings {
+	return convert.Findings{{
+		Severity: convert.Blocker, Code: CodeOtherVersion, Path: kindOf(infra).Kind + ": apiVersion", WayOut: "write it for " + known.String(),
+		Message: fmt.Sprintf("%s is in %s, which is not a version that can be converted", infra.GetName(), kindOf(infra).Version),
+	}}
+}
+
+func unlistedFile(object *manifest.Object) convert.Findings {
+	return lo.Ternary(!object.Unlisted, nil, convert.Findings{{
+		Severity: convert.Warning, Code: CodeUnlisted, Message: "no kustomization takes its file in, so convert and diff leave it out",
+		WayOut: "list the file in one, remove it, or name it with -f",
+	}})
 }
 
 func (in *input) badName(object *manifest.Object) convert.Findings {

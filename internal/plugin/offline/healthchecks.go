@@ -30,6 +30,8 @@ func HealthChecks(contents *manifest.Contents, options Options, skipped map[stri
 	for i := range contents.Objects {
 		switch object := &contents.Objects[i]; {
 		case kindOf(object).Kind != string(healthCheckKind), !options.Selector.Matches(labels.Set(object.GetLabels())):
+		case object.Unlisted && options.OnlyListed:
+			skipped["unlisted "+string(healthCheckKind)]++
 		case sideOf(object) == options.Target:
 			skipped[string(healthCheckKind)]++
 		default:

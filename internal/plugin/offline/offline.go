@@ -3,8 +3,10 @@ package offline
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
@@ -36,6 +38,8 @@ type Options struct {
 	Selector labels.Selector
 	// ForOutput demands the names that a cluster would fill in and a printed manifest must spell out.
 	ForOutput bool
+	// OnlyListed leaves out the files that stand below a kustomization, and that none takes in.
+	OnlyListed bool
 }
 
 // Subjects returns the sets and the Machines without a set in the input, in its order, and counts what it skipped.
@@ -44,10 +48,17 @@ func Subjects(contents *manifest.Contents, options Options) (subjects []assess.S
 
 	skipped = maps.Clone(contents.Skipped)
 	var candidates []*manifest.Object
+	var unlisted, arrived []string
 	for i := range contents.Objects {
 		object := &contents.Objects[i]
 		switch kind := pair.Kind(kindOf(object).Kind); {
 		case kind != pair.Machine && kind != pair.MachineSet:
+		case object.Unlisted && options.OnlyListed:
+			unlisted = append(unlisted, object.Location.File)
+		case in.isMirror(object):
+			if skipped["mirror"]++; sideOf(object) != options.Target && options.Target != "" && keys.OwningSet(object) == nil {
+				arrived = append(arrived, fleet.Name(kind, object.GetName()))
+			}
 		case sideOf(object) == options.Target:
 			skipped[string(options.Target)+" "+string(kind)]++
 		default:
@@ -63,12 +74,18 @@ func Subjects(contents *manifest.Contents, options Options) (subjects []assess.S
 			subjects = append(subjects, *subject)
 		}
 	}
+	if len(unlisted) > 0 {
+		notes = append(notes, "Left out "+strings.Join(lo.Uniq(unlisted), ", ")+", which no kustomization takes in. To have a file all the same, name it with -f.")
+	}
+	if len(arrived) > 0 {
+		notes = append(notes, fmt.Sprintf("Left out what is under %s already: %s.", options.Target, assess.Abridge(arrived)))
+	}
 	// As in a cluster, the control plane gets a verdict only if it is all that was asked about.
 	controlPlane, others := lo.FilterReject(subjects, func(s assess.Subject, _ int) bool { return s.Root.IsControlPlane() })
 	if len(others) == 0 {
-		return subjects, skipped, nil
+		return subjects, skipped, notes
 	}
-	return others, skipped, assess.ControlPlaneNotes(len(controlPlane))
+	return others, skipped, append(notes, assess.ControlPlaneNotes(len(controlPlane))...)
 }
 
 type input struct {
@@ -92,6 +109,20 @@ func sideOf(object *manifest.Object) pair.Side {
 	return pair.MAPI
 }
 
+// isMirror recognises, in a dump that has both copies, the one that is not in charge.
+func (in *input) isMirror(object *manifest.Object) bool {
+	group := lo.Ternary(sideOf(object) == pair.MAPI, clusterv1.GroupVersion.Group, mapiv1.GroupName)
+	other := in.near(object, schema.GroupKind{Group: group, Kind: kindOf(object).Kind}, object.GetName())
+	if other == nil {
+		return false
+	}
+	switch ofMAPI := lo.Ternary(sideOf(object) == pair.MAPI, object, other).Object; ofMAPI.(type) {
+	case *mapiv1.Machine, *mapiv1.MachineSet:
+		return mapi.StateOf(ofMAPI).Authority != "" && fleet.InCharge(&pair.Pair{MAPI: ofMAPI}) != sideOf(object)
+	}
+	return false
+}
+
 // setOf returns the subject of a Machine's set, if the input has the set and the Machine is fit to be judged.
 func (in *input) setOf(object *manifest.Object) *assess.Subject {
 	owner := keys.OwningSet(object)
@@ -110,9 +141,13 @@ func (in *input) subject(object *manifest.Object, kind pair.Kind) *assess.Subjec
 	case *clusterv1.Machine, *clusterv1.MachineSet:
 		root.CAPI = object.Object
 		ref, infraKind := pair.InfraRef(root.CAPI), kind.Infra(in.Platform)
-		if infra := in.near(object, in.infraKind(infraKind), ref.Name); infra != nil && ref.Kind == infraKind.Name {
-			root.Infra = infra.Object
-			subject.Findings = unknownKeys(infra, infraKind.Name+": ")
+		switch infra, version := in.near(object, in.infraKind(infraKind), ref.Name), in.Platform.Provider().GroupVersion; {
+		case infra == nil || ref.Kind != infraKind.Name:
+		case kindOf(infra).GroupVersion() != version:
+			root.CAPI, subject.Findings = nil, unreadInfraVersion(infra, version)
+			return subject
+		default:
+			root.Infra, subject.Findings = infra.Object, unknownKeys(infra, infraKind.Name+": ")
 		}
 	default:
 		subject.Findings = unreadVersion(object)
@@ -120,7 +155,7 @@ func (in *input) subject(object *manifest.Object, kind pair.Kind) *assess.Subjec
 	}
 	facts, missing := in.facts(object)
 	root.Facts = facts
-	subject.Findings = slices.Concat(in.badName(object), missing, unknownKeys(object, ""), subject.Findings)
+	subject.Findings = slices.Concat(in.badName(object), missing, unlistedFile(object), unknownKeys(object, ""), subject.Findings)
 	for _, neighbour := range in.neighboursOf(object) {
 		if neighbour.Selector != nil && subject.CoveredBy(neighbour.Selector) {
 			subject.HealthChecks = append(subject.HealthChecks, neighbour.Name)

@@ -10,11 +10,17 @@
   mapi: {provider: {apiVersion: awsproviderconfig.k8s.io/v1alpha1}}
   findings: [Warning NoEffect apiVersion]
 - name: another cloud
-  mapi: {provider: {kind: GCPMachineProviderSpec, tags: [web]}}
+  mapi: {provider: {kind: GCPMachineProviderSpec, ami: null, tags: [web]}}
   findings: [Blocker InvalidProviderSpec kind]
+- name: another spelling of the kind
+  mapi: {provider: {kind: AWSMachineProviderSpec}}
+  findings: [Warning NoEffect kind]
+- name: a quoted number in a list
+  mapi: {provider: {blockDevices: [{ebs: {volumeSize: 120}}, {deviceName: /dev/xvdb, ebs: {VolumeSize: "500"}}]}}
+  findings: ["Blocker InvalidProviderSpec blockDevices[1].ebs.VolumeSize"]
 - name: a value of the wrong type
   mapi: {provider: {deviceIndex: first}}
-  findings: [Blocker InvalidProviderSpec spec.providerSpec.value]
+  findings: [Blocker InvalidProviderSpec deviceIndex]
 - name: provider metadata
   mapi: {provider: {metadata: {name: web}}}
   findings: [Warning NoEffect metadata]
