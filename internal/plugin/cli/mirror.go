@@ -19,7 +19,7 @@ func newMirror(env *environment) *cobra.Command {
 		Long: `Machine API's health checks and the autoscaler see only what Machine API has. This gives a set that
 was created in Cluster API, or has been retired, a mirror there. Cluster API stays in charge, and no
 instance changes.`,
-		Example:           `  # Let health checks and the autoscaler see a new set
+		Example: `  # Let health checks and the autoscaler see a new set
   oc handover mirror worker-d`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: env.completeNames,
