@@ -34,7 +34,7 @@ var _ = Describe("Objects as stock leaves them", Ordered, ContinueOnFailure, f.N
 			repeat := call.Action == "CreateTags" && slices.ContainsFunc(calls[:callsBefore], func(earlier ec2proxy.Call) bool {
 				return earlier.Params.Encode() == call.Params.Encode()
 			})
-			if !strings.HasPrefix(call.Action, "Describe") && !repeat {
+			if !strings.HasPrefix(call.Action, "Describe") && !strings.HasPrefix(call.Action, "Get") && !repeat {
 				actions = append(actions, call.Action)
 			}
 		}
@@ -82,7 +82,7 @@ var _ = Describe("Objects as stock leaves them", Ordered, ContinueOnFailure, f.N
 	It("finish a handover that stock left in Migrating", func() {
 		t.AwaitSettled(f.CAPI, stuck.Set)
 		stuck.AwaitMembers(1)
-		stuck.keepsItsInfrastructure(t)
+		stuck.launchesByAWSDefaults(t)
 	})
 
 	It("get a new AWSMachine and template if the content is wrong", func() {
@@ -107,7 +107,7 @@ var _ = Describe("Objects as stock leaves them", Ordered, ContinueOnFailure, f.N
 		t.Request(f.MAPI, underCAPI.Whole()...)
 		t.HandOver(f.CAPI, underMAPI.Whole()...)
 		t.AwaitSettled(f.MAPI, underCAPI.Whole()...)
-		underMAPI.keepsItsInfrastructure(t)
+		underMAPI.launchesByAWSDefaults(t)
 		underCAPI.keepsItsInfrastructure(t)
 		Expect(t.EC2()).To(Equal(f.Tally{Launched: 4}))
 	})
@@ -150,6 +150,12 @@ func (s *stockSet) templateName() string { return s.Name + "-0a1b2c3d" }
 
 func (s *stockSet) keepsItsInfrastructure(g Gomega) {
 	g.Expect(s.Template().UID).To(Equal(s.template), "the template")
+	g.Expect(s.member().AWS().UID).To(Equal(s.awsMachine), "the AWSMachine")
+}
+
+// launchesByAWSDefaults holds once we have handed the set over: stock's template would allow IMDSv1 whatever the account says.
+func (s *stockSet) launchesByAWSDefaults(g Gomega) {
+	g.Expect(s.Template().Spec.Template.Spec.InstanceMetadataOptions).To(BeNil())
 	g.Expect(s.member().AWS().UID).To(Equal(s.awsMachine), "the AWSMachine")
 }
 
