@@ -25,7 +25,7 @@ unit: ## Run the tests that need no cluster; RACE=1 adds the race detector, whic
 
 # The suites of the six promises, in their order. The first five can run on an existing cluster.
 PROMISES := instances edits ending lifecycle conversion neighbours
-SUITES ?= $(PROMISES) accidents badday admin install incomplete releases twins
+SUITES ?= $(PROMISES) accidents badday admin git install incomplete releases twins
 
 # One package at a time, since each starts a sandbox.
 go_test = go test -count 1 -p 1 -timeout 0
@@ -39,6 +39,7 @@ test: e2e ## Show each promise once, and run the unit and integration tests (abo
 test-all: test ## That, and the slow specs, the faults, the upgrades, the pods and the older releases (hours; the pods need root)
 	$(MAKE) unit RACE=1
 	$(MAKE) e2e LABELS=slow SUITES='$(PROMISES) accidents badday admin install'
+	$(MAKE) e2e SUITES=git
 	$(MAKE) e2e SUITES='incomplete releases'
 	$(MAKE) faults twins accidents test-velero test-upgrade test-pods test-install test-alerts test-releases
 

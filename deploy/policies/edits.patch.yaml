@@ -58,7 +58,8 @@
         (variables.oldAnnotations.map(k, k) + variables.newAnnotations.map(k, k)).filter(k,
           variables.oldAnnotations[?k] != variables.newAnnotations[?k] &&
           !(k in ['kubectl.kubernetes.io/last-applied-configuration', 'cluster.x-k8s.io/paused']) &&
-          !(k in ['machine-handover.io/request', 'machine-handover.io/retire', 'machine-handover.io/earlier-scale', 'machine-handover.io/roll']) &&
+          !(k in ['machine-handover.io/request', 'machine-handover.io/retire', 'machine-handover.io/earlier-scale']) &&
+          !(k in ['machine-handover.io/roll', 'machine-handover.io/guarded']) &&
           !(k.split('/')[0] in variables.deliveryDomains))
     - name: annotationEdits
       expression: >-

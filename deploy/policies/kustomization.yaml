@@ -5,6 +5,7 @@ kind: Component
 resources:
   - anchor.yaml
   - earlier-scale.yaml
+  - gitops.yaml
   - in-use.yaml
   - launch-hints.yaml
   - mirror-mapi-edit.yaml

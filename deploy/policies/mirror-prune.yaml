@@ -16,7 +16,7 @@ spec:
       reason: Forbidden
       message: >-
         this is a mirror, and deleting it in the foreground would delete its Machines, which can terminate their
-        instances. Delete it with --cascade=background (in Argo CD, PrunePropagationPolicy=background)
+        instances. Use "oc handover retire", or delete it with --cascade=background
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -26,7 +26,7 @@ spec:
   policyName: machine-handover-mirror-foreground-deletion
   validationActions: [Deny]
 ---
-# A Machine without a set may have a manifest of its own. When that leaves Git, the tool deletes what has become a mirror.
+# When a manifest leaves Git, the tool deletes what has become a mirror, unless that has its guard.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -37,7 +37,7 @@ spec:
     resourceRules:
       - apiGroups: [machine.openshift.io, cluster.x-k8s.io]
         apiVersions: ["*"]
-        resources: [machines]
+        resources: [machines, machinesets]
         operations: [DELETE]
   variables:
     - name: tracked
@@ -48,7 +48,14 @@ spec:
             'config.k8s.io', 'applyset.kubernetes.io', 'apps.open-cluster-management.io']))
   validations:
     - expression: >-
-        dyn(oldObject.metadata).?ownerReferences.orValue([]).exists(owner, owner.kind == 'MachineSet') ||
+        request.kind.kind == 'Machine' || request.kind.group != 'machine.openshift.io' || !variables.tracked ||
+        oldObject.metadata.?annotations[?'machine-handover.io/request'].orValue('').contains('"retires":true')
+      reason: Forbidden
+      messageExpression: >-
+        'this is a mirror, and this looks like a GitOps prune, which would cost the set its autoscaler and health checks. ' +
+        'To drop the Machine API copy, run "oc handover retire ' + oldObject.metadata.name + '"'
+    - expression: >-
+        request.kind.kind == 'MachineSet' || dyn(oldObject.metadata).?ownerReferences.orValue([]).exists(owner, owner.kind == 'MachineSet') ||
         !variables.tracked && dyn(request.options).?propagationPolicy.orValue('') != 'Foreground'
       reason: Forbidden
       messageExpression: >-

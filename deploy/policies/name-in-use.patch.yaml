@@ -26,7 +26,8 @@
       reason: Forbidden
       messageExpression: >-
         'Cluster API runs a ' + request.kind.kind + ' named ' + object.metadata.name + ', and both would act. ' +
-        'To create a mirror of it, set spec.authoritativeAPI to ClusterAPI. Otherwise remove this manifest, or use another name'
+        'To go back, run "oc handover migrate --to MachineAPI --unretire" first. To create a mirror of it, set spec.authoritativeAPI to ClusterAPI. ' +
+        'Otherwise remove this manifest, or use another name'
     - expression: "request.kind.group == 'machine.openshift.io' || !variables.mapiActs || variables.capiPaused"
       reason: Forbidden
       messageExpression: >-

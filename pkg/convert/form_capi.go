@@ -88,6 +88,7 @@ func (s *scope) readCAPI(m metadata, spec *clusterv1.MachineSpec, infra Object) 
 		}
 	}
 	own := readMetadata(infra)
+	maps.DeleteFunc(own.Labels, func(key, _ string) bool { return IsTrackingLabel(key) })
 	form.Own.Labels, form.Own.Annotations = s.besides(own.Labels, given.Labels), s.besides(own.Annotations, given.Annotations)
 	return form
 }

@@ -56,6 +56,8 @@ var localAnnotations = []string{
 	keys.RecordAnnotation,
 	keys.NotAdoptedAnnotation,
 	keys.EarlierScaleAnnotation,
+	keys.GuardedAnnotation,
+	keys.SupersededAnnotation,
 	keys.RollAnnotation,
 	keys.SurgeAnnotation,
 	keys.HintedGroupsAnnotation,
@@ -79,8 +81,8 @@ func IsLocalAnnotation(key string) bool {
 	return slices.Contains(localAnnotations, key) || slices.Contains(deliveryDomains, domainOf(key))
 }
 
-// isTrackingLabel reports whether a tool that applies manifests finds its objects by this label.
-func isTrackingLabel(key string) bool {
+// IsTrackingLabel reports whether a tool that applies manifests finds its objects by this label.
+func IsTrackingLabel(key string) bool {
 	return key == "app.kubernetes.io/instance" || slices.Contains(deliveryDomains, domainOf(key))
 }
 

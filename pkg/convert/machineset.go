@@ -54,7 +54,7 @@ func (s *scope) setToMAPI(from *capiForm, into *mapiForm) {
 // setLabels returns those of a set's own labels that its counterpart gets.
 func (s *scope) setLabels(from map[string]string) map[string]string {
 	labels := s.withoutCAPIKeys("metadata.labels", from)
-	maps.DeleteFunc(labels, func(key, _ string) bool { return isTrackingLabel(key) })
+	maps.DeleteFunc(labels, func(key, _ string) bool { return IsTrackingLabel(key) })
 	return labels
 }
 

@@ -96,7 +96,7 @@ var describesNode = regexp.MustCompile(`^(((beta|failure-domain\.beta|node|node-
 // labelsToCAPI leaves out such a label if only the Machine has it. Cluster API would give it to the Node, where a new
 // role can change the machine-config pool, and a wrong zone strands pods and volumes.
 func (s *scope) labelsToCAPI(from *mapiForm) map[string]string {
-	labels := s.merge("labels", from.Labels, from.Node.Labels)
+	labels := s.merge("labels", s.untracked(from.Labels), from.Node.Labels)
 	for _, key := range sortedKeys(labels) {
 		if describesNode.MatchString(key) && !lo.HasKey(from.Node.Labels, key) && !s.controlPlane {
 			s.warn(CodeNoEffect, entry(s.path("metadata.labels"), key), "Machine API does not give it to the Node, so it stays on this side",
@@ -120,8 +120,13 @@ func (s *scope) labelsToCAPI(from *mapiForm) map[string]string {
 	return labels
 }
 
+// untracked keeps a tool from claiming the counterpart of a Machine that it applies. A member's come from its template.
+func (s *scope) untracked(labels map[string]string) map[string]string {
+	return lo.OmitBy(labels, func(key, _ string) bool { return !s.isSet && s.memberOf == "" && IsTrackingLabel(key) })
+}
+
 func (s *scope) labelsToMAPI(from map[string]string) (machine, node map[string]string) {
-	machine = s.withoutCAPIKeys(s.path("metadata.labels"), from)
+	machine = s.withoutCAPIKeys(s.path("metadata.labels"), s.untracked(from))
 	node = labelsForNode(machine)
 	setIfAbsent(machine, mapiv1.MachineClusterIDLabel, s.cluster.Name)
 	if set := from[clusterv1.MachineSetNameLabel]; set != "" {

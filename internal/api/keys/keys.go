@@ -35,6 +35,11 @@ const (
 	HintsAnnotation = "machine-handover.io/launch-hints"
 	// HintedGroupsAnnotation reads v1/<ids>: the security groups that this policy has added to an AWSMachine.
 	HintedGroupsAnnotation = "machine-handover.io/hinted-groups"
+	// GuardedAnnotation says which guards against pruning are ours, and reads v1/<who put them>/<keys>.
+	GuardedAnnotation = "machine-handover.io/guarded"
+	// SupersededAnnotation is on a Cluster API set whose boot image has been replaced, and reads v1/<the template that it
+	// had from the admin>/<the one in its place>. The policy boot-image reads it.
+	SupersededAnnotation = "machine-handover.io/superseded"
 	// HeldLabel is on what has come back from a backup. Package role reads it.
 	HeldLabel = "machine-handover.io/held"
 	// SyncFinalizer holds a mirror until sync has dealt with its deletion. The name is the one OpenShift uses.

@@ -62,6 +62,9 @@ func (p *Pair) flatten(obj, template client.Object) (merge.Fields, error) {
 		if path.Within(annotationsPath) && convert.IsLocalAnnotation(path.Keys()[1]) {
 			return true
 		}
+		if p.Kind == MachineSet && path.Within(labelsPath) && convert.IsTrackingLabel(path.Keys()[1]) {
+			return true // A tool may apply either copy.
+		}
 		switch obj.(type) {
 		case *mapiv1.Machine, *mapiv1.MachineSet:
 			return slices.ContainsFunc(mapiOnly, path.Within)

@@ -102,6 +102,7 @@ func forward(p *pair.Pair, desired pair.Converted, edits merge.Fields) (Step, er
 	}
 	if !equality.Semantic.DeepEqual(pair.SpecOf(template), pair.SpecOf(merged)) {
 		step.Writes = append(step.Writes, generateTemplate(p, authority, with.Infra, merged))
+		supersede(authority, template.GetName())
 	}
 	safety.WriteReceipt(authority, p.On(side), edits)
 	step.Writes = append(step.Writes, Diff(Patch, p.On(into), authority)...)

@@ -5,11 +5,13 @@ import (
 	"reflect"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/machine-handover/machine-handover/internal/api/gitops"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/membership"
@@ -17,6 +19,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/merge"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
+	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
 // The names of the two steps that follow a commit.
@@ -39,6 +42,8 @@ func dress(p *pair.Pair, side pair.Side, obj client.Object, uid types.UID, base 
 	if side == pair.CAPI {
 		safety.SetPause(obj, role.MirrorPause)
 		shieldIfAlone(p, obj)
+	} else if p.Recorded == "" && (gitops.Tracker(obj) != "" || lo.SomeBy(lo.Keys(obj.GetLabels()), convert.IsTrackingLabel)) {
+		gitops.Guard(obj, gitops.ForMirror) // Its manifest is about to leave Git, and the neighbours still need it.
 	}
 	if !pair.Deleting(obj) {
 		for _, finalizer := range mirrorFinalizers(p, obj) {
@@ -119,6 +124,7 @@ func undress(p *pair.Pair, obj client.Object) {
 	}
 	delete(obj.GetAnnotations(), keys.MarkerAnnotation)
 	delete(obj.GetAnnotations(), keys.RetireAnnotation)
+	gitops.Unguard(obj, gitops.ForMirror)
 	controllerutil.RemoveFinalizer(obj, keys.SyncFinalizer)
 	if machine, ofCAPI := obj.(*clusterv1.Machine); ofCAPI {
 		// They would reach the Node.

@@ -100,3 +100,21 @@ func freeName(p *pair.Pair, name string) string {
 	}
 	return name
 }
+
+// supersede notes which of the admin's templates a set has left for a new boot image, so that applying the same manifest
+// again does not bring the old one back.
+func supersede(set client.Object, replaced string) {
+	if parts := strings.Split(set.GetAnnotations()[keys.SupersededAnnotation], "/"); len(parts) == 3 && parts[2] == replaced {
+		replaced = parts[1]
+	}
+	keys.SetAnnotation(set, keys.SupersededAnnotation, superseded(replaced, set))
+}
+
+func superseded(template string, set client.Object) string {
+	return "v1/" + template + "/" + pair.InfraRef(set).Name
+}
+
+// Supersedes reports whether a Cluster API set keeps its template when a manifest names that one.
+func Supersedes(set client.Object, template string) bool {
+	return set.GetAnnotations()[keys.SupersededAnnotation] == superseded(template, set)
+}

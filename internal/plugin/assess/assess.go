@@ -46,6 +46,8 @@ type Subject struct {
 	// Autoscaler and HealthChecks name those beside the manifest, or for check those in the cluster.
 	Autoscaler   string
 	HealthChecks []string
+	// GitOpsMayWrite is set if the account of the tool that applies it is known to have the rights for Cluster API.
+	GitOpsMayWrite bool
 	// HasRouters is set if the routers are known to run on its Nodes.
 	HasRouters bool
 }
@@ -144,7 +146,7 @@ func (r *Result) examine(s Subject) {
 	if s.Source == nil && s.Root.MAPI == nil && s.Target == pair.MAPI && !s.Unretire {
 		r.add(convert.Findings{{
 			Severity: convert.Blocker, Code: CodeNoMirror, Message: "it exists in Cluster API only, so there is nothing to hand it to",
-			WayOut: "pass --unretire to migrate, or create its Machine API side: oc handover convert " + s.Name() + " --to MachineAPI | oc apply -f -",
+			WayOut: "pass --unretire to migrate, or create its Machine API side: oc handover mirror " + s.Name(),
 		}}, "")
 		return
 	}

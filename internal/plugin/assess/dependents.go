@@ -3,17 +3,13 @@ package assess
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
@@ -80,32 +76,7 @@ func dependentsOf(s Subject) (found []Dependent) {
 		const handled = "New Nodes get the label that brings the termination handler."
 		add("Spot", "", handled, handled)
 	}
-	if tool := s.GitOpsTool(); tool != "" {
-		add("GitOps", tool, "Changes in Git will reach only a mirror, and be denied or undone. Commit the output of convert --output-dir in place of the manifest.",
-			"Changes to the Machine API manifest take effect again. Stop applying the Cluster API one.")
-	}
-	if pinned := s.pinnedAuthority(); pinned != "" && pinned != s.Target {
-		const undone = "The manifest sets spec.authoritativeAPI, so applying it again undoes the handover. Remove that line first."
-		add("PinnedAuthority", string(pinned), undone, undone)
-	}
-	return found
-}
-
-// pinnedAuthority returns the spec.authoritativeAPI that the applied manifest sets, or "".
-func (s Subject) pinnedAuthority() pair.Side {
-	obj := s.Root.MAPI
-	if obj == nil {
-		return ""
-	}
-	manifest := []byte(obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
-	if manager := history.RequestManager(obj); s.Source != nil && obj.GetUID() == "" || manager != nil && manager.Operation == metav1.ManagedFieldsOperationApply {
-		manifest, _ = json.Marshal(obj) // It was decoded from JSON.
-	}
-	var applied struct {
-		Spec struct{ AuthoritativeAPI pair.Side }
-	}
-	_ = json.Unmarshal(manifest, &applied) // Without a manifest nothing is pinned.
-	return applied.Spec.AuthoritativeAPI
+	return append(found, gitDependents(s)...)
 }
 
 // nodeChangesOf compares what each API gives a Node of the template, or of the single Machine.

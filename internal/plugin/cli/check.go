@@ -65,6 +65,7 @@ func (in *input) assess(ctx context.Context, env *environment) (*assess.Report, 
 		if err := cmp.Or(assess.FindHealthChecks(ctx, in.fleet, in.subjects), assess.FindRouters(ctx, in.fleet, in.subjects)); err != nil {
 			return nil, err
 		}
+		assess.FindGitOpsRights(ctx, in.fleet, in.subjects)
 	}
 	report := assess.NewReport(in.subjects)
 	report.Release, report.Problems, report.Skipped, report.Notes = in.release, in.problems, in.skipped, in.notes

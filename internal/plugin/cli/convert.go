@@ -6,9 +6,11 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/export"
 	"github.com/machine-handover/machine-handover/internal/plugin/manifest"
+	"github.com/machine-handover/machine-handover/internal/plugin/retire"
 )
 
 func newConvert(env *environment) *cobra.Command {
@@ -19,7 +21,8 @@ func newConvert(env *environment) *cobra.Command {
 		Use:   "convert (-f FILE|DIR|- | -k DIR | NAME... | --all | -l SELECTOR)",
 		Short: "Print the other API's manifests",
 		Long: `Print the other API's manifests, clean enough to commit to Git: no status, markers, pause or
-instance ids. With -f it also converts MachineHealthChecks. It changes no cluster.
+instance ids, and nothing that asks for a handover. They carry guards against pruning by Argo CD
+and Flux. With -f it also converts MachineHealthChecks. It changes no cluster.
 
 With --output-dir it writes one file for each set, and a kustomization. Those leave out what
 controllers keep changing, such as the replicas of an autoscaled set.
@@ -47,10 +50,23 @@ To move a set that is running, use migrate: do not apply its converted form besi
 			for _, subject := range in.subjects {
 				objects, result := export.Convert(subject)
 				result.PrintFindings(env.Err)
+				if subject.Target == pair.CAPI || in.fleet != nil || outputDir != "" { // Else it is to give back what was once written.
+					export.Guard(objects...)
+				}
 				if directory.Add(objects...); outputDir != "" && len(objects) > 0 {
 					export.DropLiveFields(subject, objects[len(objects)-1])
 				}
 				all, blocked = append(all, objects...), blocked || result.Verdict == assess.Blocked
+			}
+			if in.fleet != nil && flags.Target != pair.MAPI {
+				successors, err := retire.Successors(cmd.Context(), in.fleet, in.subjects)
+				if err != nil {
+					return err
+				}
+				for _, check := range successors {
+					all = append(all, export.Clean(env.platform, check))
+					directory.Add(all[len(all)-1])
+				}
 			}
 			for _, check := range in.checks {
 				if check.PrintFindings(env.Err); check.Object == nil {

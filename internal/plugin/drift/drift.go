@@ -7,10 +7,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
@@ -49,7 +55,7 @@ type Result struct {
 	Outcome  Outcome            `json:"outcome"`
 	// Fields are named as the API in charge names them.
 	Fields []Field `json:"fields,omitempty"`
-	// Detail is why it is blocked.
+	// Detail is why it is blocked, or else what applying it would or would not do.
 	Detail string `json:"detail,omitempty"`
 }
 
@@ -71,6 +77,8 @@ func Compare(ctx context.Context, f *fleet.Fleet, subjects []assess.Subject) (*R
 		}
 		if r.Results = append(r.Results, result); result.Outcome == OtherCluster {
 			elsewhere = append(elsewhere, s.Name())
+		} else if result.Outcome == Same && result.Detail != "" {
+			r.Notes = append(r.Notes, s.Name()+": "+result.Detail+".")
 		} else if result.InCharge == s.Target {
 			forMirrors = append(forMirrors, s.Name())
 		}
@@ -106,6 +114,11 @@ func compare(ctx context.Context, f *fleet.Fleet, s assess.Subject) (Result, err
 	if written.CAPI != nil && written.Infra == nil && live.Infra != nil && live.Infra.GetName() == pair.InfraRef(written.CAPI).Name {
 		written.Infra = live.Infra
 	}
+	if set, isSet := written.CAPI.(*clusterv1.MachineSet); isSet && side == pair.CAPI && plan.Supersedes(live.CAPI, pair.InfraRef(set).Name) {
+		set = set.DeepCopy()
+		set.Spec.Template.Spec.Bootstrap = live.CAPI.(*clusterv1.MachineSet).Spec.Template.Spec.Bootstrap
+		written.CAPI, written.Infra, result.Detail = set, live.Infra, newBootImage
+	}
 	file, blockers := inTermsOf(written, side)
 	if blockers = append(s.Findings.Blockers(), blockers...); len(blockers) > 0 {
 		result.InCharge, result.Outcome, result.Detail = side, Blocked, blockers[0].String()
@@ -113,8 +126,33 @@ func compare(ctx context.Context, f *fleet.Fleet, s assess.Subject) (Result, err
 	}
 	c := comparison{Pair: live, side: side, subject: assess.Subject{Group: group, Autoscaler: s.ScaledBy()}}
 	result.Fields, err = c.fields(file)
+	if request := requestBy(written.MAPI, live.MAPI); request != nil {
+		result.Fields, result.Detail = append(result.Fields, *request), "applying it would ask for a handover"
+	}
 	result.InCharge, result.Outcome = side, lo.Ternary(len(result.Fields) > 0, Differs, Same)
 	return result, err
+}
+
+const newBootImage = "the machine-config operator has given it a newer boot image, which applying the file leaves. Run convert again to catch up"
+
+// requestBy returns the field by which applying a manifest would ask for a handover, or nil.
+func requestBy(written, live client.Object) *Field {
+	if written == nil || live == nil {
+		return nil
+	}
+	var file, lastApplied struct {
+		Spec struct{ AuthoritativeAPI pair.Side }
+	}
+	text, _ := json.Marshal(written) // It was decoded from JSON.
+	_, _ = json.Unmarshal(text, &file), json.Unmarshal([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &lastApplied)
+	asked, stands := file.Spec.AuthoritativeAPI, mapi.StateOf(live).Requested
+	field := &Field{Path: "spec.authoritativeAPI", Cluster: json.RawMessage(strconv.Quote(string(stands)))}
+	if asked != "" {
+		field.File = json.RawMessage(strconv.Quote(string(asked)))
+	} else if lastApplied.Spec.AuthoritativeAPI != "" {
+		asked = pair.MAPI // A client-side apply removes the field, and that is the default.
+	}
+	return lo.Ternary(asked != "" && asked != stands, field, nil)
 }
 
 func inTermsOf(written *pair.Pair, side pair.Side) (pair.Converted, convert.Findings) {
@@ -141,7 +179,7 @@ func (r *Report) Print(out *console.Printer) {
 		case Blocked:
 			out.Printf("%s cannot be compared with the %s %s: %s", heading, result.InCharge, result.Kind, result.Detail)
 		case Differs:
-			out.Printf("%s differs from the %s %s", heading, result.InCharge, result.Kind)
+			out.Printf("%s differs from the %s %s%s", heading, result.InCharge, result.Kind, lo.Ternary(result.Detail == "", "", ": "+result.Detail))
 		}
 		for _, field := range result.Fields {
 			out.Printf("  %s", field.Path)

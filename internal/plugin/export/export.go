@@ -47,9 +47,12 @@ func Convert(s assess.Subject) ([]client.Object, assess.Result) {
 		return nil, result
 	}
 	main := Clean(s.Root.Facts, converted.Object)
-	if s.Source == nil && s.Target == pair.MAPI {
-		// Applying the manifest is not to move authority, nor to start a rival to a Cluster API object.
-		mapi.Request(main, fleet.InCharge(s.Root))
+	// Applying the manifest is not to ask for a handover, now or later.
+	switch obj := main.(type) {
+	case *mapiv1.Machine:
+		obj.Spec.AuthoritativeAPI = ""
+	case *mapiv1.MachineSet:
+		obj.Spec.AuthoritativeAPI, obj.Spec.Template.Spec.AuthoritativeAPI = "", ""
 	}
 	objects := []client.Object{main}
 	if converted.Infra != nil {

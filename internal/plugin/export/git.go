@@ -10,9 +10,10 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/gitops"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
-	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 )
 
@@ -22,9 +23,11 @@ var trackingNames = []string{"tracking-id", "installation-id", "instance", "name
 // KeepGitOpsOptions gives an object what the admin has told Argo CD or Flux on the sources, of which the last wins.
 func KeepGitOpsOptions(obj client.Object, sources ...client.Object) {
 	isOption := func(key, _ string) bool {
-		return fleet.GitOpsToolOf(key) != "" && !slices.Contains(trackingNames, path.Base(key))
+		return gitops.ToolOf(key) != "" && !slices.Contains(trackingNames, path.Base(key))
 	}
 	for _, source := range lo.Compact(sources) {
+		source = pair.Copy(source)
+		gitops.Unguard(source, "")
 		obj.SetLabels(lo.Assign(obj.GetLabels(), lo.PickBy(source.GetLabels(), isOption)))
 		obj.SetAnnotations(lo.Assign(obj.GetAnnotations(), lo.PickBy(source.GetAnnotations(), isOption)))
 	}
@@ -63,4 +66,12 @@ func DropLiveFields(s assess.Subject, obj client.Object) {
 		dropped = append(dropped, listed)
 	}
 	obj.SetAnnotations(lo.OmitByKeys(annotations, dropped))
+}
+
+// Guard keeps the objects from being pruned, as they would be when their commit is reverted. The deletion of a set that is
+// in charge terminates its instances, and without its template it can neither launch nor be handed over.
+func Guard(objects ...client.Object) {
+	for _, obj := range objects {
+		gitops.Guard(obj, gitops.ForFile)
+	}
 }

@@ -33,8 +33,9 @@ const (
 	requestsPerSecond = 50
 	requestBurst      = 100
 
-	// FieldManager is the plugin's name in managed fields.
-	FieldManager = "kubectl-handover"
+	// FieldManager is the plugin's name in managed fields. Flux undoes what one whose name starts with kubectl has written,
+	// as the FormerFieldManager's does.
+	FieldManager, FormerFieldManager = "machine-handover-plugin", "kubectl-handover"
 )
 
 // Connection is the way to one cluster.
@@ -61,7 +62,7 @@ func Scheme(p platform.Platform) (*runtime.Scheme, error) {
 func Connect(config *rest.Config, p platform.Platform, mapiNamespace, capiNamespace string) (*Connection, error) {
 	c := &Connection{Platform: p, MAPINamespace: mapiNamespace, CAPINamespace: capiNamespace, Server: config.Host}
 	config = rest.CopyConfig(config)
-	config.UserAgent = FieldManager + "/" + version.Version
+	config.UserAgent = "kubectl-handover/" + version.Version
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &clockReader{next, &c.skew} })
 

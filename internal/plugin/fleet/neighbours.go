@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/machine-handover/machine-handover/internal/api/gitops"
 	"github.com/machine-handover/machine-handover/internal/api/history"
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -26,23 +26,7 @@ func (g *Group) GitOpsTool() string {
 	if g.Root.MAPI == nil {
 		return ""
 	}
-	for _, key := range slices.Sorted(maps.Keys(lo.Assign(g.Root.MAPI.GetLabels(), g.Root.MAPI.GetAnnotations()))) {
-		if tool := GitOpsToolOf(key); tool != "" {
-			return tool
-		}
-	}
-	return ""
-}
-
-// GitOpsToolOf names the tool that a label or annotation belongs to, or returns "".
-func GitOpsToolOf(key string) string {
-	switch domain, _, _ := strings.Cut(key, "/"); domain {
-	case "argocd.argoproj.io":
-		return "Argo CD"
-	case "kustomize.toolkit.fluxcd.io", "helm.toolkit.fluxcd.io":
-		return "Flux"
-	}
-	return ""
+	return gitops.Tracker(g.Root.MAPI)
 }
 
 // Autoscaled reports whether a MachineAutoscaler has given the Machine API set its limits.

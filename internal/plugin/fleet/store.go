@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,7 +48,9 @@ func (s *store) list(ctx context.Context, options metav1.ListOptions) (runtime.O
 		return nil, s.note(err)
 	}
 	return page, meta.EachListItem(page, func(item runtime.Object) error {
-		history.TrimManagedFields(item.(client.Object))
+		if _, isSet := item.(*mapiv1.MachineSet); !isSet { // A set's tell what Git applies.
+			history.TrimManagedFields(item.(client.Object))
+		}
 		return nil
 	})
 }

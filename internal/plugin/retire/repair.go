@@ -4,17 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/labels/format"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
 
@@ -88,4 +92,14 @@ func cover(ctx context.Context, c client.Client, successor *clusterv1.MachineHea
 
 func listsSets(r metav1.LabelSelectorRequirement) bool {
 	return r.Key == clusterv1.MachineSetNameLabel && r.Operator == metav1.LabelSelectorOpIn
+}
+
+// Successors returns the health checks that retirement has made for any of the subjects.
+func Successors(ctx context.Context, f *fleet.Fleet, subjects []assess.Subject) ([]client.Object, error) {
+	checks, err := pair.List(ctx, f.Reader(), &clusterv1.MachineHealthCheckList{}, f.CAPINamespace, labels.Everything())
+	names := lo.Map(subjects, func(s assess.Subject, _ int) string { return format.MustFormatValue(s.Name()) })
+	return lo.Filter(checks, func(check client.Object, _ int) bool {
+		return strings.HasSuffix(check.GetName(), successorSuffix) && slices.ContainsFunc(check.(*clusterv1.MachineHealthCheck).Spec.Selector.MatchExpressions,
+			func(sets metav1.LabelSelectorRequirement) bool { return listsSets(sets) && lo.Some(sets.Values, names) })
+	}), err
 }

@@ -33,6 +33,9 @@ func (s *Status) Print(c *console.Console, now time.Time) {
 	for _, warning := range s.warnings() {
 		c.Err.Warn(warning)
 	}
+	for _, note := range s.Notes {
+		c.Err.Printf("%s", note)
+	}
 }
 
 func (s *Status) warnings() []string {

@@ -29,6 +29,7 @@ type Status struct {
 	// UnderStock is set while OpenShift's own controllers are in charge. Ours are not listed then.
 	UnderStock bool     `json:"underStock,omitempty"`
 	Warnings   []string `json:"warnings,omitempty"`
+	Notes      []string `json:"notes,omitempty"`
 	Summary    Summary  `json:"summary"`
 }
 
@@ -127,6 +128,7 @@ func Collect(ctx context.Context, f *fleet.Fleet, scope fleet.Scope) (*Status, e
 	if unfit := handover.CheckProbe(f.Facts); unfit != nil {
 		s.Warnings = append(s.Warnings, unfit.Message)
 	}
+	s.Notes = gitNotes(groups)
 	for _, name := range f.NeverMirrored(ctx, groups) {
 		s.Warnings = append(s.Warnings, fleet.NoMirrorAdvice(name))
 	}

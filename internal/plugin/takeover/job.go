@@ -77,6 +77,7 @@ func Install(ctx context.Context, f *fleet.Fleet, options Options) (*Job, error)
 			return nil, err
 		}
 	}
+	j.first = append(j.first, renameManager(s.Version)...)
 	return j, j.plan(ctx, s)
 }
 

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,6 +25,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/deploy"
 	"github.com/machine-handover/machine-handover/internal/api/policies"
+	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
 
@@ -117,6 +119,7 @@ func planManifests(ctx context.Context, c client.Client, manifests []client.Obje
 		case err != nil:
 			return nil, nil, fmt.Errorf("reading %s: %w", step.Object, err)
 		default:
+			steps = append(steps, renameManager(stored)...)
 			if err := apply(ctx, c, applied, client.DryRunAll); err != nil {
 				return nil, nil, fmt.Errorf("trying %s: %w", step.Object, err)
 			}
@@ -143,4 +146,17 @@ func content(obj *unstructured.Unstructured) *unstructured.Unstructured {
 		obj.SetAnnotations(nil)
 	}
 	return obj
+}
+
+// renameManager plans the write that gives the plugin the fields that it owns under its former name, if there are any.
+func renameManager(stored client.Object) []Step {
+	const rename = `{"op":"test","path":"/metadata/managedFields/%d/manager","value":%q},{"op":"replace","path":"/metadata/managedFields/%[1]d/manager","value":%[3]q}`
+	operations := lo.FilterMap(stored.GetManagedFields(), func(entry metav1.ManagedFieldsEntry, i int) (string, bool) {
+		return fmt.Sprintf(rename, i, fleet.FormerFieldManager, fleet.FieldManager), entry.Manager == fleet.FormerFieldManager
+	})
+	target, patch := pair.Copy(stored), client.RawPatch("application/json-patch+json", []byte("["+strings.Join(operations, ",")+"]"))
+	return lo.Ternary(len(operations) == 0, nil, []Step{{
+		Object: nameOf(stored), Change: "rename our field manager",
+		write: func(ctx context.Context, c client.Client) error { return c.Patch(ctx, target, patch) },
+	}})
 }
