@@ -32,14 +32,13 @@ go_test = go test -count 1 -p 1 -timeout 0
 specs = -ginkgo.timeout 1000h -ginkgo.focus '$(FOCUS)' -ginkgo.label-filter '$(LABELS)'
 
 test: LABELS = !slow
-test: SUITES = $(PROMISES) accidents badday admin install
+test: SUITES = $(PROMISES) accidents badday admin git install
 test: e2e ## Show each promise once, and run the unit and integration tests (about 15 minutes)
 	go test -count 1 ./cmd/... ./pkg/... ./internal/... ./deploy/... ./sandbox/... ./e2e/faults/history ./e2e/faults/proxy
 
 test-all: test ## That, and the slow specs, the faults, the upgrades, the pods and the older releases (hours; the pods need root)
 	$(MAKE) unit RACE=1
-	$(MAKE) e2e LABELS=slow SUITES='$(PROMISES) accidents badday admin install'
-	$(MAKE) e2e SUITES=git
+	$(MAKE) e2e LABELS=slow SUITES='$(PROMISES) accidents badday admin git install'
 	$(MAKE) e2e SUITES='incomplete releases'
 	$(MAKE) faults twins accidents test-velero test-upgrade test-pods test-install test-alerts test-releases
 

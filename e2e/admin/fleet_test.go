@@ -159,10 +159,10 @@ var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordere
 	})
 
 	It("brings a retired set back by the way out that check gives", func() {
-		wayOut := regexp.MustCompile(`Way out: .*: oc handover (convert) (\S+) (--to) (MachineAPI) \| oc apply -f -`).
+		wayOut := regexp.MustCompile(`Way out: .*: oc handover (mirror) (\S+)`).
 			FindStringSubmatch(oc.Handover(1, "check", sets[0].Name, "--to", "MachineAPI"))
 		Expect(wayOut).NotTo(BeEmpty())
-		oc.Feeding(oc.Handover(0, wayOut[1:]...)).Run(0, "apply", "-f", "-")
+		oc.Handover(0, wayOut[1:]...)
 		oc.Handover(0, "migrate", sets[0].Name, "--to", "MachineAPI", "--yes")
 		t.AwaitSettled(f.MAPI, whole(sets[0])...)
 		Expect(t.EC2()).To(Equal(f.Tally{Launched: machines + 1}))

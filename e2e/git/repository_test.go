@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	ssautils "github.com/fluxcd/pkg/ssa/utils"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"

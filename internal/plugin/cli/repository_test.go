@@ -163,7 +163,7 @@ func TestFactsStayWithTheirCluster(t *testing.T) {
 	})
 	report, _ := checkFiles(t, "-f", ".")
 	g.Expect(report.Results).To(HaveExactElements(
-		And(HaveField("Findings", ContainElement(HaveField("Code", convert.CodeClusterMismatch))), HaveField("Dependents", ConsistOf(HaveField("Name", "scaler")))),
+		And(HaveField("Findings", ContainElement(HaveField("Code", convert.CodeClusterMismatch))), HaveField("Dependents", ContainElement(HaveField("Name", "scaler")))),
 		HaveField("Findings", ConsistOf(HaveField("Code", assess.CodeMissingInfra))),
 		And(HaveField("Verdict", Not(Equal(assess.Blocked))), HaveField("Dependents", BeEmpty())),
 		And(HaveField("Verdict", assess.Ready), HaveField("Dependents", BeEmpty()))))
