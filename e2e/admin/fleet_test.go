@@ -162,7 +162,7 @@ var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordere
 		wayOut := regexp.MustCompile(`Way out: .*: oc handover (mirror) (\S+)`).
 			FindStringSubmatch(oc.Handover(1, "check", sets[0].Name, "--to", "MachineAPI"))
 		Expect(wayOut).NotTo(BeEmpty())
-		oc.Handover(0, wayOut[1:]...)
+		f.Shell{Kubeconfig: env.Kubeconfig()}.Handover(0, wayOut[1:]...)
 		oc.Handover(0, "migrate", sets[0].Name, "--to", "MachineAPI", "--yes")
 		t.AwaitSettled(f.MAPI, whole(sets[0])...)
 		Expect(t.EC2()).To(Equal(f.Tally{Launched: machines + 1}))

@@ -81,24 +81,33 @@ var _ = f.SideBySide(&env, "With its tool running throughout, a set", func(c *f.
 			body(r, start(r))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(tools)) {
-		lo.Ternary(name == "Flux", c.It, c.SlowIt)("goes there and back by the guide, under "+name, with(name, func(r *repository, set f.Set) {
+	cycle := func(goBack func(*repository, f.Set)) func(*repository, f.Set) {
+		return func(r *repository, set f.Set) {
 			original := instanceType(set)
 			r.migrate(set, f.CAPI)
 			r.expectRest(set, f.CAPI)
 			r.cutOver(set)
 			r.changeType(set)
 
+			goBack(r, set)
+			r.Eventually(func() string { return instanceType(set) }).Should(Equal(original))
+			r.expectRest(set, f.MAPI)
+			r.expectHandovers(set, f.CAPI, f.MAPI)
+			r.Expect(set.MAPI().Annotations).NotTo(HaveKey(keys.GuardedAnnotation))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(tools)) {
+		c.SlowIt("goes there and back by the guide, under "+name, with(name, cycle(func(r *repository, set f.Set) {
+			r.migrate(set, f.MAPI)
+			r.revertTo(firstCommit)
+		})))
+		lo.Ternary(name == "Flux", c.It, c.SlowIt)("loses nothing if the revert is merged first, under "+name, with(name, cycle(func(r *repository, set f.Set) {
 			r.revertTo(firstCommit)
 			r.AwaitQuiet()
 			r.AwaitSettled(f.CAPI, set.Whole()...)
 			r.Expect(r.oc.Run(0, "handover", "status", set.Name).Stderr).To(ContainSubstring("run oc handover migrate " + set.Name + " --to MachineAPI."))
 			r.migrate(set, f.MAPI)
-			r.Eventually(func() string { return instanceType(set) }).Should(Equal(original))
-			r.expectRest(set, f.MAPI)
-			r.expectHandovers(set, f.CAPI, f.MAPI)
-			r.Expect(set.MAPI().Annotations).NotTo(HaveKey(keys.GuardedAnnotation))
-		}))
+		})))
 	}
 
 	c.SlowIt("goes back before the revert, with generated files", with("Flux", func(r *repository, set f.Set) {
