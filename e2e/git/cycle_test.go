@@ -86,6 +86,7 @@ var _ = f.SideBySide(&env, "With its tool running throughout, a set", func(c *f.
 			original := instanceType(set)
 			r.migrate(set, f.CAPI)
 			r.expectRest(set, f.CAPI)
+			r.Expect(history.RequestManager(set.MAPI())).To(HaveField("Manager", fleet.FieldManager))
 			r.cutOver(set)
 			r.changeType(set)
 

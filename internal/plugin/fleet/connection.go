@@ -62,7 +62,7 @@ func Scheme(p platform.Platform) (*runtime.Scheme, error) {
 func Connect(config *rest.Config, p platform.Platform, mapiNamespace, capiNamespace string) (*Connection, error) {
 	c := &Connection{Platform: p, MAPINamespace: mapiNamespace, CAPINamespace: capiNamespace, Server: config.Host}
 	config = rest.CopyConfig(config)
-	config.UserAgent = "kubectl-handover/" + version.Version
+	config.UserAgent = FieldManager + "/" + version.Version // The server names the field manager after this.
 	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &clockReader{next, &c.skew} })
 
@@ -76,7 +76,7 @@ func Connect(config *rest.Config, p platform.Platform, mapiNamespace, capiNamesp
 	if err != nil {
 		return nil, err
 	}
-	c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme, FieldOwner: FieldManager})
+	c.Client, err = client.NewWithWatch(config, client.Options{Scheme: scheme})
 	return c, err
 }
 
