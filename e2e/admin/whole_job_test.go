@@ -78,7 +78,7 @@ var _ = It("takes twelve sets from a kustomize repository to Cluster API and to 
 	Expect(asReader.Handover(0, "verify", "before.json")).To(HaveSuffix("No harm: %d unchanged, 0 scaled away.\n", machines))
 
 	By("convert, apply and diff")
-	Expect(asReader.Handover(0, "diff", "-k", "prod")).To(BeEmpty())
+	Expect(asReader.Handover(1, "diff", "-k", "prod")).To(MatchRegexp(`^shop-search .*would ask for a handover\n  spec.authoritativeAPI\n.*\n.*\n$`))
 	asReader.Handover(0, "convert", "--all", "--output-dir", "cluster-api")
 	Expect(os.ReadFile(filepath.Join(suiteDir, "cluster-api/shop-batch.yaml"))).NotTo(MatchRegexp(`replicas|vCPU|capacity\.|max-size`))
 	Expect(os.ReadFile(filepath.Join(suiteDir, "cluster-api/shop-ledger.yaml"))).To(And(ContainSubstring("Prune=false"), Not(ContainSubstring("tracking-id"))))
