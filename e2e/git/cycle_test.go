@@ -86,7 +86,9 @@ var _ = f.SideBySide(&env, "With its tool running throughout, a set", func(c *f.
 			original := instanceType(set)
 			r.migrate(set, f.CAPI)
 			r.expectRest(set, f.CAPI)
-			r.Expect(history.RequestManager(set.MAPI())).To(HaveField("Manager", fleet.FieldManager))
+			stored := set.MAPI() // The cache has no managed fields.
+			r.Expect(r.Client.Get(r.Ctx, client.ObjectKeyFromObject(stored), stored)).To(Succeed())
+			r.Expect(history.RequestManager(stored)).To(HaveField("Manager", fleet.FieldManager))
 			r.cutOver(set)
 			r.changeType(set)
 
