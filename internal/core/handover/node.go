@@ -7,7 +7,9 @@ import (
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
@@ -32,10 +34,10 @@ func checkNode(p *pair.Pair, machine *clusterv1.Machine) *Obstacle {
 		return refused("the Node %s has the %s %s=%s, and Cluster API would change that to %q, which Machine %s or its set's template has: "+
 			"give the Node that value, or take the %[2]s off the Machine and the template", p.Node.Name, what, key, own, given, p.Name)
 	}
-	if key := firstOverwritten(p.Node.Labels, machine.Labels, enforced.Labels); key != "" {
+	if key := firstOverwritten(ownKeys(p.Node, "labels", p.Node.Labels), machine.Labels, enforced.Labels); key != "" {
 		return overwritten("label", key, p.Node.Labels[key], machine.Labels[key])
 	}
-	if key := firstOverwritten(p.Node.Annotations, machine.Annotations, enforced.Annotations); key != "" {
+	if key := firstOverwritten(ownKeys(p.Node, "annotations", p.Node.Annotations), machine.Annotations, enforced.Annotations); key != "" {
 		return overwritten("annotation", key, p.Node.Annotations[key], machine.Annotations[key])
 	}
 	for _, own := range p.Node.Spec.Taints {
@@ -46,6 +48,19 @@ func checkNode(p *pair.Pair, machine *clusterv1.Machine) *Obstacle {
 		}
 	}
 	return nil
+}
+
+// ownKeys leaves out what Cluster API wrote in an earlier time in charge, and nobody has changed since. Its field manager
+// is named after its binary, so it is known by an annotation that only it sets.
+func ownKeys(node *corev1.Node, field string, values map[string]string) map[string]string {
+	for _, entry := range node.ManagedFields {
+		var written fieldpath.Set
+		if entry.FieldsV1 != nil && written.FromJSON(entry.FieldsV1.GetRawReader()) == nil &&
+			written.Has(fieldpath.MakePathOrDie("metadata", "annotations", clusterv1.MachineAnnotation)) {
+			values = lo.OmitBy(values, func(key, _ string) bool { return written.Has(fieldpath.MakePathOrDie("metadata", field, key)) })
+		}
+	}
+	return values
 }
 
 func firstOverwritten(own, given, enforced map[string]string) string {

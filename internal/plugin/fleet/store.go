@@ -6,6 +6,7 @@ import (
 	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,7 +49,9 @@ func (s *store) list(ctx context.Context, options metav1.ListOptions) (runtime.O
 		return nil, s.note(err)
 	}
 	return page, meta.EachListItem(page, func(item runtime.Object) error {
-		if _, isSet := item.(*mapiv1.MachineSet); !isSet { // A set's tell what Git applies.
+		switch item.(type) {
+		case *mapiv1.MachineSet, *corev1.Node: // Theirs tell what Git applies, and which values are the Node's own.
+		default:
 			history.TrimManagedFields(item.(client.Object))
 		}
 		return nil
