@@ -96,7 +96,7 @@ var _ = Describe("oc handover, on a fleet of ten sets with one blocked,", Ordere
 			g.Expect(sets[1].Lease().Labels).To(ContainElement("Pause"))
 			g.Expect(f.Authority(sets[2])).To(Equal(mapi.Migrating))
 		})
-		Expect(oc.Handover(0, "status", "-l", fleet)).To(MatchRegexp(sets[1].Name + ` +MachineAPI->ClusterAPI +1 +0 +\w+ +migrate\S* +Pause +1/1 +\d+s +mapi-machine +mapi-machine has not`))
+		Expect(oc.Handover(0, "status", "-l", fleet)).To(MatchRegexp(sets[1].Name + ` +MachineAPI->ClusterAPI +1 +0 +\w+ +migrate\S* +Pause +1/1 +- +\d+s +mapi-machine +mapi-machine has not`))
 
 		Expect(f.Ended(migration.Interrupt())).To(And(HaveField("Code", 1), HaveField("Stdout", And(
 			MatchRegexp(`(?s)Interrupted.*Still in flight.*\n  %s +to ClusterAPI +InProgress.*\n  %s +to ClusterAPI`, sets[1].Name, sets[2].Name),
