@@ -23,7 +23,6 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
-	"github.com/machine-handover/machine-handover/internal/process/wire"
 	"github.com/machine-handover/machine-handover/internal/version"
 )
 
@@ -121,7 +120,7 @@ func (p Process) run(ctx context.Context, options Options) error {
 func (p Process) newManager(restConfig *rest.Config, scheme *runtime.Scheme, lock resourcelock.Interface, options Options) (ctrl.Manager, error) {
 	limited := rest.CopyConfig(restConfig)
 	limited.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
-	mgr, err := wire.NewManager(limited, ctrl.Options{
+	mgr, err := ctrl.NewManager(limited, ctrl.Options{
 		Scheme:                              scheme,
 		MapperProvider:                      newMapper,
 		Cache:                               p.cacheOptions(options),

@@ -2,14 +2,9 @@
 package merge
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/json"
-	"errors"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
@@ -54,53 +49,31 @@ type object = map[string]any
 
 // Flatten returns the leaves of a value that encodes to a JSON object.
 func Flatten(document any) (Fields, error) {
-	data, err := json.Marshal(document)
+	root, err := decode(document)
 	if err != nil {
 		return nil, err
 	}
-	fields := make(Fields, bytes.Count(data, []byte(","))+1)
-	return fields, fields.collect("", jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)))
+	dropNulls(root)
+	fields := Fields{}
+	return fields, fields.collect("", root)
 }
 
-// collect reads one object.
-func (f Fields) collect(prefix string, stream *jsontext.Decoder) error {
-	if start, err := stream.ReadToken(); err != nil || start.Kind() != '{' {
-		return cmp.Or(err, errors.New("the document is not an object"))
-	}
-	for {
-		key, err := stream.ReadToken()
-		if err != nil || key.Kind() == '}' {
-			return err
-		}
-		switch path, before := prefix+key.String(), len(f); stream.PeekKind() {
-		case 'n':
-			err = stream.SkipValue()
-		case '{':
-			if err = f.collect(path+separator, stream); len(f) == before {
-				f[Path(path)] = emptyObject
+// collect spells each leaf as encoding/json does. Stored merge bases hold digests of that spelling.
+func (f Fields) collect(prefix string, node object) error {
+	for key, value := range node {
+		if child, isObject := value.(object); isObject && len(child) > 0 {
+			if err := f.collect(prefix+key+separator, child); err != nil {
+				return err
 			}
-		default:
-			f[Path(path)], err = readLeaf(stream)
+			continue
 		}
+		leaf, err := json.Marshal(value)
 		if err != nil {
 			return err
 		}
+		f[Path(prefix+key)] = string(leaf)
 	}
-}
-
-// readLeaf spells a value as encoding/json does. Stored merge bases hold digests of that spelling.
-func readLeaf(stream *jsontext.Decoder) (string, error) {
-	leaf, err := stream.ReadValue()
-	if err != nil || leaf.Kind() == '"' && !bytes.ContainsRune(leaf, '\\') && utf8.Valid(leaf) {
-		return string(leaf), err
-	}
-	var value any
-	if err := kjson.Unmarshal(leaf, &value); err != nil {
-		return "", err
-	}
-	dropNulls(value)
-	leaf, err = json.Marshal(value)
-	return string(leaf), err
+	return nil
 }
 
 func (f Fields) hasBelow(parent Path) bool {

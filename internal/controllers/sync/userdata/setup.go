@@ -6,8 +6,8 @@ package userdata
 
 import (
 	"context"
+	"encoding/json"
 
-	"github.com/go-json-experiment/json"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -84,7 +84,7 @@ func secretNamedBy(obj client.Object) string {
 
 func secretInProviderSpec(spec mapiv1.ProviderSpec) string {
 	var config struct{ UserDataSecret struct{ Name string } }
-	if spec.Value == nil || json.Unmarshal(spec.Value.Raw, &config, json.MatchCaseInsensitiveNames(true)) != nil {
+	if spec.Value == nil || json.Unmarshal(spec.Value.Raw, &config) != nil {
 		return "" // Conversion reports it.
 	}
 	return config.UserDataSecret.Name
