@@ -63,8 +63,6 @@ type Facts struct {
 	Probe client.Object
 
 	readFailure *atomic.Pointer[error]
-	revision    string
-	readSecrets *atomic.Bool
 }
 
 // ReadFailure returns the error of a read that conversion needed, and that may succeed when it is tried again. What
@@ -74,14 +72,6 @@ func (f *Facts) ReadFailure() error {
 		return nil
 	}
 	return *f.readFailure.Load()
-}
-
-// Revision changes with all that conversions have gone by so far. It is "" if that cannot be told.
-func (f *Facts) Revision() string {
-	if f.revision == "" || f.readSecrets.Load() {
-		return ""
-	}
-	return fmt.Sprint(f.revision, f.Limits)
 }
 
 // Load reads the facts. The Converter reads credentials with ctx when it needs them.
@@ -95,9 +85,7 @@ func (s Source) Load(ctx context.Context) (*Facts, error) {
 		return nil, fmt.Errorf("the Infrastructure %q is not on %s, the only supported platform", keys.InfrastructureName, provider.Type)
 	}
 	var failure atomic.Pointer[error]
-	var readSecrets atomic.Bool
 	known := platform.Cluster{Status: status, SameCredentials: func(name string) (bool, error) {
-		readSecrets.Store(true)
 		same, err := s.sameCredentials(ctx, name)
 		if IsPassing(err) {
 			failure.Store(new(fmt.Errorf("comparing the credentials in Secret %s: %w", name, err)))
@@ -122,10 +110,7 @@ func (s Source) Load(ctx context.Context) (*Facts, error) {
 	if facts.Probe, err = optional(ctx, s.Reader, client.ObjectKey{Namespace: s.CAPINamespace, Name: keys.ProbeName}, provider.Machine.New()); err != nil {
 		return nil, err
 	}
-	facts.Cluster, facts.readFailure, facts.readSecrets = cluster, &failure, &readSecrets
-	if cluster != nil && known.Infra != nil {
-		facts.revision = infrastructure.ResourceVersion + " " + cluster.ResourceVersion + " " + known.Infra.GetResourceVersion()
-	}
+	facts.Cluster, facts.readFailure = cluster, &failure
 	if s.Limits == nil {
 		return facts, nil
 	}

@@ -38,7 +38,6 @@ type Driver struct {
 	Component string
 
 	recent   recentWrites
-	passes   pair.RecentPasses
 	silences silences
 	latency  latency
 }
@@ -57,16 +56,11 @@ func (d *Driver) Observe(ctx context.Context, kind pair.Kind, name string) (*pai
 	if err != nil {
 		return nil, err
 	}
-	p, err := pair.Observe(ctx, caughtUpReader{d.Client, d.Live, &d.recent}, facts, kind, name)
-	if err == nil {
-		d.passes.Recall(p)
-	}
-	return p, err
+	return pair.Observe(ctx, caughtUpReader{d.Client, d.Live, &d.recent}, facts, kind, name)
 }
 
 // Drive performs steps until the decider stops, and returns the step at which it did.
 func (d *Driver) Drive(ctx context.Context, p *pair.Pair, decider Decider) (plan.Step, error) {
-	defer d.passes.Keep(p)
 	var order safety.ReadOrder
 	for range maxDecisions {
 		step, err := decider.Next(ctx, p)

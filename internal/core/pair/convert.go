@@ -44,25 +44,16 @@ func (p *Pair) ConvertForMirror(into Side) (Converted, error) {
 }
 
 // ConvertPartly is Convert without regard to blockers. What they name is missing from the result, which is not for storing.
-func (p *Pair) ConvertPartly(into Side) (Converted, error) {
-	if into == CAPI {
-		converted, known := p.conversions.find(p.MAPI, nil)
-		if !known {
-			converted = p.Kind.toCAPI(p.Facts.Converter, p.MAPI)
-			p.conversions.add(p.MAPI, nil, converted)
-		}
-		return converted, nil
-	}
-	if p.Infra == nil {
+func (p *Pair) ConvertPartly(into Side) (converted Converted, err error) {
+	switch {
+	case into == CAPI:
+		converted = p.Kind.toCAPI(p.Facts.Converter, p.MAPI)
+	case p.Infra == nil:
 		return Converted{}, &MissingInfraError{InfraRef(p.CAPI).Kind, InfraRef(p.CAPI).Name}
-	}
-	// The instance's state is all that conversion takes from a status.
-	converted, known := p.conversions.find(p.CAPI, p.Infra)
-	if state := p.Facts.InstanceState(p.Infra); !known || converted.instanceState != state {
+	default:
 		converted = p.withInheritedGaps(p.Kind.toMAPI(p.Facts.Converter, p.CAPI, p.Infra))
-		converted.instanceState = state
-		p.conversions.add(p.CAPI, p.Infra, converted)
 	}
+	p.TooNew = p.TooNew || slices.ContainsFunc(converted.Findings.Blockers(), func(f convert.Finding) bool { return f.Code == convert.CodeNeedsNewerRelease })
 	return converted, nil
 }
 
@@ -91,14 +82,4 @@ func (p *Pair) withInheritedGaps(converted Converted) Converted {
 		}
 	}
 	return converted
-}
-
-// TooNew reports whether a conversion of this pair has met a setting that only a later release can hold.
-func (p *Pair) TooNew() bool {
-	for _, known := range p.conversions.used {
-		if slices.ContainsFunc(known.result.Findings.Blockers(), func(f convert.Finding) bool { return f.Code == convert.CodeNeedsNewerRelease }) {
-			return true
-		}
-	}
-	return false
 }

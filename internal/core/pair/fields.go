@@ -52,7 +52,8 @@ func contentOf(obj, template client.Object) content {
 	return content{obj.GetLabels(), obj.GetAnnotations(), SpecOf(obj), SpecOf(template)}
 }
 
-func (p *Pair) flatten(obj, template client.Object) (merge.Fields, error) {
+// Fields returns the fields of an object, and of a set's template, that take part in merges.
+func (p *Pair) Fields(obj, template client.Object) (merge.Fields, error) {
 	fields, err := merge.Flatten(contentOf(obj, template))
 	if err != nil {
 		return nil, fmt.Errorf("reading the fields of %s: %w", obj.GetName(), err)
@@ -106,18 +107,6 @@ func WithChanges(obj, template client.Object, changes merge.Fields) (changed, ch
 func zeroed(pointer any) any {
 	reflect.ValueOf(pointer).Elem().SetZero()
 	return pointer
-}
-
-// Fields returns the fields of an object, and of a set's template, that take part in merges. The result must not be modified.
-func (p *Pair) Fields(obj, template client.Object) (merge.Fields, error) {
-	if fields, known := p.flattened.find(obj, template); known {
-		return fields, nil
-	}
-	fields, err := p.flatten(obj, template)
-	if err == nil {
-		p.flattened.add(obj, template, fields)
-	}
-	return fields, err
 }
 
 // Template returns the infrastructure object if it is merged as part of its set, and else nil.

@@ -85,8 +85,6 @@ type Converted struct {
 	// Infra is nil on the Machine API side.
 	Infra    client.Object
 	Findings convert.Findings
-
-	instanceState string
 }
 
 func (k Kind) toCAPI(c *convert.Converter, from client.Object) Converted {

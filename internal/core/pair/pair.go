@@ -54,8 +54,8 @@ type Pair struct {
 	TearingDown bool
 	// Rejection is set once the API server has refused to store a carry, or a trial has gone unanswered.
 	Rejection error
-	// InStep is set if Carry and Forward are known to have nothing to write.
-	InStep bool
+	// TooNew is set once a conversion has met a setting that only a later release can hold.
+	TooNew bool
 	// Failed has, by the name of the step, why other writes have failed since the last that succeeded.
 	Failed map[string]error
 	// Tried is set once a step's Trial has passed.
@@ -70,9 +70,6 @@ type Pair struct {
 
 	// sets are all the sets of each side. They are read only for a Machine that another set could adopt.
 	sets map[string]*Pair
-
-	conversions memo[Converted]
-	flattened   memo[merge.Fields]
 }
 
 // On returns the side's Machine or MachineSet.

@@ -69,7 +69,6 @@ type reconciler struct {
 	abandonment *mapi.Abandonment
 	restoreWait time.Duration
 	started     func() time.Time
-	inStep      inStep
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
@@ -89,7 +88,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	case p.Rejection != nil:
 		return ctrl.Result{RequeueAfter: retryRejected}, nil
-	case p.TooNew():
+	case p.TooNew:
 		return ctrl.Result{RequeueAfter: min(retryTooNew, cmp.Or(decider.again, retryTooNew))}, nil
 	case r.inRestore(p):
 		return ctrl.Result{RequeueAfter: min(whileHeld, cmp.Or(decider.again, whileHeld))}, nil
@@ -130,13 +129,10 @@ func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
 	if err = cmp.Or(err, d.readApplicants(ctx, p)); err != nil {
 		return plan.Step{}, err
 	}
-	d.leaseHeld, p.InStep = lease.held, d.inStep.holds(p)
+	d.leaseHeld = lease.held
 	step, err := next(p, lease, patience{d.started(), time.Now(), d.restoreWait})
 	if err == nil {
 		step, err = d.unlessSwept(ctx, p, step)
-	}
-	if !p.InStep {
-		d.inStep.remember(p, step)
 	}
 	if wait := giveWay(p, step, time.Now()); wait > 0 {
 		d.again = wait

@@ -89,8 +89,6 @@ func atRest(p *pair.Pair, clock patience) (plan.Step, error) {
 		return reportFailure(p, &failure{reasonNameClash, p.Clash()}), nil
 	case p.Unmirrored():
 		return withoutMirror(p), nil
-	case p.InStep:
-		return reportInStep(p), nil
 	case retiring(p) && pair.Deleting(p.MAPI):
 		return removeMirror(p, pair.MAPI), nil
 	case p.On(mirror) == nil:
