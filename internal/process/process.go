@@ -7,7 +7,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	goruntime "runtime"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -21,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/version"
@@ -67,11 +67,7 @@ func Main(p Process) {
 		os.Exit(2)
 	}
 
-	// One core keeps up with requestsPerSecond. More would spend their time on waking each other.
-	if os.Getenv("GOMAXPROCS") == "" {
-		goruntime.GOMAXPROCS(1)
-	}
-	log := newLogger(options.logging).WithName(p.Name)
+	log := zap.New(zap.UseFlagOptions(&options.logging)).WithName(p.Name)
 	ctrl.SetLogger(log)
 	klog.SetLogger(log)
 	log.Info("Starting", "version", version.Version, "identity", options.Identity)
@@ -122,7 +118,6 @@ func (p Process) newManager(restConfig *rest.Config, scheme *runtime.Scheme, loc
 	limited.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
 	mgr, err := ctrl.NewManager(limited, ctrl.Options{
 		Scheme:                              scheme,
-		MapperProvider:                      newMapper,
 		Cache:                               p.cacheOptions(options),
 		Client:                              client.Options{FieldOwner: "machine-handover-" + p.Name},
 		Controller:                          config.Controller{MaxConcurrentReconciles: options.Concurrency},

@@ -8,7 +8,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/lru"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 )
@@ -52,15 +51,12 @@ type Marker struct {
 	Receipt string `json:"receipt,omitempty"`
 }
 
-// parsed saves decoding the same marker for each of the many questions asked of a pair.
-var parsed = lru.New(256)
-
 // Parse returns the object's role, and its marker if that is for its name.
 func Parse(obj metav1.Object) (Role, Marker) {
 	value, hasMarker := obj.GetAnnotations()[keys.MarkerAnnotation]
 	var marker Marker
 	if hasMarker {
-		marker = decode(value)
+		_ = json.Unmarshal([]byte(value), &marker) // A field of another type stays empty, and what is no JSON names no object.
 	}
 	isOwn := func(uid types.UID) bool { return (uid == "" || uid == obj.GetUID()) && !Held(obj) }
 	pause, paused := obj.GetAnnotations()[pausedAnnotation]
@@ -76,16 +72,6 @@ func Parse(obj metav1.Object) (Role, Marker) {
 		return Copy, Marker{}
 	}
 	return Original, Marker{}
-}
-
-func decode(value string) Marker {
-	if known, found := parsed.Get(value); found {
-		return known.(Marker)
-	}
-	var marker Marker
-	_ = json.Unmarshal([]byte(value), &marker) // A field of another type stays empty, and what is no JSON names no object.
-	parsed.Add(value, marker)
-	return marker
 }
 
 // Of returns the object's role.

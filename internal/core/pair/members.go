@@ -5,27 +5,17 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"reflect"
 	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/lru"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/membership"
 )
-
-// parsedSelectors saves validating a set's selector again for each member.
-var parsedSelectors = lru.New(256)
-
-type parsedSelector struct {
-	written *metav1.LabelSelector
-	parsed  labels.Selector
-}
 
 // Selector returns the labels that the set on that side selects: nothing if it is absent or its selector invalid.
 func (p *Pair) Selector(side Side) labels.Selector {
@@ -36,23 +26,11 @@ func (p *Pair) Selector(side Side) labels.Selector {
 	case *clusterv1.MachineSet:
 		written = &set.Spec.Selector
 	}
-	if written == nil {
-		return labels.Nothing()
-	}
-	uid := p.On(side).GetUID()
-	if known, found := parsedSelectors.Get(uid); found && sameSelector(known.(parsedSelector).written, written) {
-		return known.(parsedSelector).parsed
-	}
 	selector, err := metav1.LabelSelectorAsSelector(written)
 	if err != nil || selector.Empty() {
-		selector = labels.Nothing()
+		return labels.Nothing()
 	}
-	parsedSelectors.Add(uid, parsedSelector{written.DeepCopy(), selector})
 	return selector
-}
-
-func sameSelector(a, b *metav1.LabelSelector) bool {
-	return maps.Equal(a.MatchLabels, b.MatchLabels) && reflect.DeepEqual(a.MatchExpressions, b.MatchExpressions)
 }
 
 // Counts reports whether the set on that side would count the Machine as one of its replicas.
@@ -70,11 +48,9 @@ func (p *Pair) Counts(side Side, machine client.Object) bool {
 
 // ReadMembers fills Members with the Machines that either side of a set counts, and their counterparts.
 func (p *Pair) ReadMembers(ctx context.Context, reader client.Reader) error {
-	return p.readCounted(ctx, reader, func(side Side) ([]client.Object, error) { return p.listSelected(ctx, reader, side) })
-}
-
-func (p *Pair) listSelected(ctx context.Context, reader client.Reader, side Side) ([]client.Object, error) {
-	return List(ctx, reader, Machine.NewList(side), p.namespace(side), p.Selector(side))
+	return p.readCounted(ctx, reader, func(side Side) ([]client.Object, error) {
+		return List(ctx, reader, Machine.NewList(side), p.namespace(side), p.Selector(side))
+	})
 }
 
 // ReadIndexedMembers is ReadMembers for a cache with keys.ControllerIndex. It does not pass over the whole fleet.

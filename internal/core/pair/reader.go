@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/samber/lo"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -47,9 +44,6 @@ func Observe(ctx context.Context, reader client.Reader, facts *cluster.Facts, ki
 
 // Reread reads one side again, and then those other things.
 func (p *Pair) Reread(ctx context.Context, reader client.Reader, side Side, reads safety.Reads) error {
-	if p.Kind == MachineSet && reads&^SelectedMembers == 0 {
-		return p.rereadSet(ctx, reader, side, reads != 0)
-	}
 	if err := p.ReadSide(ctx, reader, side); err != nil {
 		return err
 	}
@@ -67,44 +61,6 @@ func (p *Pair) Reread(ctx context.Context, reader client.Reader, side Side, read
 		errs = append(errs, p.readSurroundings(ctx, reader))
 	}
 	return errors.Join(errs...)
-}
-
-// rereadSet makes its reads side by side. If the set has not changed since it was last read, that is as good as reading
-// it first. If it has, the reads that depend on it are made again.
-func (p *Pair) rereadSet(ctx context.Context, reader client.Reader, side Side, withMembers bool) error {
-	var reads errgroup.Group
-	set, template := *p, *p
-	reads.Go(func() error { return set.readObject(ctx, reader, side) })
-	if side == CAPI {
-		reads.Go(func() error { return template.readInfra(ctx, reader) })
-	}
-	selected := make([][]client.Object, len(Sides))
-	for i, of := range lo.Ternary(withMembers, Sides, nil) {
-		reads.Go(func() (err error) {
-			selected[i], err = p.listSelected(ctx, reader, of)
-			return err
-		})
-	}
-	if err := reads.Wait(); err != nil {
-		return err
-	}
-
-	candidates := func(of Side) ([]client.Object, error) { return selected[slices.Index(Sides, of)], nil }
-	before, after := p.On(side), set.On(side)
-	p.put(side, after)
-	p.Infra = template.Infra
-	if before == nil || after == nil || before.GetResourceVersion() != after.GetResourceVersion() {
-		candidates = func(of Side) ([]client.Object, error) { return p.listSelected(ctx, reader, of) }
-		if side == CAPI {
-			if err := p.readInfra(ctx, reader); err != nil {
-				return err
-			}
-		}
-	}
-	if !withMembers {
-		return nil
-	}
-	return p.readCounted(ctx, reader, candidates)
 }
 
 func (p *Pair) namespace(side Side) string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
@@ -75,7 +76,7 @@ func Edit(verb Verb, obj client.Object, change func(client.Object)) []Write {
 
 // Diff returns the write that turns before into after, or none if they are equal.
 func Diff(verb Verb, before, after client.Object) []Write {
-	if verb == PatchStatus && mapi.EqualStatus(before, after) || verb != PatchStatus && mapi.Equal(before, after) {
+	if verb == PatchStatus && mapi.EqualStatus(before, after) || verb != PatchStatus && equality.Semantic.DeepEqual(before, after) {
 		return nil
 	}
 	return []Write{{Verb: verb, Before: before, After: after}}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
@@ -21,18 +20,11 @@ func markerOf(obj client.Object) role.Marker {
 	return lo.Ternary(is == role.Mirror, marker, role.Marker{})
 }
 
-var decodedBases = lru.New(256)
-
 // baseIn returns nil for a marker that this release cannot read.
 func baseIn(marker role.Marker) (base merge.Base) {
-	if marker.Version != markerVersion {
-		return nil
+	if marker.Version == markerVersion {
+		_ = base.UnmarshalText([]byte(marker.Base)) // It stays nil.
 	}
-	if known, found := decodedBases.Get(marker.Base); found {
-		return known.(merge.Base)
-	}
-	_ = base.UnmarshalText([]byte(marker.Base)) // It stays nil.
-	decodedBases.Add(marker.Base, base)
 	return base
 }
 

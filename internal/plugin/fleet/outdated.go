@@ -6,6 +6,7 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -48,7 +49,7 @@ func (g *Group) Unlike(machine *pair.Pair) []string {
 		"Node annotations": lo.Every(lo.Entries(has.Annotations), lo.Entries(wanted.Annotations)),
 		"taints":           lo.Every(taintsOf(has), taintsOf(wanted)),
 		// What does not convert can only be compared as it is written.
-		"providerSpec": len(fields) > 0 || len(g.Template().Findings.Blockers()) == 0 || mapi.Equal(has.ProviderSpec, wanted.ProviderSpec),
+		"providerSpec": len(fields) > 0 || len(g.Template().Findings.Blockers()) == 0 || equality.Semantic.DeepEqual(has.ProviderSpec, wanted.ProviderSpec),
 	} {
 		if !alike {
 			fields = append(fields, field)

@@ -11,6 +11,7 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -144,7 +145,7 @@ func clearStatus(objects []client.Object) Step {
 		mapi.RemoveConditions(obj, mapi.HandoverCondition, mapi.AwaitsCondition, mapi.ReadyToLeadCondition, mapi.AdoptableCondition, mapi.FormerGroupsCondition, mapi.NodeLinkedCondition)
 		return obj
 	}
-	return each(where(objects, func(obj client.Object) bool { return !mapi.Equal(obj, cleared(obj)) }), "Machine API object", "remove our fields from the status",
+	return each(where(objects, func(obj client.Object) bool { return !equality.Semantic.DeepEqual(obj, cleared(obj)) }), "Machine API object", "remove our fields from the status",
 		func(ctx context.Context, c client.Client, obj client.Object) error {
 			return mapi.PatchStatus(ctx, c, release.Limits{}, obj, cleared(obj)) // It adds nothing that a release could lack.
 		})

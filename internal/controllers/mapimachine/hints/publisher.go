@@ -10,6 +10,7 @@ import (
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,7 +27,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
-	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 )
@@ -58,7 +58,7 @@ func (p *Publisher) Register(mgr ctrl.Manager) error {
 		return before != after && hardened(e.ObjectOld) != hardened(e.ObjectNew)
 	}
 	newTemplate := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		return !mapi.Equal(e.ObjectOld.(*mapiv1.MachineSet).Spec.Template.Spec.ProviderSpec, e.ObjectNew.(*mapiv1.MachineSet).Spec.Template.Spec.ProviderSpec)
+		return !equality.Semantic.DeepEqual(e.ObjectOld.(*mapiv1.MachineSet).Spec.Template.Spec.ProviderSpec, e.ObjectNew.(*mapiv1.MachineSet).Spec.Template.Spec.ProviderSpec)
 	}}
 	return ctrl.NewControllerManagedBy(mgr).Named("launch-hints").
 		Watches(&mapiv1.MachineSet{}, theOne, builder.WithPredicates(newTemplate)).

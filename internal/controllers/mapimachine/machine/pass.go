@@ -7,6 +7,7 @@ import (
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -105,7 +106,7 @@ func (p *pass) editIfAllowed(ctx context.Context, change func(*mapiv1.Machine)) 
 }
 
 func (p *pass) saveStatus(ctx context.Context) error {
-	if mapi.Equal(p.stored.Status, p.machine.Status) {
+	if equality.Semantic.DeepEqual(p.stored.Status, p.machine.Status) {
 		return nil
 	}
 	if status := &p.machine.Status; authority.Active(p.machine) {

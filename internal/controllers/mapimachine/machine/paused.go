@@ -10,6 +10,7 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machine-handover/machine-handover/internal/api/keys"
@@ -135,7 +136,7 @@ func (p *pass) linkMirror(ctx context.Context) error {
 	if lo.HasKey(p.machine.Labels, keys.SpotLabel) {
 		metav1.SetMetaDataLabel(&named.ObjectMeta, keys.SpotLabel, "")
 	}
-	if err := p.decorate(ctx, node, named); err != nil || !born || !mapi.Equal(node.ObjectMeta, named.ObjectMeta) {
+	if err := p.decorate(ctx, node, named); err != nil || !born || !equality.Semantic.DeepEqual(node.ObjectMeta, named.ObjectMeta) {
 		return err // The Node's event brings the next pass.
 	}
 	p.setTrue(linked.Type)

@@ -6,6 +6,7 @@ import (
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -47,7 +48,7 @@ func (p *pass) changeProviderStatus(change func(*mapiv1.AWSMachineProviderStatus
 	before := p.providerStatus()
 	after := before.DeepCopy()
 	change(after)
-	if !mapi.Equal(&before, after) {
+	if !equality.Semantic.DeepEqual(&before, after) {
 		raw, _ := json.Marshal(after) // Strings and times always encode.
 		p.machine.Status.ProviderStatus = &runtime.RawExtension{Raw: raw}
 	}

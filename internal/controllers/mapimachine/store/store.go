@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -62,7 +63,7 @@ func (s *Store) Lags(obj client.Object) bool {
 
 // Save stores how after's spec and metadata differ from before's, and leaves the reply in after.
 func (s *Store) Save(ctx context.Context, before, after client.Object) error {
-	if mapi.Equal(before, after) {
+	if equality.Semantic.DeepEqual(before, after) {
 		return nil
 	}
 	return s.note(before, after, s.Patch(ctx, after, mapi.Conditional(before)))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -90,7 +91,7 @@ func lastCarry(p *pair.Pair) plan.Step {
 	if err == nil && len(carry.Writes) == 1 && carry.Writes[0].Before == p.On(mirror) && p.HasBase(mirror, p.On(mirror)) {
 		w := carry.Writes[0]
 		w.After.SetOwnerReferences(w.Before.GetOwnerReferences()) // They tell who deleted what.
-		if !mapi.Equal(w.Before, w.After) {
+		if !equality.Semantic.DeepEqual(w.Before, w.After) {
 			return carry
 		}
 	}
