@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
@@ -116,26 +115,6 @@ func SetHandover(obj client.Object, reason, message string) {
 func HandoverIs(obj client.Object, reason string) bool {
 	c := Condition(obj, HandoverCondition)
 	return c != nil && c.Reason == reason
-}
-
-// RightOfWay returns how much longer a write that follows from an event at that time may wait for the one before it, so
-// that the two do not conflict. It is a bound, so that a process that is down holds up no other.
-func RightOfWay(since, now time.Time) time.Duration {
-	const longest = 3 * time.Second
-	// The timestamp is another machine's, whose clock may be ahead of ours.
-	if age := now.Sub(since); age.Abs() < longest {
-		return longest - age
-	}
-	return 0
-}
-
-// AfterCommit is RightOfWay for the writes that follow a commit. They go in this order: migrate's Seal and Activate,
-// mapi-machine's Paused=False, and sync's Synchronized=True.
-func AfterCommit(obj client.Object, now time.Time) time.Duration {
-	if c := Condition(obj, HandoverCondition); c != nil && c.Reason == ReasonCompleted {
-		return RightOfWay(c.LastTransitionTime.Time, now)
-	}
-	return 0
 }
 
 // CurrentHandover returns HandoverCondition if it answers the object's present generation, else nil.

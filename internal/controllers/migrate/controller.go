@@ -143,7 +143,7 @@ func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 		decider.request.rest(p, r.requests.clock.Now())
 		decider.again, err = recheck, nil
 	}
-	if stuck || !p.UnderWay() && (err != nil || !decider.yielding) {
+	if stuck || !p.UnderWay() {
 		err = errors.Join(err, decider.release(ctx, p))
 		r.slots.leave(requestKey{r.kind, p.Name})
 	}

@@ -31,12 +31,10 @@ type decider struct {
 	request *request
 	// again is when the pair needs another look, if no event comes first.
 	again time.Duration
-	// yielding is set while a set keeps its Lease and its slot for after its members.
-	yielding bool
 }
 
 func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
-	d.again, d.yielding = 0, false
+	d.again = 0
 	if p.MAPI == nil {
 		return plan.Step{}, nil
 	}
@@ -46,9 +44,6 @@ func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
 	attempt, err := d.prepare(ctx, p)
 	if err != nil {
 		return plan.Step{}, err
-	}
-	if d.request.claim != nil && d.yieldsToMembers(p) {
-		return plan.Step{}, nil
 	}
 	step, err := handover.Next(p, attempt)
 	if err != nil {
@@ -78,7 +73,7 @@ func (d *decider) underLease(ctx context.Context, p *pair.Pair, step plan.Step) 
 		return d.awaitSlot(p), nil
 	}
 	d.request.queued = time.Time{}
-	if !d.yieldsToMembers(p) && step.AwaitsTrial(p) {
+	if step.AwaitsTrial(p) {
 		return step, nil
 	}
 	err = d.acquire(ctx, p)
@@ -87,23 +82,12 @@ func (d *decider) underLease(ctx context.Context, p *pair.Pair, step plan.Step) 
 	} else if err != nil {
 		return plan.Step{}, err
 	}
-	if d.yielding {
-		return plan.Step{}, nil
-	}
 	d.holder.Report(*d.request.claim, step.Name, step.WaitingFor)
 	return step, nil
 }
 
-func (d *decider) yieldsToMembers(p *pair.Pair) bool {
-	wait := d.request.awaitMembers(p, d.requests.clock.Now())
-	if d.yielding = wait > 0; d.yielding {
-		d.again = wait
-	}
-	return d.yielding
-}
-
 func (d *decider) awaitHolder(p *pair.Pair, held *lease.HeldError) plan.Step {
-	if d.again, d.yielding = held.Remaining, false; p.UnderWay() {
+	if d.again = held.Remaining; p.UnderWay() {
 		return plan.Step{}
 	}
 	return handover.Report(p, &handover.Obstacle{Reason: mapi.ReasonWaiting, Message: held.Error()})

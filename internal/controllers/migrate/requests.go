@@ -36,9 +36,7 @@ type request struct {
 
 	// queued is when the request began to wait for a slot.
 	queued time.Time
-	// yielded is when a set began to wait for its members.
-	yielded time.Time
-	trial   failedTrial
+	trial  failedTrial
 }
 
 func (r *request) observe(p *pair.Pair, now time.Time) {
