@@ -43,7 +43,7 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 	}
 	requests := newRequests(clock.RealClock{})
 	var queues queues
-	slots := newSlots(o.MaxLeases, clock.RealClock{}, watches.Driver.Latency, queues.wake)
+	slots := newSlots(o.MaxLeases, clock.RealClock{}, queues.wake)
 	examiner := &examiner{driver: watches.Driver, asked: make(chan struct{}, 1), changed: func() {
 		for _, kind := range pair.Kinds {
 			for _, name := range requests.standing(kind, "") {
@@ -51,7 +51,7 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 			}
 		}
 	}}
-	if err := errors.Join(mgr.Add(holder), mgr.Add(slots), mgr.Add(examiner), mgr.Add(newHistorian(mgr, watches.Options))); err != nil {
+	if err := errors.Join(mgr.Add(holder), mgr.Add(examiner), mgr.Add(newHistorian(mgr, watches.Options))); err != nil {
 		return err
 	}
 	for _, kind := range pair.Kinds {

@@ -206,9 +206,6 @@ func (d *decider) release(ctx context.Context, p *pair.Pair) error {
 
 func (d *decider) Done(p *pair.Pair, step plan.Step) {
 	now, kind := d.requests.clock.Now(), string(p.Kind)
-	if claim := d.request.claim; claim != nil {
-		d.slots.progress(claim.Lease)
-	}
 	switch step.Name {
 	case handover.StepAnnounce:
 		d.request.startAttempt(now)

@@ -23,6 +23,6 @@ func (o *Options) Bind(flags *flag.FlagSet) {
 		time.ParseDuration, time.Second, time.Second, "a positive multiple of 1s, such as 15s")
 	process.Flag(flags, &o.Deadline, "handover-deadline", "How long an object may be Migrating before it is rolled back.",
 		time.ParseDuration, time.Millisecond, 1, "a positive duration, such as 2m")
-	process.Flag(flags, &o.MaxLeases, "max-leases", "How many MachineSets, or Machines without one, may have handovers under way at once, stalled ones included.",
+	process.Flag(flags, &o.MaxLeases, "max-leases", "How many MachineSets, or Machines without one, may have handovers under way at once.",
 		strconv.Atoi, 1, 1, "a whole number, 1 or more")
 }

@@ -63,7 +63,7 @@ func (r *request) startAttempt(at time.Time) {
 // allowFor returns what is added to the deadline for a slow API server: a rollback would only add to its load. It never
 // shrinks, or the server's recovery would bring one about.
 func (r *request) allowFor(latency time.Duration) time.Duration {
-	const writesInLine, longest = 60, 30 * time.Minute
+	const briskWrite, writesInLine, longest = 250 * time.Millisecond, 60, 30 * time.Minute
 	r.allowance = max(r.allowance, min(writesInLine*(latency-briskWrite), longest))
 	return r.allowance
 }

@@ -85,7 +85,7 @@ func TestAFailedTrialIsNotRepeatedUntilItIsDueOrThePairIsEdited(t *testing.T) {
 
 func TestAQueuedRequestSaysSoAfterAWhileOrOverAnOldAnswer(t *testing.T) {
 	g, clock, p := NewWithT(t), clocktesting.NewFakeClock(time.Now()), requested()
-	s := &decider{reconciler: &reconciler{requests: newRequests(clock), slots: newSlots(3, clock, nil, nil)}, request: &request{}}
+	s := &decider{reconciler: &reconciler{requests: newRequests(clock), slots: newSlots(3, clock, nil)}, request: &request{}}
 	g.Expect(s.awaitSlot(p).Writes).To(BeEmpty())
 	g.Expect(s.again).To(Equal(queueGrace))
 
