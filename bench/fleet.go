@@ -41,7 +41,7 @@ type fleet struct {
 	afterRequest func(ctx context.Context, kind pair.Kind, name string, to pair.Side) error
 }
 
-func newFleet(ctx context.Context, s *sandbox.Sandbox, sets, replicas int) (*fleet, error) {
+func newFleet(ctx context.Context, s *sandbox.Sandbox, replicas int) (*fleet, error) {
 	watched, err := cache.New(s.Config, cache.Options{
 		Scheme: sandbox.Scheme, DefaultTransform: cache.TransformStripManagedFields(), DefaultUnsafeDisableDeepCopy: new(true),
 	})
@@ -50,14 +50,10 @@ func newFleet(ctx context.Context, s *sandbox.Sandbox, sets, replicas int) (*fle
 	}
 	go func() { _ = watched.Start(ctx) }() // A failure shows in the reads.
 	watched.WaitForCacheSync(ctx)
-	f := &fleet{sandbox: s, cache: watched, replicas: replicas}
-	for i := range sets {
-		f.names = append(f.names, fmt.Sprintf("%s%03d", prefix, i))
-	}
-	return f, nil
+	return &fleet{sandbox: s, cache: watched, replicas: replicas}, nil
 }
 
-// addControlPlane gives the cluster what every real one has. Without it each handover would cost a warning.
+// addControlPlane gives the cluster what every real one has.
 func (f *fleet) addControlPlane(ctx context.Context) error {
 	template := f.sandbox.WorkerSet("master", 1).Spec.Template
 	template.Labels[sandbox.RoleLabel], template.Labels[sandbox.TypeLabel] = "master", "master"
@@ -67,8 +63,11 @@ func (f *fleet) addControlPlane(ctx context.Context) error {
 	})
 }
 
-func (f *fleet) launch(ctx context.Context) error {
-	for _, name := range f.names {
+// launch adds so many sets.
+func (f *fleet) launch(ctx context.Context, sets int) error {
+	for range sets {
+		name := fmt.Sprintf("%s%03d", prefix, len(f.names))
+		f.names = append(f.names, name)
 		if err := f.sandbox.Client.Create(ctx, f.sandbox.WorkerSet(name, int32(f.replicas))); err != nil {
 			return err
 		}

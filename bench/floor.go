@@ -61,7 +61,7 @@ func (s *script) mirror(ctx context.Context) error {
 
 func (s *script) create(ctx context.Context, p *pair.Pair) error {
 	converted, err := p.Convert(capiSide)
-	if err != nil {
+	if err != nil || p.CAPI != nil {
 		return err
 	}
 	create := func(obj, owner client.Object, finalizer string) error {

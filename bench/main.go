@@ -23,23 +23,24 @@ import (
 const mostInMoto = 500
 
 type options struct {
-	sets, replicas int
-	rest           time.Duration
-	verbose, clone bool
-	dir, earlier   string
-	floor, tenant  bool
-	profile        bool
+	sets, replicas, rounds int
+	rest                   time.Duration
+	verbose, clone         bool
+	dir, earlier           string
+	floor, tenant          bool
+	profile                bool
 }
 
 func main() {
 	var o options
 	flag.IntVar(&o.sets, "sets", 20, "Number of MachineSets.")
 	flag.IntVar(&o.replicas, "replicas", 10, "Machines in each.")
-	flag.DurationVar(&o.rest, "rest", 65*time.Second, "How long to watch the fleet at rest. The default covers mapi-machine's look at EC2.")
+	flag.IntVar(&o.rounds, "rounds", 3, "How often each run is made. They take turns, and the report has the medians.")
+	flag.DurationVar(&o.rest, "rest", 65*time.Second, "How long to watch the fleet at rest, in the first run. The default covers mapi-machine's look at EC2.")
 	flag.BoolVar(&o.clone, "clone", false, fmt.Sprintf("Clone one instance, in place of launching each in moto. Implied above %d Machines.", mostInMoto))
 	flag.BoolVar(&o.verbose, "v", false, "Break the requests down by process and resource.")
 	flag.BoolVar(&o.floor, "floor", true, "Also run a bare script in place of sync and migrate.")
-	flag.StringVar(&o.earlier, "earlier", "", "Also run the controllers in this directory.")
+	flag.StringVar(&o.earlier, "earlier", "", "Also run the controllers in these directories, which commas separate.")
 	flag.BoolVar(&o.tenant, "tenant", false, "Measure, instead, how the controllers do under EC2's rate limit, stalled sets and a slow API server.")
 	flag.BoolVar(&o.profile, "profile", false, "Save a CPU profile of each controller's part in the fleet's handover, beside the logs.")
 	flag.StringVar(&o.dir, "dir", ".sandbox/bench", "Directory for the logs.")
@@ -54,8 +55,8 @@ func main() {
 }
 
 func (o options) run(ctx context.Context) (err error) {
-	if o.sets < 1 || o.replicas < 1 {
-		return errors.New("-sets and -replicas must be 1 or more")
+	if o.sets < 2 || o.replicas < 1 || o.rounds < 1 {
+		return errors.New("-sets must be 2 or more, and -replicas and -rounds 1 or more")
 	}
 	if o.dir, err = filepath.Abs(o.dir); err != nil {
 		return err
@@ -64,16 +65,21 @@ func (o options) run(ctx context.Context) (err error) {
 		return o.measureTenancy(ctx)
 	}
 	o.clone = o.clone || o.sets*o.replicas > mostInMoto
-	runs := []*bench{{options: o, name: "now"}}
-	if o.earlier != "" {
-		runs = append(runs, &bench{options: o, name: "earlier", programs: o.earlier})
+	subjects := []bench{{name: "now"}}
+	for dir := range strings.FieldsFuncSeq(o.earlier, func(r rune) bool { return r == ',' }) {
+		subjects = append(subjects, bench{name: filepath.Base(dir), programs: dir})
 	}
 	if o.floor {
-		runs = append(runs, &bench{options: o, name: floorRun})
+		subjects = append(subjects, bench{name: floorRun})
 	}
-	for _, b := range runs {
-		if err := b.run(ctx); err != nil {
-			return fmt.Errorf("%s: %w", b.name, err)
+	var runs []*bench
+	for range o.rounds {
+		for _, b := range subjects {
+			b.options, o.rest = o, 0
+			if err := b.run(ctx); err != nil {
+				return fmt.Errorf("%s: %w", b.name, err)
+			}
+			runs = append(runs, &b)
 		}
 	}
 	return o.report(os.Stdout, runs)
@@ -108,7 +114,7 @@ func (b *bench) run(ctx context.Context) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	b.audit = &auditLog{path: b.AuditLog()}
-	if b.fleet, err = newFleet(ctx, b.Sandbox, b.sets, b.replicas); err != nil {
+	if b.fleet, err = newFleet(ctx, b.Sandbox, b.replicas); err != nil {
 		return err
 	}
 	for _, phase := range lo.Ternary(b.name == floorRun, b.barePhases, b.phases)(ctx) {
@@ -122,8 +128,6 @@ func (b *bench) run(ctx context.Context) (err error) {
 
 func (b *bench) prepare(_ *sandbox.Sandbox, p *sandbox.Process) (err error) {
 	if b.programs != "" {
-		// 7c8b5cc has no flags for the leader timings.
-		p.Args = lo.Reject(p.Args, func(arg string, _ int) bool { return strings.HasPrefix(arg, "--leader-elect-") })
 		p.Path, err = filepath.Abs(filepath.Join(b.programs, p.Name))
 	} else if b.profile {
 		err = b.addProfiler(p)
@@ -137,36 +141,41 @@ const (
 	wholeFleet  = "hand over the fleet"
 )
 
+// phases launches half the fleet before sync starts, so that there is a first mirror to measure, and half after.
 func (b *bench) phases(ctx context.Context) []func() error {
-	machines := b.sets * b.replicas
+	early, late := b.sets/2, b.sets-b.sets/2
 	return []func() error{
 		func() error { return b.MAPIMachine.Start(ctx) },
-		func() error { return b.fleet.addControlPlane(ctx) },
-		func() error { return b.measure(ctx, "launch, sync off", machines, b.fleet.launch) },
+		func() error { return errors.Join(b.fleet.addControlPlane(ctx), b.fleet.launch(ctx, early)) },
 		func() error { return b.Migrate.Start(ctx) },
 		func() error {
-			return b.measure(ctx, firstMirror, machines, func(ctx context.Context) error {
+			return b.measure(ctx, firstMirror, early*b.replicas, func(ctx context.Context) error {
 				return errors.Join(b.Sync.Launch(ctx), b.fleet.awaitInStep(ctx, mapiSide))
 			})
+		},
+		func() error {
+			return b.measure(ctx, "launch, sync on", late*b.replicas, func(ctx context.Context) error { return b.fleet.launch(ctx, late) })
 		},
 		func() error { return b.atRest(ctx, "at rest under MachineAPI") },
 		func() error { return b.oneSetAtATime(ctx, capiSide) },
 		func() error { return b.oneSetAtATime(ctx, mapiSide) },
-		func() error { return b.measure(ctx, wholeFleet, machines, b.profiled(b.fleet.handOver)) },
+		func() error { return b.measure(ctx, wholeFleet, b.sets*b.replicas, b.profiled(b.fleet.handOver)) },
 		func() error { return b.atRest(ctx, "at rest under ClusterAPI") },
 	}
 }
 
 func (b *bench) barePhases(ctx context.Context) []func() error {
-	machines, script := b.sets*b.replicas, &script{fleet: b.fleet}
+	early, script := b.sets/2, &script{fleet: b.fleet}
 	b.fleet.afterRequest = script.handOver
+	launch := func(sets int) error {
+		return errors.Join(b.MAPIMachine.Start(ctx), b.fleet.launch(ctx, sets), b.awaitIdle(ctx), b.MAPIMachine.Stop(ctx))
+	}
 	return []func() error{
-		func() error { return b.MAPIMachine.Start(ctx) },
-		func() error { return b.fleet.launch(ctx) },
-		func() error { return errors.Join(b.awaitIdle(ctx), b.MAPIMachine.Stop(ctx), script.prepare(ctx)) },
-		func() error { return b.measure(ctx, firstMirror, machines, script.mirror) },
+		func() error { return errors.Join(launch(early), script.prepare(ctx)) },
+		func() error { return b.measure(ctx, firstMirror, early*b.replicas, script.mirror) },
+		func() error { return errors.Join(launch(b.sets-early), script.mirror(ctx)) },
 		func() error { return b.oneSetAtATime(ctx, capiSide) },
 		func() error { return b.oneSetAtATime(ctx, mapiSide) },
-		func() error { return b.measure(ctx, wholeFleet, machines, b.fleet.handOver) },
+		func() error { return b.measure(ctx, wholeFleet, b.sets*b.replicas, b.fleet.handOver) },
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -26,7 +25,7 @@ type row struct {
 }
 
 func (b *bench) measure(ctx context.Context, name string, units int, work func(context.Context) error) error {
-	fmt.Fprintln(os.Stderr, "Measuring:", name)
+	fmt.Fprintln(os.Stderr, "Measuring", b.name+":", name)
 	if _, err := b.drain(ctx); err != nil {
 		return err
 	}
@@ -46,7 +45,7 @@ func (b *bench) measure(ctx context.Context, name string, units int, work func(c
 	after, err := b.load(ctx)
 	r.load = after.since(before)
 	b.rows = append(b.rows, r)
-	fmt.Fprintf(os.Stderr, "  took %.1fs and %d writes; CPU: %s\n", r.time.Seconds(), r.requests.writes, r.cpu)
+	fmt.Fprintf(os.Stderr, "  took %.1fs, %d writes and %.0f EC2 calls by CAPA; CPU: %s\n", r.time.Seconds(), r.requests.writes, r.load.capaEC2Calls, r.cpu)
 	return err
 }
 
@@ -67,6 +66,9 @@ func (b *bench) drain(ctx context.Context) (total requests, err error) {
 }
 
 func (b *bench) atRest(ctx context.Context, name string) error {
+	if b.rest == 0 {
+		return nil
+	}
 	return b.measure(ctx, name, 1, func(ctx context.Context) error {
 		select {
 		case <-time.After(b.rest):
@@ -95,8 +97,7 @@ func (b *bench) oneSetAtATime(ctx context.Context, to pair.Side) error {
 		return nil
 	})
 	if err == nil {
-		slices.Sort(times)
-		b.rows[len(b.rows)-1].time = times[len(times)/2]
+		b.rows[len(b.rows)-1].time = median(times, func(d time.Duration) time.Duration { return d })
 	}
 	return err
 }

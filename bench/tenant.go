@@ -39,10 +39,10 @@ func (o options) measureTenancy(ctx context.Context) error {
 		return err
 	}
 	defer s.Stop()
-	if t.fleet, err = newFleet(ctx, s, 10, 2); err != nil {
+	if t.fleet, err = newFleet(ctx, s, 2); err != nil {
 		return err
 	}
-	if err := cmp.Or(t.addControlPlane(ctx), t.launch(ctx), t.awaitInStep(ctx, mapiSide)); err != nil {
+	if err := cmp.Or(t.addControlPlane(ctx), t.launch(ctx, 10), t.awaitInStep(ctx, mapiSide)); err != nil {
 		return err
 	}
 	for _, measure := range []func(context.Context) error{t.slowAPIServer, t.stalledSets, t.rateLimit} {

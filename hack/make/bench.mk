@@ -2,9 +2,9 @@
 
 SETS ?= 20
 # The commit to measure beside this one. Empty leaves that run out.
-BESIDE ?= 7c8b5cc
+BESIDE ?= 80e80bd
 
-bench: tools build ## Measure a fleet of SETS sets of 10 Machines, beside an earlier commit and a bare script (Linux; about 15 minutes)
+bench: tools build ## Measure a fleet of SETS sets of 10 Machines, beside an earlier commit and a bare script (Linux; about 25 minutes)
 	@go build -o .sandbox/bench.bin ./bench
 	$(if $(BESIDE),@hack/build-commit.sh $(BESIDE) .sandbox/$(BESIDE))
 	@exec .sandbox/bench.bin -sets $(SETS) $(if $(BESIDE),-earlier .sandbox/$(BESIDE)) $(BENCH_FLAGS)
