@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -27,7 +28,14 @@ const operatorNamespace = "openshift-cluster-api-operator"
 
 var stockLeases = append(stockcontrollers.LifecycleLeases(mapiNamespace), stockcontrollers.MigrationLeases(capiNamespace)...)
 
-func takeover(args ...string) *gexec.Session { return start("../takeover.sh", args...) }
+var plugin = sync.OnceValues(func() (string, error) { return gexec.Build("../../cmd/kubectl-handover") })
+
+func handover(args ...string) *gexec.Session {
+	GinkgoHelper()
+	path, err := plugin()
+	Expect(err).NotTo(HaveOccurred())
+	return start(path, append(args, "--yes")...)
+}
 
 func get[T client.Object](ctx context.Context, namespace, name string, into T) T {
 	GinkgoHelper()
@@ -65,7 +73,7 @@ func holders(ctx context.Context) (all []string) {
 	return all
 }
 
-// versions changes with any write to anything that the script touches.
+// versions changes with any write to anything that a takeover touches.
 func versions() string {
 	GinkgoHelper()
 	return oc("get", "--all-namespaces", "-o", `jsonpath={range .items[?(@.metadata.namespace!="kube-system")]}{.metadata.name}={.metadata.resourceVersion} {end}`,
@@ -81,24 +89,12 @@ func stockState() []string {
 		oc("get", "clusterversion/version", "-o", `jsonpath={.metadata.annotations}{range .spec.overrides[*]}{"\n"}{@}{end}`), "\n")
 }
 
-var _ = Describe("takeover.sh", Ordered, func() {
+var _ = Describe("A takeover with Deployments that were applied by hand", Ordered, func() {
 	var original []string
-
-	DescribeTable("rejects bad usage",
-		func(complaint string, args ...string) {
-			session := takeover(args...).Wait()
-			Expect(session).To(gexec.Exit(2))
-			Expect(session.Err).To(gbytes.Say(complaint))
-		},
-		Entry("no command", "Usage:"),
-		Entry("a misspelt dry run", `unknown argument "--dryrun"`, "take", "--dryrun"),
-		Entry("both commands", "give one command", "take", "give-back"),
-		Entry("a timeout with a unit", "whole seconds", "take", "--timeout", "5m"),
-		Entry("a timeout without a value", "whole seconds", "take", "--timeout"),
-	)
+	AfterAll(gexec.CleanupBuildArtifacts)
 
 	It("refuses a cluster without the stock Deployments", func() {
-		session := takeover("take").Wait()
+		session := handover("install").Wait()
 		Expect(session).To(gexec.Exit(1))
 		Expect(session.Err).To(gbytes.Say("nothing was changed.*machine-api-operator is missing"))
 
@@ -112,11 +108,11 @@ var _ = Describe("takeover.sh", Ordered, func() {
 		setStatus(ctx, set, "Migrating", "True")
 		before := versions()
 
-		session := takeover("take").Wait()
+		session := handover("install").Wait()
 		Expect(session).To(gexec.Exit(1))
 		Expect(session.Err).To(gbytes.Say(`Machine %s is Provisioning, MachineSet %s is Migrating`, machine.GetName(), set.GetName()))
 
-		Expect(output(takeover("take", "--dry-run", "--even-if-busy"))).To(And(
+		Expect(output(handover("install", "--dry-run", "--even-if-busy"))).To(And(
 			ContainSubstring("blocks upgrades"), ContainSubstring("capi-installer: scale to 0"), ContainSubstring("machine-api-migration-leader: release")))
 		Expect(versions()).To(Equal(before))
 	})
@@ -126,14 +122,14 @@ var _ = Describe("takeover.sh", Ordered, func() {
 		var session *gexec.Session
 		// While our Deployments are new, it gives up sooner: on their pods, which nothing runs here.
 		Eventually(func(g Gomega) {
-			session = takeover("take", "--timeout", "0").Wait()
+			session = handover("install", "--timeout", "1ns").Wait()
 			g.Expect(session).To(gexec.Exit(1))
 			g.Expect(session.Err).To(gbytes.Say("gave up after 0s waiting for these pods in openshift-cluster-api-operator to end: capi-operator-"))
 		}).Should(Succeed())
 		Expect(*deployment(ctx, operatorNamespace, "capi-installer").Spec.Replicas).To(BeEquivalentTo(1))
 
 		stopOperator()
-		session = takeover("take")
+		session = handover("install")
 		Eventually(session).Should(gbytes.Say("waiting for .* machine-api-controllers-"))
 		Expect(holders(ctx)).To(HaveEach("stock"))
 		runPod(ctx, mapiNamespace, "machine-api-controllers") // Its successor stays.
@@ -173,7 +169,7 @@ var _ = Describe("takeover.sh", Ordered, func() {
 		Expect(err).NotTo(HaveOccurred())
 		Expect(leaseguard.NewGuard(leases, stockLeases).Acquire(ctx)).To(Succeed())
 		before := versions()
-		output(takeover("take"))
+		output(handover("install"))
 		Expect(versions()).To(Equal(before))
 	})
 
@@ -181,10 +177,10 @@ var _ = Describe("takeover.sh", Ordered, func() {
 		DeferCleanup(sb.Install)
 		mirrors := []*unstructured.Unstructured{mapiMachine.mirror(ctx), mapiSet.mirror(ctx), capiMachine.mirror(ctx), capiSet.mirror(ctx), awsMachine.mirror(ctx)}
 		stop, before := runPod(ctx, mapiNamespace, "machine-handover-sync"), versions()
-		Expect(output(takeover("give-back", "--dry-run"))).To(ContainSubstring("machine-api-controllers: restore"))
+		Expect(output(handover("uninstall", "--dry-run"))).To(ContainSubstring("machine-api-controllers: restore"))
 		Expect(versions()).To(Equal(before))
 
-		session := takeover("give-back")
+		session := handover("uninstall")
 		Eventually(session).Should(gbytes.Say("waiting for .* machine-handover-sync-"))
 		Expect(holders(ctx)).To(HaveEach(stockcontrollers.Holder))
 		stop()
