@@ -18,12 +18,10 @@ linters:
     depguard:
       rules:
         pkg:
-          files: ["**/pkg/convert/**", "**/pkg/lease/**", "**/pkg/release/**", "!$test"]
+          files: ["**/pkg/convert/**", "**/pkg/keys/**", "**/pkg/lease/**", "**/pkg/release/**", "**/pkg/unknownkeys/**", "!$test"]
           list-mode: lax
           allow:
             - github.com/machine-handover/machine-handover/pkg/
-            - github.com/machine-handover/machine-handover/internal/api/keys
-            - github.com/machine-handover/machine-handover/internal/api/unknownkeys
           deny:
             - {pkg: github.com/machine-handover/machine-handover, desc: "the public API stands alone"}
         api:
@@ -31,6 +29,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/machine-handover/machine-handover/pkg/lease
+            - github.com/machine-handover/machine-handover/pkg/keys
             - github.com/machine-handover/machine-handover/pkg/release
             - github.com/machine-handover/machine-handover/internal/api/
           deny:
@@ -64,6 +63,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/machine-handover/machine-handover/pkg/lease
+            - github.com/machine-handover/machine-handover/pkg/keys
             - github.com/machine-handover/machine-handover/pkg/release
             - github.com/machine-handover/machine-handover/internal/api/
             - github.com/machine-handover/machine-handover/internal/process
@@ -75,7 +75,9 @@ linters:
           files: ["**/internal/controllers/mapimachine/**", "**/cmd/mapi-machine/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/machine-handover/machine-handover/pkg/keys
             - github.com/machine-handover/machine-handover/pkg/release
+            - github.com/machine-handover/machine-handover/pkg/unknownkeys
             - github.com/machine-handover/machine-handover/internal/api/
             - github.com/machine-handover/machine-handover/internal/process$
             - github.com/machine-handover/machine-handover/internal/process/secrets

@@ -19,9 +19,9 @@ import (
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/stockcontrollers"
 	"github.com/machine-handover/machine-handover/internal/process/leaseguard"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 const operatorNamespace = "openshift-cluster-api-operator"

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
@@ -61,7 +61,7 @@ func deletionCases(c *f.Cases) {
 		t.AwaitGone(set)
 		t.Create(t.WorkerSet("", f.MAPI, 2))
 		t.Until(func(g Gomega) {
-			g.Expect([]string{keys.SetOf(members[0].MAPI()), keys.SetOf(members[1].MAPI())}).To(HaveEach(set.Name))
+			g.Expect([]string{membership.SetOf(members[0].MAPI()), membership.SetOf(members[1].MAPI())}).To(HaveEach(set.Name))
 		})
 		t.ExpectEC2(2, 0)
 	})

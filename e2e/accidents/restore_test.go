@@ -14,9 +14,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/api/role"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
 
@@ -142,7 +143,7 @@ func restoreCases(c *f.Cases) {
 				t.AwaitWarning("^Surplus: .*" + members[0].Name)
 				t.Until(func(g Gomega) { g.Expect(role.Held(members[0].On(memberSide))).To(BeFalse()) })
 				t.ExpectEC2(2, 1)
-				t.Expect(keys.SetOf(successor.On(side))).To(Equal(set.Name))
+				t.Expect(membership.SetOf(successor.On(side))).To(Equal(set.Name))
 
 				set.Scale(side, 2)
 				t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 3, Terminated: 1}), "nor does it take a place that comes free")
@@ -206,7 +207,7 @@ func restoreCases(c *f.Cases) {
 				// The set gets its chance to adopt before the rest is there.
 				t.Eventually(t.Own).WithArguments(&clusterv1.MachineSetList{}).Should(ConsistOf(HaveField("Status.Replicas", HaveValue(BeNumerically(">", 0)))))
 				t.Expect(outsider.CAPI().UID).NotTo(BeEmpty(), "the set has deleted the mirror")
-				t.Expect(keys.SetOf(outsider.CAPI())).To(BeEmpty())
+				t.Expect(membership.SetOf(outsider.CAPI())).To(BeEmpty())
 				t.Restore(backup, parts[upToCAPI:], f.Keeping{})
 				awaitRestored(t, f.MAPI, outsider)
 				t.ExpectEC2(2, 0)

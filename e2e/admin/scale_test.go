@@ -24,7 +24,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
 

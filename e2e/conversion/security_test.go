@@ -12,7 +12,7 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 	"github.com/machine-handover/machine-handover/sandbox"
 	"github.com/machine-handover/machine-handover/sandbox/ec2proxy"
 )

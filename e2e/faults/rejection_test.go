@@ -14,7 +14,7 @@ import (
 
 	"github.com/machine-handover/machine-handover/e2e/faults/history"
 	"github.com/machine-handover/machine-handover/e2e/faults/proxy"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // rejectForGood has a site's policy arrive just before the write. From then on it denies all that is like that write,

@@ -9,8 +9,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
 
@@ -100,7 +101,7 @@ func membershipCases(c *f.Cases) {
 		setLabel(t, outsider, sandbox.SetLabel, set.Name)
 		t.Until(func(g Gomega) {
 			for _, side := range f.BothSides {
-				g.Expect(keys.SetOf(outsider.On(side))).To(Equal(set.Name))
+				g.Expect(membership.SetOf(outsider.On(side))).To(Equal(set.Name))
 				g.Expect(outsider.On(side).GetAnnotations()).To(HaveKeyWithValue(keys.RecordAnnotation, "v1/"+outsider.Name+"/"+set.Name))
 			}
 			g.Expect(t.EC2()).To(Equal(f.Tally{Launched: 2, Terminated: 1}))

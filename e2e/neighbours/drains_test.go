@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/core/anchor"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/sandbox"
@@ -80,7 +80,7 @@ var _ = Describe("The anchor", func() {
 		set, members := t.StartSet(f.MAPI, 1)
 		t.Patch(members[0].MAPI(), `{"metadata":{"labels":{%q:"master"}}}`, sandbox.TypeLabel)
 		t.AwaitCondition(members[0], mapi.SynchronizedCondition, "^False .*loadBalancers")
-		Expect(keys.SetOf(members[0].CAPI())).To(Equal(set.Name))
+		Expect(membership.SetOf(members[0].CAPI())).To(Equal(set.Name))
 		t.ExpectEC2(1, 0)
 	})
 })

@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/sandbox"
 )
@@ -53,7 +53,7 @@ func (v *victim) suffer(a accident) []replay {
 func (v *victim) delete(a accident, ids ...int) (replays []replay) {
 	// Of mirrors, only a Machine's may cost its instance, and in Cluster API only alone or as a set's victim.
 	exposed := lo.Filter(ids, func(id int, _ int) bool {
-		return id > 0 && a.part == 1 && !v.inCharge(id, 1) && (keys.SetOf(v.part(id, 1)) == "" || !v.inCharge(0, 1))
+		return id > 0 && a.part == 1 && !v.inCharge(id, 1) && (membership.SetOf(v.part(id, 1)) == "" || !v.inCharge(0, 1))
 	})
 	var meant []int
 	for _, id := range ids {

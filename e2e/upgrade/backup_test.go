@@ -8,8 +8,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/role"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 var _ = It("A backup without records restores in the orders that its release documented", f.Slow, func(ctx SpecContext) {

@@ -14,7 +14,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
@@ -152,7 +151,7 @@ var _ = It("Today's controllers take over a fleet in every state, and change no 
 		set, recorded := membership.Recorded(obj)
 		unwritten := obj.GetDeletionTimestamp() != nil || safety.Marked(obj) && obj.GetName() == refused.Name // Nothing is carried to that mirror.
 		Expect(recorded || unwritten).To(BeTrue(), "%T %s has no record", obj, obj.GetName())
-		Expect(set).To(Equal(keys.SetOf(obj)), obj.GetName())
+		Expect(set).To(Equal(membership.SetOf(obj)), obj.GetName())
 	}
 
 	By("moving everything that can move")

@@ -16,9 +16,9 @@ import (
 	"k8s.io/utils/ptr"
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
-	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 	"github.com/machine-handover/machine-handover/pkg/release"
+	"github.com/machine-handover/machine-handover/pkg/unknownkeys"
 )
 
 // DefaultCredentialsSecret is Machine API's usual Secret. Cluster API has an identity of its own in the same account.

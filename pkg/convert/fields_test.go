@@ -13,8 +13,8 @@ import (
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
 	cases "github.com/machine-handover/machine-handover/internal/testing/conversioncases"
+	"github.com/machine-handover/machine-handover/pkg/unknownkeys"
 )
 
 // TestEverySpecFieldHasACase fails when an API gains a field. Convert or report the field, then add a case for it.

@@ -19,9 +19,9 @@ import (
 	awsv1 "sigs.k8s.io/cluster-api-provider-aws/v2/api/v1beta2"
 	"sigs.k8s.io/randfill"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	cases "github.com/machine-handover/machine-handover/internal/testing/conversioncases"
 	"github.com/machine-handover/machine-handover/pkg/convert"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // generator makes objects that convert. It fills every field at random, also one that a later API adds, and then

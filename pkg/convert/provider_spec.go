@@ -7,7 +7,7 @@ import (
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
-	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
+	"github.com/machine-handover/machine-handover/pkg/unknownkeys"
 )
 
 // decodeLeniently reads a providerSpec as Machine API does: keys in any case, numbers where strings belong, unknown

@@ -3,7 +3,7 @@ package convert
 import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // Machine API's one annotation does the work of two in Cluster API. It stays on a converted object, and the two have its

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 )
 
 const (
@@ -56,7 +56,7 @@ func Sight(before, after client.Object, now time.Time) (sighting Sighting, isNew
 	if asked := &sighting.entry.Asked; asked.IsZero() || sighting.entry.Ended != nil && sighting.entry.Ended.Before(asked) {
 		*asked = lo.FromPtrOr(sighting.entry.Ended, sighting.seen)
 	}
-	if keys.SetOf(obj) == "" {
+	if membership.SetOf(obj) == "" {
 		return sighting, standing.outcome != "" || before != nil && standingOf(before).outcome != ""
 	}
 	// Members are counted, so only a change that was witnessed may count, and only once.

@@ -8,10 +8,10 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/api/role"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 func TestAnUnownedMirrorCountsOnlyForTheSetThatItNamesUntilItHasARecord(t *testing.T) {

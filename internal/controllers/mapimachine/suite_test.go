@@ -29,10 +29,10 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/yaml"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/apitest"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 const namespace = "default"

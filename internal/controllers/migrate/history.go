@@ -16,10 +16,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/history"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/process"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // The record is written once requests have stopped changing for a moment, so a fleet's handover costs a few writes.
@@ -108,7 +109,7 @@ func (h *historian) sightRetirement(ctx context.Context, before, after client.Ob
 		kind = pair.Machine
 	}
 	authority, _ := pair.Get(ctx, h.cache, h.namespaces[pair.CAPI], before.GetName(), kind.New(pair.CAPI))
-	if pair.Present(authority) && (kind == pair.MachineSet || keys.SetOf(authority) == "" && before.GetAnnotations()[keys.RetireAnnotation] != "") {
+	if pair.Present(authority) && (kind == pair.MachineSet || membership.SetOf(authority) == "" && before.GetAnnotations()[keys.RetireAnnotation] != "") {
 		entry := history.Retirement(before, time.Now())
 		h.note(func(record *history.Record) { record.Entries = append(record.Entries, entry) })
 	}

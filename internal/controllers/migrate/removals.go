@@ -14,10 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/history"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // scale is what has been seen of a set's count.
@@ -117,7 +118,7 @@ func (h *historian) wanted(ctx context.Context, name string) int {
 
 func (h *historian) membersOf(ctx context.Context, side pair.Side, set types.UID) ([]client.Object, error) {
 	return pair.List(ctx, h.cache, pair.Machine.NewList(side), h.namespaces[side], labels.Everything(),
-		client.MatchingFields{keys.ControllerIndex: string(set)}, client.UnsafeDisableDeepCopy)
+		client.MatchingFields{membership.ControllerIndex: string(set)}, client.UnsafeDisableDeepCopy)
 }
 
 func sideOf(obj client.Object) pair.Side {

@@ -13,7 +13,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/membership"
 )
 
@@ -53,7 +52,7 @@ func (p *Pair) ReadMembers(ctx context.Context, reader client.Reader) error {
 	})
 }
 
-// ReadIndexedMembers is ReadMembers for a cache with keys.ControllerIndex. It does not pass over the whole fleet.
+// ReadIndexedMembers is ReadMembers for a cache with membership.ControllerIndex. It does not pass over the whole fleet.
 func (p *Pair) ReadIndexedMembers(ctx context.Context, cache client.Reader) error {
 	return p.readCounted(ctx, cache, func(side Side) ([]client.Object, error) {
 		if p.On(side) == nil {
@@ -61,10 +60,10 @@ func (p *Pair) ReadIndexedMembers(ctx context.Context, cache client.Reader) erro
 		}
 		under := func(controller string) ([]client.Object, error) {
 			return List(ctx, cache, Machine.NewList(side), p.namespace(side), p.Selector(side),
-				client.MatchingFields{keys.ControllerIndex: controller}, client.UnsafeDisableDeepCopy)
+				client.MatchingFields{membership.ControllerIndex: controller}, client.UnsafeDisableDeepCopy)
 		}
 		owned, ownedErr := under(string(p.On(side).GetUID()))
-		orphans, orphansErr := under(keys.NoController)
+		orphans, orphansErr := under(membership.NoController)
 		return append(owned, orphans...), errors.Join(ownedErr, orphansErr)
 	})
 }

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/cluster-api/util/labels/format"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/api/role"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // This file decides which set a Machine belongs to. Its authority's owner says so. An authority can lack one while

@@ -4,9 +4,9 @@ import (
 	"github.com/samber/lo"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // Difference is a way in which Nodes or instances will not be what Machine API would have made them. It calls for no

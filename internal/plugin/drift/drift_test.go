@@ -7,11 +7,11 @@ import (
 	. "github.com/onsi/gomega"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet/fleettest"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 func TestOnlyWhatWouldChangeSomethingDiffers(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 
 	"github.com/machine-handover/machine-handover/internal/api/gitops"
 	"github.com/machine-handover/machine-handover/internal/api/history"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // GitOpsTool names the tool that applies the group's Machine API object from Git, or returns "".

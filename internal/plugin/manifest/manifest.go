@@ -17,8 +17,8 @@ import (
 	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
 	"github.com/machine-handover/machine-handover/internal/core/platform"
+	"github.com/machine-handover/machine-handover/pkg/unknownkeys"
 )
 
 // Stdin is the path that stands for standard input.

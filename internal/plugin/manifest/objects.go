@@ -20,9 +20,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/conversion"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/platform"
+	"github.com/machine-handover/machine-handover/pkg/unknownkeys"
 )
 
 // RetiredGroup is the API group that Machine API had before OpenShift 4.1.

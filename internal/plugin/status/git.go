@@ -6,10 +6,10 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/machine-handover/machine-handover/internal/api/gitops"
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // gitNotes says what to do about a revert. Nothing in the cluster shows one: the tool's apply is denied, or changes

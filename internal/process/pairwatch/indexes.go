@@ -6,8 +6,8 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/core/platform"
@@ -35,10 +35,10 @@ func addIndexes(ctx context.Context, indexer client.FieldIndexer, p platform.Pla
 	return errors.Join(
 		add(pair.MachineSet.New(pair.MAPI), leaseIndex, leaseName),
 		add(pair.Machine.New(pair.MAPI), leaseIndex, leaseName),
-		add(pair.Machine.New(pair.MAPI), setIndex, keys.SetOf),
-		add(pair.Machine.New(pair.CAPI), setIndex, keys.SetOf),
-		add(pair.Machine.New(pair.MAPI), keys.ControllerIndex, keys.ControllerOf),
-		add(pair.Machine.New(pair.CAPI), keys.ControllerIndex, keys.ControllerOf),
+		add(pair.Machine.New(pair.MAPI), setIndex, membership.SetOf),
+		add(pair.Machine.New(pair.CAPI), setIndex, membership.SetOf),
+		add(pair.Machine.New(pair.MAPI), membership.ControllerIndex, membership.ControllerOf),
+		add(pair.Machine.New(pair.CAPI), membership.ControllerIndex, membership.ControllerOf),
 		add(pair.MachineSet.New(pair.CAPI), templateIndex, func(set client.Object) string { return pair.InfraRef(set).Name }),
 		add(p.Provider().Template.New(), GeneratedForIndex, plan.GeneratedFor),
 	)

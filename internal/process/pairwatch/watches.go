@@ -20,7 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
@@ -136,7 +136,7 @@ func (w *Watches) names(ctx context.Context, kind pair.Kind, sides []pair.Side, 
 // possibleMembers includes every Machine without an owner, since the set may select it.
 func (w *Watches) possibleMembers(ctx context.Context, set client.Object) []string {
 	return append(w.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{setIndex: set.GetName()}),
-		w.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{keys.ControllerIndex: keys.NoController})...)
+		w.names(ctx, pair.Machine, pair.Sides, client.MatchingFields{membership.ControllerIndex: membership.NoController})...)
 }
 
 func (w *Watches) usersOf(ctx context.Context, kind pair.Kind, infra client.Object) []string {

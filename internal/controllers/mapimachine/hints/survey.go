@@ -9,8 +9,9 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // survey is one look at EC2 and the fleet.
@@ -55,7 +56,7 @@ func (s survey) set(ctx context.Context, set *mapiv1.MachineSet) error {
 		errs = append(errs, s.hints.put(image, lo.Ternary(requires, required, ""), err))
 	}
 	// The other hints serve only an AWSMachine without metadata options, and in a dual-stack cluster each has some.
-	requires := slices.ContainsFunc(s.machines, func(m mapiv1.Machine) bool { return keys.SetOf(&m) == set.Name && tokensOf(m) == required })
+	requires := slices.ContainsFunc(s.machines, func(m mapiv1.Machine) bool { return membership.SetOf(&m) == set.Name && tokensOf(m) == required })
 	if s.hints[accountKey] != "" || s.hints[image] != "" {
 		requires = s.aws.DualStack()
 	}

@@ -22,13 +22,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/authority"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/cloud"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/hints"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 // gather is how long news of members waits, so that those that change together cost their set one write.
@@ -57,7 +58,7 @@ func New(s *store.Store, provider *cloud.Provider, hints *hints.Publisher, clock
 // Register adds the controller to the manager.
 func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager, crds *schemas.Cache) error {
 	b, err := authority.NewController(ctx, mgr, &mapiv1.MachineSet{}, &mapiv1.MachineSetList{})
-	if err := errors.Join(err, mgr.GetFieldIndexer().IndexField(ctx, &mapiv1.Machine{}, keys.ControllerIndex, controllerOf)); err != nil {
+	if err := errors.Join(err, mgr.GetFieldIndexer().IndexField(ctx, &mapiv1.Machine{}, membership.ControllerIndex, controllerOf)); err != nil {
 		return err
 	}
 	// An upgrade can bring status fields to fill.

@@ -20,8 +20,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/apitest"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 	"github.com/machine-handover/machine-handover/pkg/release"
@@ -103,7 +103,7 @@ func (f *fixture) catchUp() {
 	for _, list := range lists {
 		f.Expect(api.List(f.ctx, list, client.InNamespace(f.set.Namespace))).To(Succeed())
 	}
-	f.cache = fake.NewClientBuilder().WithLists(lists...).WithObjects(f.nodes...).WithIndex(&mapiv1.Machine{}, keys.ControllerIndex, controllerOf).Build()
+	f.cache = fake.NewClientBuilder().WithLists(lists...).WithObjects(f.nodes...).WithIndex(&mapiv1.Machine{}, membership.ControllerIndex, controllerOf).Build()
 }
 
 // stalePass returns how soon the next pass is asked for, and leaves the stored set in f.set.

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/api/role"
@@ -20,7 +19,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 )
 
-func controllerOf(machine client.Object) []string { return []string{keys.ControllerOf(machine)} }
+func controllerOf(machine client.Object) []string { return []string{membership.ControllerOf(machine)} }
 
 func selectorOf(set *mapiv1.MachineSet) (labels.Selector, error) {
 	selector, err := metav1.LabelSelectorAsSelector(&set.Spec.Selector)
@@ -45,9 +44,9 @@ func (p *pass) membersAmong(machines []mapiv1.Machine) []mapiv1.Machine {
 // cachedMembers returns Machines that must not be changed.
 func (p *pass) cachedMembers(ctx context.Context) ([]mapiv1.Machine, error) {
 	var candidates []mapiv1.Machine
-	for _, controller := range []string{string(p.set.UID), keys.NoController} {
+	for _, controller := range []string{string(p.set.UID), membership.NoController} {
 		list := &mapiv1.MachineList{}
-		if err := p.store.List(ctx, list, client.MatchingFields{keys.ControllerIndex: controller},
+		if err := p.store.List(ctx, list, client.MatchingFields{membership.ControllerIndex: controller},
 			client.MatchingLabelsSelector{Selector: p.selector}, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, err
 		}

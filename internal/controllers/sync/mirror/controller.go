@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/core/driver"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
@@ -46,7 +46,7 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 		}
 		b := watches.Controller(kind)
 		if kind == pair.MachineSet {
-			ownSet := pairwatch.Enqueue(func(_ context.Context, member client.Object) []string { return []string{keys.SetOf(member)} })
+			ownSet := pairwatch.Enqueue(func(_ context.Context, member client.Object) []string { return []string{membership.SetOf(member)} })
 			for _, side := range pair.Sides {
 				b.Watches(pair.Machine.New(side), ownSet, builder.WithPredicates(markChanged))
 			}

@@ -10,11 +10,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
 const stepForwardDeletion, stepRemoveMirror = "ForwardDeletion", "RemoveMirror"
@@ -106,7 +107,7 @@ func whyNotForward(p *pair.Pair, side pair.Side) string {
 	switch {
 	case p.TearingDown || ownedByFormerCluster(p, mirror):
 		return "its CRD, a namespace or the Cluster was deleted"
-	case keys.SetOf(mirror) != "" && keys.SetOf(mirror) != p.Recorded:
+	case membership.SetOf(mirror) != "" && membership.SetOf(mirror) != p.Recorded:
 		return "the set " + owner.Name + " owned it, which is not the Machine's"
 	case p.Recorded == "":
 		return ""
@@ -193,5 +194,5 @@ func letGo(set, member *pair.Pair, side pair.Side) []plan.Write {
 }
 
 func ownedBy(machine client.Object, set string) bool {
-	return machine != nil && keys.SetOf(machine) == set
+	return machine != nil && membership.SetOf(machine) == set
 }

@@ -13,7 +13,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/machine-handover/machine-handover/internal/api/keys"
 	"github.com/machine-handover/machine-handover/internal/api/membership"
 	"github.com/machine-handover/machine-handover/internal/api/role"
 	"github.com/machine-handover/machine-handover/internal/core/handover"
@@ -102,7 +101,7 @@ func restoreMachine(p *pair.Pair, clock patience) (plan.Step, error) {
 		switch applicant := p.On(p.Set.Authority()); {
 		case applicant == nil:
 			return apply(p), nil
-		case keys.SetOf(applicant) != p.Set.Name:
+		case membership.SetOf(applicant) != p.Set.Name:
 			return plan.Step{Name: stepHeld, WaitingFor: "a place in its set"}, nil
 		}
 	case !clock.isOver(authority):
@@ -150,7 +149,7 @@ func (d *decider) readApplicants(ctx context.Context, p *pair.Pair) error {
 		return nil
 	}
 	orphans, err := pair.List(ctx, d.driver.Client, pair.Machine.NewList(pair.CAPI), p.Facts.CAPINamespace, p.Selector(pair.CAPI),
-		client.MatchingFields{keys.ControllerIndex: keys.NoController}, client.UnsafeDisableDeepCopy)
+		client.MatchingFields{membership.ControllerIndex: membership.NoController}, client.UnsafeDisableDeepCopy)
 	if err != nil || !p.Held(pair.CAPI) && !slices.ContainsFunc(orphans, applying) {
 		return err
 	}

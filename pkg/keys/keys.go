@@ -4,7 +4,6 @@ package keys
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/utils/ptr"
 )
 
 const (
@@ -75,20 +74,4 @@ func Retirement(obj metav1.Object) string { return "v1/" + string(obj.GetUID()) 
 // SetAnnotation sets one annotation.
 func SetAnnotation(obj metav1.Object, key, value string) {
 	obj.SetAnnotations(labels.Merge(obj.GetAnnotations(), labels.Set{key: value}))
-}
-
-// ControllerIndex is a cache's index of Machines by ControllerOf. Those without a controller are under NoController.
-const ControllerIndex, NoController = "controller", "none"
-
-// ControllerOf returns an object's key in ControllerIndex.
-func ControllerOf[O metav1.Object](obj O) string {
-	if ref := metav1.GetControllerOfNoCopy(obj); ref != nil {
-		return string(ref.UID)
-	}
-	return NoController
-}
-
-// SetOf returns the name of the set that controls a Machine, or "".
-func SetOf[O metav1.Object](machine O) string {
-	return ptr.Deref(OwningSet(machine), metav1.OwnerReference{}).Name
 }

@@ -8,7 +8,7 @@ import (
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 
-	"github.com/machine-handover/machine-handover/internal/api/unknownkeys"
+	"github.com/machine-handover/machine-handover/pkg/unknownkeys"
 )
 
 func TestFind(t *testing.T) {
