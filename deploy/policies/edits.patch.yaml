@@ -1,5 +1,4 @@
-# variables.edits lists the changed fields that sync would put back. It leaves out those that sync forwards, which
-# internal/core/plan/forwarded_fields.go lists too.
+# variables.edits lists the changed fields that sync would put back. It leaves out those that sync forwards.
 - op: add
   path: /spec/variables
   value:
@@ -19,14 +18,6 @@
       expression: >-
         request.kind.kind == 'MachineSet' && [variables.oldAnnotations, variables.newAnnotations].exists(annotations,
           annotations[?(request.kind.group + '/cluster-api-autoscaler-node-group-max-size')].orValue('') != '')
-    - name: forwardedAnnotations
-      expression: >-
-        request.kind.kind == 'Machine' ? ['machine.openshift.io/exclude-node-draining'] + (variables.ofMachineAPI ?
-          ['machine.openshift.io/delete-machine', 'machine.openshift.io/cluster-api-delete-machine'] : ['cluster.x-k8s.io/delete-machine']) :
-        variables.autoscaled && variables.ofMachineAPI ? [
-          'machine.openshift.io/cluster-api-autoscaler-node-group-min-size', 'machine.openshift.io/cluster-api-autoscaler-node-group-max-size',
-          'machine.openshift.io/vCPU', 'machine.openshift.io/memoryMb', 'machine.openshift.io/GPU', 'machine.openshift.io/maxPods',
-          'autoscaling.openshift.io/machineautoscaler', 'capacity.cluster-autoscaler.kubernetes.io'] : []
     - name: templateChanges
       expression: >-
         (variables.oldSpec.?template.?metadata.orValue({}) == variables.newSpec.?template.?metadata.orValue({}) ? [] : ['metadata']) +
@@ -38,10 +29,38 @@
       expression: >-
         request.userInfo.username == 'system:serviceaccount:openshift-machine-config-operator:machine-config-controller' &&
         request.kind.kind == 'MachineSet' && variables.ofMachineAPI && variables.templateChanges.all(k, k == 'providerSpec')
+    # From forwardedFields, by: go test ./internal/core/plan -update
+    - name: forwardedAnnotations
+      expression: >-
+        (request.kind.kind == 'Machine' && variables.ofMachineAPI ? [
+          'machine.openshift.io/delete-machine',
+          'machine.openshift.io/cluster-api-delete-machine'] : []) +
+        (request.kind.kind == 'Machine' && !variables.ofMachineAPI ? [
+          'cluster.x-k8s.io/delete-machine'] : []) +
+        (request.kind.kind == 'Machine' && variables.ofMachineAPI ? [
+          'machine.openshift.io/exclude-node-draining'] : []) +
+        (request.kind.kind == 'Machine' && !variables.ofMachineAPI ? [
+          'machine.openshift.io/exclude-node-draining'] : []) +
+        (request.kind.kind == 'MachineSet' && variables.ofMachineAPI && variables.autoscaled ? [
+          'machine.openshift.io/cluster-api-autoscaler-node-group-min-size',
+          'machine.openshift.io/cluster-api-autoscaler-node-group-max-size',
+          'autoscaling.openshift.io/machineautoscaler',
+          'capacity.cluster-autoscaler.kubernetes.io',
+          'machine.openshift.io/vCPU',
+          'machine.openshift.io/memoryMb',
+          'machine.openshift.io/GPU',
+          'machine.openshift.io/maxPods'] : [])
     - name: forwardedSpec
       expression: >-
-        (request.kind.kind == 'Machine' && variables.ofMachineAPI ? ['lifecycleHooks'] : []) +
-        (variables.autoscaled ? ['replicas'] : []) + (variables.newBootImage ? ['template'] : [])
+        (request.kind.kind == 'Machine' && variables.ofMachineAPI ? [
+          'lifecycleHooks'] : []) +
+        (request.kind.kind == 'MachineSet' && variables.ofMachineAPI && variables.autoscaled ? [
+          'replicas'] : []) +
+        (request.kind.kind == 'MachineSet' && !variables.ofMachineAPI && variables.autoscaled ? [
+          'replicas'] : []) +
+        (request.kind.kind == 'MachineSet' && variables.ofMachineAPI && variables.newBootImage ? [
+          'template'] : [])
+    # End of what that writes.
     # Clients differ on whether they send an empty struct.
     - name: specChanges
       expression: >-

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/samber/lo"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
@@ -87,7 +88,12 @@ func (f Fields) hasBelow(parent Path) bool {
 
 // ChangesTo returns what Apply needs to turn these fields into the others.
 func (f Fields) ChangesTo(other Fields) Fields {
-	changes, _ := Merge{Base: BaseOf(f), Source: other, Target: f}.Run()
+	changes := lo.OmitBy(other, func(path Path, value string) bool { return f[path] == value })
+	for path := range f {
+		if other[path] == "" {
+			changes[path] = ""
+		}
+	}
 	return changes
 }
 

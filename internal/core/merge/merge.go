@@ -5,19 +5,38 @@ import (
 	"slices"
 )
 
+// Rule says what becomes of the target's edit to a field.
+type Rule int
+
+// The rules.
+const (
+	// Undo puts the source's value back.
+	Undo Rule = iota
+	// Keep lets the edit stand, even against one of the source's.
+	Keep
+	// Forward hands the edit to the source. If that has changed the field too, the edit is undone.
+	Forward
+)
+
 // Merge describes a merge of Source into Target.
 type Merge struct {
 	// Base is Source as it was last merged. If it is nil, every difference counts as an edit on both sides.
 	Base           Base
 	Source, Target Fields
-	// KeepEdits lets the target's edits stand. Without it they are undone.
-	KeepEdits bool
-	// Pinned fields take the source's value even with KeepEdits.
-	Pinned func(Path) bool
+	// Rule gives each field's. Without it every edit is undone.
+	Rule func(Path) Rule
 	// Innocent holds values that a controller, not a person, put in the target. They are replaced without a Loss.
 	Innocent Fields
 	// Defaulted holds values that the server puts back when they are undone. They stay until the source changes.
 	Defaulted Fields
+}
+
+// Result is the outcome of a merge. The new base is BaseOf(Source).
+type Result struct {
+	// ToTarget and ToSource are changes for Apply.
+	ToTarget, ToSource Fields
+	// Losses are in the order of their paths.
+	Losses []Loss
 }
 
 // Loss is an edit that did not survive a merge. An empty value means absent.
@@ -28,55 +47,37 @@ type Loss struct {
 	Conflict bool
 }
 
-// Run returns the changes to make to the target, for Apply, and the edits that are lost, by path.
-// The new base is BaseOf(Source).
-func (m Merge) Run() (changes Fields, losses []Loss) {
-	changes = Fields{}
-	visit := func(path Path) {
-		change, loss := m.resolve(path)
-		if change {
-			changes[path] = m.Source[path]
+// Run settles each field on which the two sides differ.
+func (m Merge) Run() Result {
+	r := Result{ToTarget: Fields{}, ToSource: Fields{}}
+	for path := range m.Target.ChangesTo(m.Source) {
+		source, target, rule := m.Source[path], m.Target[path], Undo
+		sourceEdited, targetEdited := m.Base == nil || !m.Base.Holds(path, source), m.Base == nil || !m.Base.Holds(path, target)
+		if m.Rule != nil {
+			rule = m.Rule(path)
 		}
-		if loss != nil && !m.onlyGainedOrLostChildren(path) {
-			losses = append(losses, *loss)
+		switch {
+		case !targetEdited, target != "" && m.Innocent[path] == target:
+			r.ToTarget[path] = source
+		case target != "" && m.Defaulted[path] == target:
+			if sourceEdited {
+				r.ToTarget[path] = source
+			}
+		case rule == Forward && !sourceEdited:
+			r.ToSource[path] = target
+		case rule != Keep:
+			r.ToTarget[path] = source
+			r.Losses = append(r.Losses, Loss{Path: path, Lost: target, Kept: source})
+		case sourceEdited:
+			r.Losses = append(r.Losses, Loss{Path: path, Lost: source, Kept: target, Conflict: true})
 		}
 	}
-	for path, value := range m.Source {
-		if m.Target[path] != value {
-			visit(path)
-		}
-	}
-	for path := range m.Target {
-		if m.Source[path] == "" {
-			visit(path)
-		}
-	}
-	slices.SortFunc(losses, func(a, b Loss) int { return cmp.Compare(a.Path, b.Path) })
-	return changes, losses
-}
-
-// resolve settles one field on which the two sides differ.
-func (m Merge) resolve(path Path) (takeSource bool, loss *Loss) {
-	source, target := m.Source[path], m.Target[path]
-	base := m.Base[digestOf(path)]
-	sourceEdited := m.Base == nil || digestOf(source) != base
-	targetEdited := m.Base == nil || digestOf(target) != base
-
-	switch {
-	case !targetEdited, target != "" && m.Innocent[path] == target:
-		return true, nil
-	case target != "" && m.Defaulted[path] == target:
-		return sourceEdited, nil
-	case !m.KeepEdits, m.Pinned != nil && m.Pinned(path):
-		return true, &Loss{Path: path, Lost: target, Kept: source}
-	case sourceEdited:
-		return false, &Loss{Path: path, Lost: source, Kept: target, Conflict: true}
-	default:
-		return false, nil
-	}
+	r.Losses = slices.DeleteFunc(r.Losses, m.onlyGainedOrLostChildren)
+	slices.SortFunc(r.Losses, func(a, b Loss) int { return cmp.Compare(a.Path, b.Path) })
+	return r
 }
 
 // An object that is empty on one side and filled on the other is reported through its children.
-func (m Merge) onlyGainedOrLostChildren(path Path) bool {
-	return m.Source[path] == emptyObject && m.Target.hasBelow(path) || m.Target[path] == emptyObject && m.Source.hasBelow(path)
+func (m Merge) onlyGainedOrLostChildren(l Loss) bool {
+	return m.Source[l.Path] == emptyObject && m.Target.hasBelow(l.Path) || m.Target[l.Path] == emptyObject && m.Source.hasBelow(l.Path)
 }

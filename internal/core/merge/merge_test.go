@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 
 	"github.com/machine-handover/machine-handover/internal/core/merge"
 )
@@ -26,6 +27,10 @@ func apply(t *testing.T, document string, changes merge.Fields) string {
 	var result json.RawMessage
 	NewWithT(t).Expect(merge.Apply(json.RawMessage(document), changes, &result)).To(Succeed())
 	return string(result)
+}
+
+func always(rule merge.Rule) func(merge.Path) merge.Rule {
+	return func(merge.Path) merge.Rule { return rule }
 }
 
 func TestMerge(t *testing.T) {
@@ -49,8 +54,12 @@ func TestMerge(t *testing.T) {
 		"filling one is a single edit":   {base: `{"h":{}}`, source: `{"h":{}}`, target: `{"h":{"x":1}}`, want: `{"h":{}}`, losses: []string{"h.x: 1 for "}},
 		"null is absent, and is spared":  {base: `{"a":1}`, source: `{"a":2,"l":[{"n":null}]}`, target: `{"a":1,"n":null}`, want: `{"a":2,"n":null,"l":[{}]}`},
 		"large integers stay exact":      {base: `{}`, source: `{"a":9007199254740993}`, target: `{}`, want: `{"a":9007199254740993}`},
-		"a pinned field follows the source": {base: `{"id":1}`, source: `{"id":1}`, target: `{"id":2}`, keep: true, want: `{"id":1}`, losses: []string{"id: 2 for 1"},
-			adjust: func(m *merge.Merge) { m.Pinned = func(merge.Path) bool { return true } }},
+		"each field has its own rule": {base: `{"id":1}`, source: `{"id":1}`, target: `{"id":2,"a":1}`, want: `{"id":1,"a":1}`, losses: []string{"id: 2 for 1"},
+			adjust: func(m *merge.Merge) {
+				m.Rule = func(path merge.Path) merge.Rule { return lo.Ternary(path == "id", merge.Undo, merge.Keep) }
+			}},
+		"the source wins over an edit that would be forwarded": {base: `{"a":1}`, source: `{"a":2}`, target: `{"a":3}`, want: `{"a":2}`, losses: []string{"a: 3 for 2"},
+			adjust: func(m *merge.Merge) { m.Rule = always(merge.Forward) }},
 		"a controller's value is no edit": {base: `{}`, source: `{}`, target: `{"a":1}`, keep: true, want: `{}`,
 			adjust: func(m *merge.Merge) { m.Innocent = merge.Fields{"a": "1"} }},
 		"a server's default stays": {base: `{}`, source: `{}`, target: `{"a":1}`, want: `{"a":1}`,
@@ -58,19 +67,20 @@ func TestMerge(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
-			m := merge.Merge{Source: flatten(t, c.source), Target: flatten(t, c.target), KeepEdits: c.keep}
+			m := merge.Merge{Source: flatten(t, c.source), Target: flatten(t, c.target), Rule: always(lo.Ternary(c.keep, merge.Keep, merge.Undo))}
 			if c.base != "" {
 				m.Base = merge.BaseOf(flatten(t, c.base))
 			}
 			if c.adjust != nil {
 				c.adjust(&m)
 			}
-			changes, losses := m.Run()
-			merged := apply(t, c.target, changes)
+			result := m.Run()
+			g.Expect(result.ToSource).To(BeEmpty())
+			merged := apply(t, c.target, result.ToTarget)
 			g.Expect(merged).To(MatchJSON(c.want))
 			g.Expect(flatten(t, merged)).To(Equal(flatten(t, c.want)))
 			var reported []string
-			for _, loss := range losses {
+			for _, loss := range result.Losses {
 				reported = append(reported, fmt.Sprintf("%s: %s for %s", loss.Path, loss.Lost, loss.Kept))
 			}
 			g.Expect(reported).To(Equal(c.losses))
@@ -93,24 +103,26 @@ func TestNoEditIsLostInSilence(t *testing.T) {
 	}
 	for range 2000 {
 		base := edit(edit(merge.Fields{}))
-		m := merge.Merge{Base: merge.BaseOf(base), Source: edit(base), Target: edit(base), KeepEdits: random.IntN(2) == 0}
-		changes, losses := m.Run()
-		merged := flatten(t, apply(t, apply(t, `{}`, m.Target), changes))
+		rule := []merge.Rule{merge.Undo, merge.Keep, merge.Forward}[random.IntN(3)]
+		m := merge.Merge{Base: merge.BaseOf(base), Source: edit(base), Target: edit(base), Rule: always(rule)}
+		result := m.Run()
+		merged := flatten(t, apply(t, apply(t, `{}`, m.Target), result.ToTarget))
 
 		for _, path := range paths {
 			for _, side := range []merge.Fields{m.Source, m.Target} {
-				reported := slices.ContainsFunc(losses, func(l merge.Loss) bool { return l.Path == path && l.Lost == side[path] && l.Kept == merged[path] })
+				reported := slices.ContainsFunc(result.Losses, func(l merge.Loss) bool { return l.Path == path && l.Lost == side[path] && l.Kept == merged[path] })
 				if side[path] != base[path] && merged[path] != side[path] && !reported {
 					t.Fatalf("%s=%s was lost in silence: base %v, %+v", path, side[path], base, m)
 				}
 			}
 		}
-		if !m.KeepEdits && !maps.Equal(merged, m.Source) {
+		m.Source = flatten(t, apply(t, apply(t, `{}`, m.Source), result.ToSource))
+		if rule != merge.Keep && !maps.Equal(merged, m.Source) {
 			t.Fatalf("merged %v, want the source: %+v", merged, m)
 		}
 		m.Base, m.Target = merge.BaseOf(m.Source), merged
-		if changes, losses := m.Run(); len(changes)+len(losses) > 0 {
-			t.Fatalf("a second merge changes %v and loses %v: %+v", changes, losses, m)
+		if again := m.Run(); len(again.ToTarget)+len(again.ToSource)+len(again.Losses) > 0 {
+			t.Fatalf("a second merge gives %+v: %+v", again, m)
 		}
 	}
 }

@@ -151,21 +151,23 @@ func (c carry) merge(current client.Object, source, target, innocent merge.Field
 	if base == nil && !c.keepEdits && c.leftByStock(current) {
 		base = merge.BaseOf(target) // It differs only as two converters do.
 	}
-	changes, losses := merge.Merge{
-		Base: base, Source: source, Target: target, KeepEdits: c.keepEdits,
-		Pinned: c.pinned, Innocent: innocent, Defaulted: c.Defaulted,
-	}.Run()
+	result := merge.Merge{Base: base, Source: source, Target: target, Rule: c.rule, Innocent: innocent, Defaulted: c.Defaulted}.Run()
 	for _, d := range c.Facts.Provider().LateDefaults {
-		if path := c.InfraPath(d.Path); changes[path] == d.Value {
-			changes[path] = ""
+		if path := c.InfraPath(d.Path); result.ToTarget[path] == d.Value {
+			result.ToTarget[path] = ""
 		}
 	}
 
 	// What a new object simply leaves out was never anyone's edit, and nor is conversion's own bookkeeping.
 	isNew := base == nil && !c.WasSynchronized()
-	return changes, slices.DeleteFunc(losses, func(l merge.Loss) bool {
+	return result.ToTarget, slices.DeleteFunc(result.Losses, func(l merge.Loss) bool {
 		return l.Path == pair.DataPath || l.Path == setNamePath || isNew && l.Lost == ""
 	})
+}
+
+// rule forwards nothing: what Forward has left of such edits does not convert.
+func (c carry) rule(path merge.Path) merge.Rule {
+	return lo.Ternary(c.keepEdits && !c.pinned(path), merge.Keep, merge.Undo)
 }
 
 func (c carry) pinned(path merge.Path) bool {

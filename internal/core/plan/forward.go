@@ -47,10 +47,14 @@ func Forward(p *pair.Pair) (Step, error) {
 	if err != nil {
 		return Step{}, err
 	}
-	differences := lo.OmitBy(wanted.ChangesTo(held), func(path merge.Path, value string) bool { return value != "" && value == forced[path] })
-	for _, row := range forwardedFields {
-		edits := lo.PickBy(differences, func(path merge.Path, _ string) bool { return row.covers(side, path) && base.Holds(path, wanted[path]) })
-		if len(edits) == 0 || !row.appliesTo(p, mirror, base) {
+	rows := lo.Filter(forwardedFields, func(row forwarded, _ int) bool { return row.appliesTo(p, mirror, base) })
+	result := merge.Merge{Base: base, Source: wanted, Target: held, Innocent: forced, Rule: func(path merge.Path) merge.Rule {
+		return lo.Ternary(lo.SomeBy(rows, func(row forwarded) bool { return row.covers(side, path) }), merge.Forward, merge.Undo)
+	}}.Run()
+	// Row by row, so that an edit which does not convert holds up no other.
+	for _, row := range rows {
+		edits := lo.PickBy(result.ToSource, func(path merge.Path, _ string) bool { return row.covers(side, path) })
+		if len(edits) == 0 {
 			continue
 		}
 		if step, err := forward(p, desired, edits); err != nil || step.Name != "" {

@@ -13,16 +13,17 @@ import (
 	"github.com/machine-handover/machine-handover/pkg/keys"
 )
 
-// forwarded is a group of a mirror's fields whose edits go to the authority instead of being undone. The policies in
-// deploy/policies/edits.patch.yaml let the same edits through.
+// forwarded is a group of a mirror's fields whose edits go to the authority instead of being undone. The policies let
+// the same edits through: TestThePoliciesLetThroughWhatIsForwarded writes their list from this one.
 type forwarded struct {
 	kind pair.Kind
 	// paths are those in each side's mirror. A side without any forwards nothing.
 	paths map[pair.Side][]merge.Path
 	// autoscaled limits the row to sets that have the autoscaler's limit, or had it in the base.
 	autoscaled bool
-	// onlyAtRest leaves the edits of a waiting request's target to the handover.
-	onlyAtRest bool
+	// bootImage is the machine-config operator's row. No object says who wrote a field, so it is the policy that admits
+	// nobody else. While a request waits, such an edit is left to the handover.
+	bootImage bool
 }
 
 var (
@@ -40,11 +41,10 @@ var forwardedFields = []forwarded{
 	{kind: pair.Machine, paths: map[pair.Side][]merge.Path{pair.MAPI: annotations(keys.SkipDrain), pair.CAPI: annotations(keys.SkipDrain)}},
 	{kind: pair.MachineSet, autoscaled: true, paths: map[pair.Side][]merge.Path{pair.MAPI: {replicasPath}, pair.CAPI: {replicasPath}}},
 	{kind: pair.MachineSet, autoscaled: true, paths: map[pair.Side][]merge.Path{pair.MAPI: annotations(
-		keys.MAPIMinSize, keys.MAPIMaxSize, "autoscaling.openshift.io/machineautoscaler", keys.CapacityPrefix,
+		keys.MAPIMinSize, keys.MAPIMaxSize, keys.AutoscalerOwner, keys.CapacityPrefix,
 		"machine.openshift.io/vCPU", "machine.openshift.io/memoryMb", "machine.openshift.io/GPU", "machine.openshift.io/maxPods",
 	)}},
-	// No object says who wrote a field. It is the policy that admits only the machine-config operator here.
-	{kind: pair.MachineSet, onlyAtRest: true, paths: map[pair.Side][]merge.Path{pair.MAPI: {providerPath("ami"), providerPath("userDataSecret")}}},
+	{kind: pair.MachineSet, bootImage: true, paths: map[pair.Side][]merge.Path{pair.MAPI: {providerPath("ami"), providerPath("userDataSecret")}}},
 }
 
 func annotations(names ...string) []merge.Path {
@@ -63,7 +63,7 @@ func (f forwarded) covers(side pair.Side, path merge.Path) bool {
 }
 
 func (f forwarded) appliesTo(p *pair.Pair, mirror client.Object, base merge.Base) bool {
-	return f.kind == p.Kind && (!f.onlyAtRest || !p.State().HasRequest()) && (!f.autoscaled || autoscaled(mirror, base))
+	return f.kind == p.Kind && (!f.bootImage || !p.State().HasRequest()) && (!f.autoscaled || autoscaled(mirror, base))
 }
 
 // TargetWasScaled reports whether the target of a set's request has been given another count, which is not one to forward.
