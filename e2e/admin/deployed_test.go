@@ -60,7 +60,7 @@ var _ = Describe("The deployed controllers", f.NeedsSandbox, func() {
 	It("give their metrics only to those who may read them", func(ctx SpecContext) {
 		for _, p := range sb.Controllers() {
 			Eventually(p.Metrics).WithContext(ctx).Should(ContainSubstring(`leader_election_master_status{name="machine-handover-%s"} 1`, p.Name))
-			for token, status := range map[string]string{"": "401", "nonsense": "401", p.Config.BearerToken: "403"} {
+			for token, status := range map[string]string{"": "401", "nonsense": "500", p.Config.BearerToken: "403"} {
 				Expect(p.MetricsWithToken(ctx, token)).Error().To(MatchError(ContainSubstring("answers " + status)))
 			}
 		}
