@@ -51,40 +51,27 @@ var mattersToMembers = predicate.Funcs{
 	UpdateFunc: func(e event.UpdateEvent) bool { return asMembersSeeIt(e.ObjectOld) != asMembersSeeIt(e.ObjectNew) },
 }
 
-// changedRole passes the steps of a set's handover that matter to its members.
-var changedRole = predicate.Funcs{
-	UpdateFunc: func(e event.UpdateEvent) bool {
-		return safety.Marked(e.ObjectOld) != safety.Marked(e.ObjectNew) || leaderOf(e.ObjectOld) != leaderOf(e.ObjectNew)
-	},
-}
-
-func leaderOf(set client.Object) pair.Side {
-	if _, isMAPI := set.(*mapiv1.MachineSet); !isMAPI {
-		return ""
-	}
-	return (&pair.Pair{MAPI: set}).Leader()
-}
-
-// setView is what else a member's own steps depend on.
+// setView is what a member's own steps depend on.
 type setView struct {
-	uid      types.UID
-	deleting bool
+	uid              types.UID
+	deleting, marked bool
 
 	// Of a Machine API set.
-	hasLeader, synchronized, fails bool
+	leader              pair.Side
+	synchronized, fails bool
 
 	// Of a Cluster API set, which applies its template to its members.
 	generation int64
 }
 
 func asMembersSeeIt(set client.Object) setView {
-	view := setView{uid: set.GetUID(), deleting: pair.Deleting(set)}
+	view := setView{uid: set.GetUID(), deleting: pair.Deleting(set), marked: safety.Marked(set)}
 	if _, isMAPI := set.(*mapiv1.MachineSet); !isMAPI {
 		view.generation = set.GetGeneration()
 		return view
 	}
 	half := pair.Pair{MAPI: set}
-	view.hasLeader, view.synchronized = half.Leader() != "", half.WasSynchronized()
+	view.leader, view.synchronized = half.Leader(), half.WasSynchronized()
 	view.fails = mapi.ConditionIs(set, mapi.SynchronizedCondition, corev1.ConditionFalse)
 	return view
 }

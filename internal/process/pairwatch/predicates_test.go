@@ -8,7 +8,6 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
@@ -28,7 +27,7 @@ func TestASetWakesItsMembersForItsAuthorityAndNotForItsCounts(t *testing.T) {
 	mapi.InitAuthority(set)
 	changed := set.DeepCopy()
 	changed.Status.Replicas = 3
-	g.Expect(predicate.Or[client.Object](mattersToMembers, changedRole).Update(event.UpdateEvent{ObjectOld: set, ObjectNew: changed})).To(BeFalse())
+	g.Expect(mattersToMembers.Update(event.UpdateEvent{ObjectOld: set, ObjectNew: changed})).To(BeFalse())
 	mapi.SetAuthority(changed, mapi.ClusterAPI, mapi.ClusterAPI)
-	g.Expect(changedRole.Update(event.UpdateEvent{ObjectOld: set, ObjectNew: changed})).To(BeTrue())
+	g.Expect(mattersToMembers.Update(event.UpdateEvent{ObjectOld: set, ObjectNew: changed})).To(BeTrue())
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
-	"github.com/samber/lo"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -16,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -31,9 +29,6 @@ const (
 	// Retries stay frequent: a pair in mid-handover has nobody in charge of it.
 	minRetry, maxRetry = 10 * time.Millisecond, 5 * time.Second
 	reconcileTimeout   = time.Minute
-	// afterHandover is how long members wait for news of their set's handover. Its steps then cost each of them one
-	// pass, which does not compete with the next step.
-	afterHandover = 250 * time.Millisecond
 )
 
 // Controller returns a builder whose requests name pairs of that kind, and which watches all that a pair depends on.
@@ -47,9 +42,7 @@ func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 			UsePriorityQueue:      new(true),
 		}).
 		Watches(kind.Infra(w.Driver.Cluster.Platform).New(), Enqueue(func(ctx context.Context, infra client.Object) []string { return w.usersOf(ctx, kind, infra) })).
-		Watches(&coordinationv1.Lease{}, enqueueAfter(lo.Ternary(kind == pair.Machine, afterHandover, 0), func(ctx context.Context, lease client.Object) []string {
-			return w.Under(ctx, kind, lease)
-		}), builder.WithPredicates(released)).
+		Watches(&coordinationv1.Lease{}, Enqueue(func(ctx context.Context, lease client.Object) []string { return w.Under(ctx, kind, lease) }), builder.WithPredicates(released)).
 		Watches(&configv1.Infrastructure{}, everyPair, builder.WithPredicates(afterStart)).
 		Watches(schemas.Metadata(), everyPair, builder.WithPredicates(afterStart, w.crds.Changes())).
 		Watches(&clusterv1.Cluster{}, everyPair, builder.WithPredicates(afterStart, predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, connectionChanged))).
@@ -63,7 +56,6 @@ func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 		b.Watches(kind.New(side), Enqueue(func(_ context.Context, obj client.Object) []string { return []string{obj.GetName()} }))
 		if kind == pair.Machine {
 			b.Watches(pair.MachineSet.New(side), Enqueue(w.possibleMembers), builder.WithPredicates(mattersToMembers))
-			b.Watches(pair.MachineSet.New(side), enqueueAfter(afterHandover, w.possibleMembers), builder.WithPredicates(changedRole))
 		}
 	}
 	if kind == pair.MachineSet {
@@ -87,20 +79,6 @@ func Enqueue(names func(context.Context, client.Object) []string) handler.EventH
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
 		return Requests(names(ctx, obj))
 	})
-}
-
-// enqueueAfter is Enqueue for updates and deletions that can wait.
-func enqueueAfter(delay time.Duration, names func(context.Context, client.Object) []string) handler.EventHandler {
-	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
-	add := func(ctx context.Context, obj client.Object, q queue) {
-		for _, request := range Requests(names(ctx, obj)) {
-			q.AddAfter(request, delay)
-		}
-	}
-	return handler.Funcs{
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { add(ctx, e.ObjectNew, q) },
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { add(ctx, e.Object, q) },
-	}
 }
 
 // Requests turns names of pairs into requests. A pair spans two namespaces, so its request has none.
