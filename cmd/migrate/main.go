@@ -12,5 +12,5 @@ func main() {
 	var options migrate.Options
 	program := pairwatch.Process("migrate", aws.Platform{}, options.Setup)
 	program.Flags = options.Bind
-	process.Main(pairwatch.WithRequesters(program))
+	process.Main(program)
 }

@@ -28,5 +28,5 @@ func main() {
 		)
 	})
 	program.Flags = options.BindFlags
-	process.Main(pairwatch.WithSecretsOfBothSides(program))
+	process.Main(program)
 }

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -60,13 +59,8 @@ func find(node any, kind reflect.Type, path string) (strays []Stray) {
 	return strays
 }
 
-var knownFields sync.Map
-
-// Fields returns a struct's fields by their JSON names. The result is shared: do not change it.
+// Fields returns a struct's fields by their JSON names.
 func Fields(kind reflect.Type) map[string]reflect.Type {
-	if known, found := knownFields.Load(kind); found {
-		return known.(map[string]reflect.Type)
-	}
 	fields := map[string]reflect.Type{}
 	for field := range kind.Fields() {
 		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
@@ -76,7 +70,6 @@ func Fields(kind reflect.Type) map[string]reflect.Type {
 			fields[name] = field.Type
 		}
 	}
-	knownFields.Store(kind, fields)
 	return fields
 }
 

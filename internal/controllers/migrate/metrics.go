@@ -1,10 +1,10 @@
 package migrate
 
 import (
-	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -17,14 +17,15 @@ const (
 )
 
 var (
-	handovers = prometheus.NewCounterVec(prometheus.CounterOpts{
+	registered = promauto.With(metrics.Registry)
+	handovers  = registered.NewCounterVec(prometheus.CounterOpts{
 		Name: "machine_handover_handovers_total", Help: "Handovers by target and outcome.",
 	}, []string{"kind", "to", "outcome"})
-	handoverDuration = prometheus.NewHistogramVec(prometheus.HistogramOpts{
+	handoverDuration = registered.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "machine_handover_handover_duration_seconds", Help: "Time from a request to its commit.",
 		Buckets: []float64{.05, .1, .25, .5, 1, 2.5, 5, 15, 30, 60, 120, 600},
 	}, []string{"kind", "to"})
-	leaseTakeovers = prometheus.NewCounter(prometheus.CounterOpts{
+	leaseTakeovers = registered.NewCounter(prometheus.CounterOpts{
 		Name: "machine_handover_lease_takeovers_total", Help: "Leases taken from a holder that let them expire.",
 	})
 
@@ -43,11 +44,7 @@ func registerMetrics(requests *requests) error {
 			}
 		}
 	}
-	var errs []error
-	for _, collector := range []prometheus.Collector{handovers, handoverDuration, leaseTakeovers, requests} {
-		errs = append(errs, metrics.Registry.Register(collector))
-	}
-	return errors.Join(errs...)
+	return metrics.Registry.Register(requests)
 }
 
 func (*requests) Describe(out chan<- *prometheus.Desc) {

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/machine-handover/machine-handover/internal/api/gitops"
@@ -87,31 +88,37 @@ func gitDependents(s Subject) (found []Dependent) {
 	return found
 }
 
-// pins are the fields of a Machine API manifest that others change too.
-type pins struct {
+// Pins are the fields of a Machine API manifest that others change too.
+type Pins struct {
 	AuthoritativeAPI pair.Side
 	Replicas         *int32
 }
 
+// PinsOf returns those of an object, and those of the manifest that a client-side apply has left in it.
+func PinsOf(obj client.Object) (own, lastApplied Pins) {
+	var whole, manifest struct{ Spec Pins }
+	text, _ := json.Marshal(obj) // It was decoded from JSON. Without the annotation nothing is pinned.
+	_, _ = json.Unmarshal(text, &whole), json.Unmarshal([]byte(obj.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &manifest)
+	return whole.Spec, manifest.Spec
+}
+
 // applied returns those that the file has, or else the manifest that was last applied.
-func (s Subject) applied() pins {
-	var whole, manifest struct{ Spec pins }
-	text, _ := json.Marshal(s.Root.MAPI) // It was decoded from JSON.
-	if _ = json.Unmarshal(text, &whole); s.Source != nil && s.Root.MAPI.GetUID() == "" {
-		return whole.Spec
+func (s Subject) applied() Pins {
+	own, manifest := PinsOf(s.Root.MAPI)
+	if s.Source != nil && s.Root.MAPI.GetUID() == "" {
+		return own
 	}
-	_ = json.Unmarshal([]byte(s.Root.MAPI.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &manifest) // Without one nothing is pinned.
 	for _, entry := range s.Root.MAPI.GetManagedFields() {
 		var owned fieldpath.Set
 		if entry.Operation != metav1.ManagedFieldsOperationApply || owned.FromJSON(entry.FieldsV1.GetRawReader()) != nil {
 			continue
 		}
 		if owned.Has(fieldpath.MakePathOrDie("spec", "authoritativeAPI")) {
-			manifest.Spec.AuthoritativeAPI = whole.Spec.AuthoritativeAPI
+			manifest.AuthoritativeAPI = own.AuthoritativeAPI
 		}
 		if owned.Has(fieldpath.MakePathOrDie("spec", "replicas")) {
-			manifest.Spec.Replicas = whole.Spec.Replicas
+			manifest.Replicas = own.Replicas
 		}
 	}
-	return manifest.Spec
+	return manifest
 }

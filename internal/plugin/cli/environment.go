@@ -8,11 +8,10 @@ import (
 	"net/url"
 	"os"
 	"regexp"
-	"strings"
-	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/machine-handover/machine-handover/internal/core/platform"
@@ -51,11 +50,11 @@ func (e *environment) connect() (*fleet.Connection, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	warnings := &serverWarnings{out: e.Err, seen: map[string]bool{}}
+	warnings := serverWarnings{e.Err}
 	if e.format == "" && e.Out.CanRedraw() {
 		warnings.out = e.Out // It knows where the live display is.
 	}
-	config.WarningHandler = warnings
+	config.WarningHandler = rest.NewWarningWriter(warnings, rest.WarningWriterOptions{Deduplicate: true})
 	return fleet.Connect(config, e.platform, e.mapiNamespace(), e.capiNamespace)
 }
 
@@ -86,23 +85,15 @@ func (e *environment) openToWrite(ctx context.Context, follow bool) (*fleet.Flee
 	return f, nil
 }
 
-// serverWarnings shows each of the API server's warnings once.
-type serverWarnings struct {
-	out  *console.Printer
-	mu   sync.Mutex
-	seen map[string]bool
-}
+// serverWarnings takes client-go's lines, and prints them as our own.
+type serverWarnings struct{ out *console.Printer }
 
-// policyPreamble makes an admission policy's advice sound like a failure.
-var policyPreamble = regexp.MustCompile(`^Validation failed for ValidatingAdmissionPolicy '[^']*' with binding '[^']*': `)
+// Its preamble makes an admission policy's advice sound like a failure.
+var warningFrame = regexp.MustCompile(`^Warning: (Validation failed for ValidatingAdmissionPolicy '[^']*' with binding '[^']*': )?|\.?\n$`)
 
-func (w *serverWarnings) HandleWarningHeader(_ int, _, text string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !w.seen[text] {
-		w.seen[text] = true
-		w.out.Warn(strings.TrimSuffix(policyPreamble.ReplaceAllString(text, ""), "."))
-	}
+func (w serverWarnings) Write(line []byte) (int, error) {
+	w.out.Warn(string(warningFrame.ReplaceAll(line, nil)))
+	return len(line), nil
 }
 
 // narration returns the stream for people: standard error, if standard output is taken by --output.

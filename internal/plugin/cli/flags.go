@@ -159,6 +159,17 @@ func (c *consentFlags) ask(ctx context.Context, env *environment, question strin
 	return err
 }
 
+// carryOut asks, and then runs the plan within the timeout.
+func (c *consentFlags) carryOut(ctx context.Context, env *environment, question string, run func(context.Context, *console.Printer), succeeded func() bool) error {
+	if err := c.ask(ctx, env, question); err != nil {
+		return err
+	}
+	ctx, cancel := c.limit(ctx)
+	defer cancel()
+	run(ctx, env.narration())
+	return failUnless(succeeded())
+}
+
 func (c *consentFlags) limit(ctx context.Context) (context.Context, context.CancelFunc) {
 	if c.timeout == 0 {
 		return context.WithCancel(ctx)

@@ -76,11 +76,5 @@ func runRetire(ctx context.Context, env *environment, flags *consentFlags, plan 
 		out.Printf("Nothing was changed.")
 		return failUnless(refused == 0)
 	}
-	if err := flags.ask(ctx, env, "Remove the Machine API copies of "+plan.Work()+"?"); err != nil {
-		return err
-	}
-	ctx, cancel := flags.limit(ctx)
-	defer cancel()
-	plan.Run(ctx, out)
-	return failUnless(plan.Succeeded())
+	return flags.carryOut(ctx, env, "Remove the Machine API copies of "+plan.Work()+"?", plan.Run, plan.Succeeded)
 }

@@ -76,11 +76,5 @@ func runRoll(ctx context.Context, env *environment, flags *consentFlags, plan *r
 		out.Printf("Would replace %s.", plan.Work())
 		return nil
 	}
-	if err := flags.ask(ctx, env, "Replace "+plan.Work()+"? Their Nodes are drained, and their instances terminated."); err != nil {
-		return err
-	}
-	ctx, cancel := flags.limit(ctx)
-	defer cancel()
-	plan.Run(ctx, out)
-	return failUnless(plan.Succeeded())
+	return flags.carryOut(ctx, env, "Replace "+plan.Work()+"? Their Nodes are drained, and their instances terminated.", plan.Run, plan.Succeeded)
 }

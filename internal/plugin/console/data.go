@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"github.com/samber/lo"
 	"sigs.k8s.io/yaml"
 )
 
@@ -48,47 +49,28 @@ func (p *Printer) Data(format Format, value any) error {
 		p.write(replaceUnsafe(buffer.String(), jsonEscape))
 		return p.Err()
 	}
-	text, err := toYAML(buffer.String())
+	// YAML's encoder writes some unsafe characters raw, such as those that reverse the direction of text. Then flow style
+	// stands, in which every string is quoted.
+	text := replaceUnsafe(buffer.String(), Escape)
+	block, err := yaml.JSONToYAML([]byte(text))
 	if err != nil {
 		return err
+	} else if replaceUnsafe(string(block), Escape) == string(block) {
+		text = string(block)
 	}
 	p.write(text)
 	return p.Err()
 }
 
-// toYAML falls back on flow style, in which every string is quoted, for the few unsafe characters that the encoder
-// would write raw, such as those that reverse the direction of text.
-func toYAML(jsonText string) (string, error) {
-	flow := replaceUnsafe(jsonText, yamlEscape)
-	block, err := yaml.JSONToYAML([]byte(flow))
-	if err != nil {
-		return "", err
-	}
-	if text := string(block); replaceUnsafe(text, yamlEscape) == text {
-		return text, nil
-	}
-	return flow, nil
-}
-
-func replaceUnsafe(text string, escape func(rune) string) string {
+func replaceUnsafe(text string, escape func(string) string) string {
 	return unsafe.ReplaceAllStringFunc(text, func(character string) string {
-		if character == "\n" || character == "\t" {
-			return character
-		}
-		return escape([]rune(character)[0])
+		return lo.Ternary(character == "\n" || character == "\t", character, escape(character))
 	})
 }
 
-func jsonEscape(r rune) (escape string) {
-	for _, unit := range utf16.AppendRune(nil, r) {
+func jsonEscape(character string) (escape string) {
+	for _, unit := range utf16.Encode([]rune(character)) {
 		escape += fmt.Sprintf(`\u%04x`, unit)
 	}
 	return escape
-}
-
-func yamlEscape(r rune) string {
-	if r > 0xFFFF {
-		return fmt.Sprintf(`\U%08x`, r)
-	}
-	return jsonEscape(r)
 }

@@ -10,7 +10,6 @@ import (
 	"strconv"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -140,16 +139,13 @@ func requestBy(written, live client.Object) *Field {
 	if written == nil || live == nil {
 		return nil
 	}
-	var file, lastApplied struct {
-		Spec struct{ AuthoritativeAPI pair.Side }
-	}
-	text, _ := json.Marshal(written) // It was decoded from JSON.
-	_, _ = json.Unmarshal(text, &file), json.Unmarshal([]byte(live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]), &lastApplied)
-	asked, stands := file.Spec.AuthoritativeAPI, mapi.StateOf(live).Requested
+	file, _ := assess.PinsOf(written)
+	_, lastApplied := assess.PinsOf(live)
+	asked, stands := file.AuthoritativeAPI, mapi.StateOf(live).Requested
 	field := &Field{Path: "spec.authoritativeAPI", Cluster: json.RawMessage(strconv.Quote(string(stands)))}
 	if asked != "" {
 		field.File = json.RawMessage(strconv.Quote(string(asked)))
-	} else if lastApplied.Spec.AuthoritativeAPI != "" {
+	} else if lastApplied.AuthoritativeAPI != "" {
 		asked = pair.MAPI // A client-side apply removes the field, and that is the default.
 	}
 	return lo.Ternary(asked != "" && asked != stands, field, nil)

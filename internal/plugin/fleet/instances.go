@@ -6,10 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	mapiv1 "github.com/openshift/api/machine/v1beta1"
-	"k8s.io/utils/ptr"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
 
@@ -46,13 +42,9 @@ func (g *Group) Census() Census {
 			census.ids[machine.Name] = id
 		}
 	}
-	switch set := g.Root.On(InCharge(g.Root)).(type) {
-	case *mapiv1.MachineSet:
-		census.replicas = int(ptr.Deref(set.Spec.Replicas, 1))
-	case *clusterv1.MachineSet:
-		census.replicas = int(ptr.Deref(set.Spec.Replicas, 1))
-	}
-	if !g.Exists() || g.Root.Kind == pair.Machine {
+	if set := g.Root.On(InCharge(g.Root)); set != nil && g.Root.Kind == pair.MachineSet {
+		census.replicas = int(pair.Replicas(set))
+	} else if !g.Exists() || g.Root.Kind == pair.Machine {
 		census.replicas = notScalable
 	}
 	return census

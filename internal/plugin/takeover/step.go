@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 )
 
@@ -38,7 +39,7 @@ func edit[O client.Object](obj O, what string, change func(O)) Step {
 	step, after := Step{Object: nameOf(obj), Change: what}, pair.Copy(obj).(O)
 	if change(after); !equality.Semantic.DeepEqual(obj, after) {
 		step.write = func(ctx context.Context, c client.Client) error {
-			return c.Patch(ctx, pair.Copy(after), client.MergeFromWithOptions(obj, client.MergeFromWithOptimisticLock{}))
+			return c.Patch(ctx, pair.Copy(after), mapi.Conditional(obj))
 		}
 	}
 	return step

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/history"
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
 	"github.com/machine-handover/machine-handover/internal/core/driver"
@@ -40,8 +42,10 @@ func Process(name string, p platform.Platform, setup func(ctrl.Manager, *Watches
 	return process.Process{
 		Name: name, UsesCAPI: true,
 		AddToScheme: func(scheme *runtime.Scheme) error { return cluster.AddToScheme(scheme, p) },
-		Cache:       func(options process.Options, caches *cache.Options) { cacheBothSides(p, options, caches) },
-		Requires:    func(options process.Options) []process.Prerequisite { return prerequisites(p, options) },
+		Cache: func(options process.Options, caches *cache.Options) {
+			cacheBothSides(mapi.Actor(name), p, options, caches)
+		},
+		Requires: func(options process.Options) []process.Prerequisite { return prerequisites(p, options) },
 		Setup: func(ctx context.Context, mgr ctrl.Manager, options process.Options) error {
 			watches, err := newWatches(ctx, mgr, name, p, options)
 			if err != nil {
@@ -50,37 +54,6 @@ func Process(name string, p platform.Platform, setup func(ctrl.Manager, *Watches
 			return setup(mgr, watches)
 		},
 	}
-}
-
-// WithRequesters has the program's cache keep the managed fields that say which tool made a request.
-func WithRequesters(program process.Process) process.Process {
-	usual := program.Cache
-	program.Cache = func(options process.Options, caches *cache.Options) {
-		usual(options, caches)
-		for _, kind := range pair.Kinds {
-			caches.ByObject[kind.New(pair.MAPI)] = cache.ByObject{Namespaces: map[string]cache.Config{options.MAPINamespace: {}}, Transform: keepRequester}
-		}
-	}
-	return program
-}
-
-func keepRequester(obj any) (any, error) {
-	if stored, is := obj.(metav1.Object); is {
-		history.TrimManagedFields(stored)
-	}
-	return obj, nil
-}
-
-// WithSecretsOfBothSides widens the program's watch on Secrets to the Cluster API namespace.
-func WithSecretsOfBothSides(program process.Process) process.Process {
-	narrow := program.Cache
-	program.Cache = func(options process.Options, caches *cache.Options) {
-		narrow(options, caches)
-		caches.ByObject[secrets.Metadata()] = cache.ByObject{
-			Namespaces: map[string]cache.Config{options.MAPINamespace: {}, options.CAPINamespace: {}},
-		}
-	}
-	return program
 }
 
 func newWatches(ctx context.Context, mgr ctrl.Manager, name string, p platform.Platform, options process.Options) (*Watches, error) {
@@ -105,18 +78,25 @@ func newWatches(ctx context.Context, mgr ctrl.Manager, name string, p platform.P
 	}}, nil
 }
 
-func cacheBothSides(p platform.Platform, options process.Options, caches *cache.Options) {
-	caches.ByObject = map[client.Object]cache.ByObject{}
-	objects := []client.Object{&clusterv1.Cluster{}, p.Provider().Cluster.New()}
-	for _, kind := range pair.Kinds {
-		objects = append(objects, kind.New(pair.CAPI), kind.Infra(p).New())
+// keepRequester keeps the managed fields that say which tool made a request.
+func keepRequester(obj any) (any, error) {
+	if stored, is := obj.(metav1.Object); is {
+		history.TrimManagedFields(stored)
 	}
-	for _, obj := range objects {
-		config := cache.ByObject{Namespaces: map[string]cache.Config{options.CAPINamespace: {}}}
-		if _, isMachine := obj.(*clusterv1.Machine); isMachine {
-			config.Transform = keepFieldOwners
-		}
-		caches.ByObject[obj] = config
+	return obj, nil
+}
+
+func cacheBothSides(actor mapi.Actor, p platform.Platform, options process.Options, caches *cache.Options) {
+	// Each kind gets a map of its own, since controller-runtime writes its defaults into it.
+	in := func(namespace string) map[string]cache.Config { return map[string]cache.Config{namespace: {}} }
+	caches.ByObject = map[client.Object]cache.ByObject{&clusterv1.Cluster{}: {Namespaces: in(options.CAPINamespace)}, p.Provider().Cluster.New(): {Namespaces: in(options.CAPINamespace)}}
+	for _, kind := range pair.Kinds {
+		caches.ByObject[kind.New(pair.MAPI)] = cache.ByObject{Namespaces: in(options.MAPINamespace), Transform: lo.Ternary(actor == mapi.Migrate, keepRequester, nil)}
+		caches.ByObject[kind.New(pair.CAPI)] = cache.ByObject{Namespaces: in(options.CAPINamespace), Transform: lo.Ternary(kind == pair.Machine, keepFieldOwners, nil)}
+		caches.ByObject[kind.Infra(p).New()] = cache.ByObject{Namespaces: in(options.CAPINamespace)}
+	}
+	if actor == mapi.Sync { // It copies user data both ways.
+		caches.ByObject[secrets.Metadata()] = cache.ByObject{Namespaces: lo.Assign(in(options.MAPINamespace), in(options.CAPINamespace))}
 	}
 }
 

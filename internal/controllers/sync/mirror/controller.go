@@ -56,9 +56,6 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 			return err
 		}
 	}
-	if err := metrics.Registry.Register(undoneEdits); err != nil {
-		return err
-	}
 	return metrics.Registry.Register(fleetCollector{mgr.GetCache(), watches.Options.MAPINamespace})
 }
 

@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
@@ -16,7 +18,7 @@ import (
 const collectTimeout = 5 * time.Second
 
 var (
-	undoneEdits = prometheus.NewCounterVec(prometheus.CounterOpts{
+	undoneEdits = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "machine_handover_undone_edits_total", Help: "Fields that were edited on a mirror and put back.",
 	}, []string{"kind"})
 

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
+	"github.com/machine-handover/machine-handover/internal/process/pairwatch"
 	"github.com/machine-handover/machine-handover/internal/process/secrets"
 )
 
@@ -48,12 +49,7 @@ func Setup(mgr ctrl.Manager, mapiNamespace, capiNamespace string, cache *secrets
 
 	// A request has a name and no namespace: it stands for the Secrets of that name on both sides.
 	enqueue := func(nameOf func(client.Object) string) handler.EventHandler {
-		return handler.EnqueueRequestsFromMapFunc(func(_ context.Context, obj client.Object) []ctrl.Request {
-			if name := nameOf(obj); name != "" {
-				return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: name}}}
-			}
-			return nil
-		})
+		return pairwatch.Enqueue(func(_ context.Context, obj client.Object) []string { return []string{nameOf(obj)} })
 	}
 	controller := ctrl.NewControllerManagedBy(mgr).Named("userdata").WatchesMetadata(secrets.Metadata(), enqueue(client.Object.GetName))
 	for _, u := range r.users {
