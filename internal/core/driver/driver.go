@@ -37,7 +37,6 @@ type Driver struct {
 	// Component is the source of Events.
 	Component string
 
-	recent   recentWrites
 	silences silences
 	latency  latency
 }
@@ -50,13 +49,13 @@ type Decider interface {
 	Done(*pair.Pair, plan.Step)
 }
 
-// Observe reads a pair from the cache, as amended by this Driver's own writes.
+// Observe reads a pair from the cache.
 func (d *Driver) Observe(ctx context.Context, kind pair.Kind, name string) (*pair.Pair, error) {
 	facts, err := d.Cluster.Load(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return pair.Observe(ctx, caughtUpReader{d.Client, d.Live, &d.recent}, facts, kind, name)
+	return pair.Observe(ctx, d.Client, facts, kind, name)
 }
 
 // Drive performs steps until the decider stops, and returns the step at which it did.

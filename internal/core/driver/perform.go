@@ -43,7 +43,6 @@ func (d *Driver) perform(ctx context.Context, p *pair.Pair, step plan.Step) erro
 			return err
 		}
 		d.latency.note(time.Since(sent))
-		d.recent.note(w)
 	}
 	return nil
 }
