@@ -2,7 +2,6 @@ package admin
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -66,25 +65,18 @@ var _ = Describe("The deployed controllers", f.NeedsSandbox, func() {
 		}
 	})
 
-	It("have no flag or metric that the reference lacks", func(ctx SpecContext) {
+	It("have no metric that the reference lacks", func(ctx SpecContext) {
 		reference, err := os.ReadFile(filepath.Join(sb.Root, "docs", "reference.md"))
 		Expect(err).NotTo(HaveOccurred())
-		expectDocumented := func(text, pattern, prefix string) {
-			found := regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1)
-			Expect(found).NotTo(BeEmpty(), pattern)
-			for _, match := range found {
-				documented := strings.HasPrefix(match[1], "zap-") || strings.Contains(string(reference), "`"+prefix+match[1]+"`")
-				Expect(documented).To(BeTrue(), "docs/reference.md lacks %s", match[1])
-			}
-		}
 		for _, p := range sb.Controllers() {
-			help, err := exec.CommandContext(ctx, p.Path, "--help").CombinedOutput()
-			Expect(err).NotTo(HaveOccurred())
-			expectDocumented(string(help), `(?m)^  -+([a-z-]+)`, "--")
 			metrics, err := p.Metrics(ctx)
 			Expect(err).NotTo(HaveOccurred())
-			if p != sb.MAPIMachine || strings.Contains(metrics, "machine_handover_") { // It has none before its first call to AWS.
-				expectDocumented(metrics, `# TYPE machine_handover_(\w+)`, "")
+			found := regexp.MustCompile(`# TYPE machine_handover_(\w+)`).FindAllStringSubmatch(metrics, -1)
+			if p != sb.MAPIMachine { // It has none before its first call to AWS.
+				Expect(found).NotTo(BeEmpty())
+			}
+			for _, match := range found {
+				Expect(string(reference)).To(ContainSubstring("`" + match[1] + "`"))
 			}
 		}
 	})

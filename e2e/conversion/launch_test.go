@@ -75,7 +75,7 @@ var _ = Describe("Conversion makes CAPA launch what mapi-machine does", f.NeedsS
 })
 
 // launchWithBoth has each API launch the patched worker, and checks that EC2 was asked for the same but for the
-// differences that docs/conversion.md lists. It returns what mapi-machine asked for.
+// differences that docs/differences.md lists. It returns what mapi-machine asked for.
 func launchWithBoth(t *f.T, patch string) map[string]string {
 	patch = strings.NewReplacer("$subnet", sb.Account.Subnet, "$group", sb.Account.SecurityGroup).Replace(patch)
 	sides := []f.Side{f.MAPI, f.CAPI}

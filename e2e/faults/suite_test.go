@@ -1,5 +1,3 @@
-// Package faults runs the built controllers behind a proxy that injects faults, and checks the product's promises
-// against the recorded history. docs/testing.md describes it.
 package faults
 
 import (

@@ -1,4 +1,3 @@
-// Package framework is the vocabulary of the e2e specs.
 package framework
 
 import (

@@ -24,7 +24,7 @@ type outcome map[string]string
 // ofItsOwn are the fields in which no two instances or Nodes are alike.
 var ofItsOwn = regexp.MustCompile(`(?i)(instance|volume|attachment|networkinterface|request)id$|(ipaddress|publicip|dnsname|macaddress|time|token)$|StateTransitionReason|Profile\.Id$`)
 
-// knownGains are what the copy that moves may have in addition, by the codes under which check and docs/neighbours.md
+// knownGains are what the copy that moves may have in addition, by the codes under which check and docs/differences.md
 // list them. It may lack nothing.
 var knownGains = map[string]*regexp.Regexp{
 	"NodeMetadata":      regexp.MustCompile(`Node (label|annotation) (machine\.openshift\.io/cluster-api-(cluster|machine-role|machine-type|machineset)|cluster\.x-k8s\.io/[a-z-]+(name|namespace|kind|machine)|cluster\.x-k8s\.io/machine|machine-handover\.io/forwarded|hand\.example\.com/key\d|pre-terminate\.delete\.hook.*)$`),
@@ -118,7 +118,7 @@ func (c *fleet) flatten(value any) map[string]string {
 }
 
 func TestTheManualListsEachKnownGain(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/neighbours.md")
+	manual, err := os.ReadFile("../../docs/differences.md")
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	for code := range knownGains {
 		NewWithT(t).Expect(string(manual)).To(ContainSubstring("`" + code + "`"))

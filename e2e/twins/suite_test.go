@@ -1,5 +1,3 @@
-// Package twins runs a script of admin actions on two copies of a fleet. One stays under Machine API, the other is handed
-// back and forth, and both must end the same.
 package twins
 
 import (

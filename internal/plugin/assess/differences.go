@@ -10,7 +10,7 @@ import (
 )
 
 // Difference is a way in which Nodes or instances will not be what Machine API would have made them. It calls for no
-// action, and so has no part in a verdict. docs/neighbours.md lists them all.
+// action, and so has no part in a verdict. docs/differences.md lists them all.
 type Difference struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
