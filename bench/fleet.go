@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -158,10 +159,10 @@ func (f *fleet) await(ctx context.Context, kind pair.Kind, side pair.Side, done 
 	return nil
 }
 
-// list leaves out the control plane.
+// list leaves out the control plane and the anchor.
 func (f *fleet) list(ctx context.Context, kind pair.Kind, side pair.Side) ([]client.Object, error) {
 	namespace := map[pair.Side]string{mapiSide: sandbox.MAPINamespace, capiSide: sandbox.CAPINamespace}[side]
-	workers, err := labels.Parse(sandbox.RoleLabel + "!=master")
+	workers, err := labels.Parse(sandbox.RoleLabel + "!=master,!" + clusterv1.MachineControlPlaneLabel)
 	if err != nil {
 		return nil, err
 	}
