@@ -27,10 +27,15 @@ import (
 type script struct {
 	*fleet
 	facts *cluster.Facts
+	// client is exempt from the policies, which would take its mirrors for a restore.
+	client client.Client
 }
 
 func (s *script) prepare(ctx context.Context) (err error) {
-	source := cluster.Source{Platform: aws.Platform{}, Reader: s.sandbox.Client, MAPINamespace: sandbox.MAPINamespace, CAPINamespace: sandbox.CAPINamespace}
+	if s.client, err = client.New(sandbox.Exempt(s.sandbox.Config), client.Options{Scheme: sandbox.Scheme}); err != nil {
+		return err
+	}
+	source := cluster.Source{Platform: aws.Platform{}, Reader: s.client, MAPINamespace: sandbox.MAPINamespace, CAPINamespace: sandbox.CAPINamespace}
 	if s.facts, err = source.Load(ctx); err == nil {
 		s.facts = s.facts.Within(s.sandbox.Limits())
 	}
@@ -70,7 +75,7 @@ func (s *script) create(ctx context.Context, p *pair.Pair) error {
 			obj.SetFinalizers([]string{finalizer})
 		}
 		own := lo.Ternary(p.Kind == pair.Machine, controllerutil.SetControllerReference, controllerutil.SetOwnerReference)
-		return cmp.Or(own(owner, obj, sandbox.Scheme), s.sandbox.Client.Create(ctx, obj))
+		return cmp.Or(own(owner, obj, sandbox.Scheme), s.client.Create(ctx, obj))
 	}
 	if p.Kind == pair.MachineSet {
 		return cmp.Or(create(converted.Infra, s.facts.Cluster, ""), create(converted.Object, s.facts.Cluster, clusterv1.MachineSetFinalizer))
@@ -84,7 +89,7 @@ func (s *script) copyStatus(ctx context.Context, p *pair.Pair) error {
 	mapi.SetCondition(synchronized, mapiv1.Condition{Type: mapi.SynchronizedCondition, Status: corev1.ConditionTrue})
 	for _, change := range [][2]client.Object{{p.CAPI, object}, {p.Infra, infra}, {p.MAPI, synchronized}} {
 		if change[1] != nil {
-			if err := mapi.PatchStatus(ctx, s.sandbox.Client, s.facts.Limits, change[0], change[1]); err != nil {
+			if err := mapi.PatchStatus(ctx, s.client, s.facts.Limits, change[0], change[1]); err != nil {
 				return err
 			}
 		}
@@ -99,11 +104,11 @@ func (s *script) handOver(ctx context.Context, kind pair.Kind, name string, to p
 		return err
 	}
 	for _, authority := range []pair.Side{mapi.Migrating, to} {
-		err = cmp.Or(err, s.sandbox.Client.Status().Patch(ctx, pair.Copy(p.MAPI), mergePatch(`{"status":{"authoritativeAPI":%q}}`, authority)))
+		err = cmp.Or(err, s.client.Status().Patch(ctx, pair.Copy(p.MAPI), mergePatch(`{"status":{"authoritativeAPI":%q}}`, authority)))
 	}
 	for _, part := range p.Parts(capiSide) {
 		pause := mergePatch(`{"metadata":{"annotations":{%q:%s}}}`, clusterv1.PausedAnnotation, lo.Ternary(to == capiSide, "null", `""`))
-		err = cmp.Or(err, s.sandbox.Client.Patch(ctx, pair.Copy(part), pause))
+		err = cmp.Or(err, s.client.Patch(ctx, pair.Copy(part), pause))
 	}
 	return err
 }
