@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
@@ -69,6 +70,7 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 			}
 		} else {
 			promoteSiblings(b, watches)
+			b.Watches(kind.Infra(watches.Driver.Cluster.Platform).New(), handler.Funcs{UpdateFunc: examiner.noteAdoption})
 		}
 		r := &reconciler{
 			kind: kind, identity: watches.Options.Identity, deadline: o.Deadline,

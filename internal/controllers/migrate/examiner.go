@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/cluster"
@@ -26,7 +27,8 @@ import (
 const (
 	// fitFor is how long a good verdict serves, so that a fleet shares one. A bad one is repeated after unfitFor.
 	fitFor, unfitFor = 30 * time.Second, 3 * time.Second
-	probePatience    = 5 * time.Second
+	// A good verdict that is in use is renewed ahead, so that a large fleet does not stop for it.
+	renewAhead, probePatience = 10 * time.Second, 5 * time.Second
 )
 
 // examiner finds out whether Cluster API is a fit target. It does so only when asked, or while a probe is out.
@@ -41,20 +43,45 @@ type examiner struct {
 	mu      sync.Mutex
 	unfit   *handover.Obstacle
 	expires time.Time
+	// adopted is when the provider was last seen to take over an instance.
+	adopted time.Time
 }
 
 // verdict never waits. A bad one stands until the next is in.
 func (e *examiner) verdict(facts *cluster.Facts) *handover.Obstacle {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.due() {
+		select {
+		case e.asked <- struct{}{}:
+		default:
+		}
+	}
 	if time.Now().Before(e.expires) {
 		return e.unfit
 	}
-	select {
-	case e.asked <- struct{}{}:
-	default:
-	}
 	return cmp.Or(e.unfit, probeUnanswered(facts))
+}
+
+func (e *examiner) due() bool {
+	return time.Until(e.expires) <= lo.Ternary(e.unfit == nil, renewAhead, 0)
+}
+
+// noteAdoption is told of each change to an infrastructure machine.
+func (e *examiner) noteAdoption(_ context.Context, change event.UpdateEvent, _ queue) {
+	was, _ := e.driver.Cluster.Platform.Adopted(change.ObjectOld)
+	if is, _ := e.driver.Cluster.Platform.Adopted(change.ObjectNew); is && !was {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.adopted = time.Now()
+	}
+}
+
+// adopting shows all that a probe would, which in a fleet's handover would wait at the end of the provider's queue.
+func (e *examiner) adopting() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return time.Since(e.adopted) < probePatience
 }
 
 func probeUnanswered(facts *cluster.Facts) *handover.Obstacle {
@@ -77,7 +104,7 @@ func (e *examiner) Start(ctx context.Context) error {
 		if err == nil && facts.Probe != nil && facts.Probe.GetUID() == e.deleted {
 			facts.Probe = nil
 		}
-		if err != nil || !facts.Anchored || time.Now().Before(e.expires) || !asked && facts.Probe == nil {
+		if err != nil || !facts.Anchored || !e.due() || !asked && facts.Probe == nil {
 			continue
 		}
 		unfit, err := e.examine(ctx, facts, asked)
@@ -107,7 +134,7 @@ func (e *examiner) examine(ctx context.Context, facts *cluster.Facts, asked bool
 	} else if fitness.Unready(deployment) {
 		return handover.Silent(mapi.Sync, "sync is not running: its Deployment has no ready pod"), nil
 	}
-	if unfit, err := fitness.Examine(ctx, e.driver.Live, e.driver.Client, facts); unfit != nil || err != nil {
+	if unfit, err := fitness.Examine(ctx, e.driver.Live, e.driver.Client, facts); unfit != nil || err != nil || facts.Probe == nil && e.adopting() {
 		return unfit, err
 	}
 	if facts.Probe != nil { // Its answer may be old.
@@ -134,7 +161,7 @@ func (e *examiner) awaitProbe(ctx context.Context, facts *cluster.Facts) (*hando
 	})
 	switch {
 	case wait.Interrupted(err):
-		return probeUnanswered(facts), nil
+		return lo.Ternary(e.adopting(), nil, probeUnanswered(facts)), nil
 	case err != nil:
 		return nil, err
 	case passed:

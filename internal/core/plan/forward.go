@@ -2,6 +2,7 @@ package plan
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -29,6 +30,10 @@ func Forward(p *pair.Pair) (Step, error) {
 	if base == nil || p.Rejection != nil || p.Infra == nil {
 		return Step{}, nil
 	}
+	held, err := p.Fields(mirror, p.Template(side, p.Infra))
+	if err != nil || maps.Equal(base, merge.BaseOf(held)) {
+		return Step{}, err // Nobody has edited the mirror.
+	}
 	// A blocker elsewhere in the authority must not hold up a scale-up or a hook's removal.
 	desired, err := p.ConvertPartly(side)
 	if err != nil {
@@ -36,10 +41,6 @@ func Forward(p *pair.Pair) (Step, error) {
 	}
 	desired.Object = withoutLateHooks(p, desired.Object)
 	wanted, err := p.Fields(desired.Object, p.Template(side, desired.Infra))
-	if err != nil {
-		return Step{}, err
-	}
-	held, err := p.Fields(mirror, p.Template(side, p.Infra))
 	if err != nil {
 		return Step{}, err
 	}

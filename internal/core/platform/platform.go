@@ -22,7 +22,7 @@ type Platform interface {
 	ImpliedFields(cluster string) []merge.Fields
 	// InstanceIDs returns the ids and provider ids by which an infrastructure machine names its instance.
 	InstanceIDs(infra client.Object) []string
-	// InstanceState returns all that conversion reads of an infrastructure machine's status.
+	// InstanceState returns the provider's word for the state of the instance.
 	InstanceState(infra client.Object) string
 	// NewMachine returns the infrastructure machine that Cluster API would make from a template, without a name.
 	NewMachine(template client.Object) client.Object
