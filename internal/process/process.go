@@ -41,7 +41,7 @@ type Process struct {
 	Flags func(*flag.FlagSet)
 	// AddToScheme registers the types needed beyond client-go's.
 	AddToScheme func(*runtime.Scheme) error
-	// Cache, if set, adjusts a cache that covers the MAPI namespace and strips managed fields.
+	// Cache sets ByObject in a cache that covers the MAPI namespace and strips managed fields.
 	Cache func(Options, *cache.Options)
 	// Requires lists what must exist before the controllers start.
 	Requires func(Options) []Prerequisite

@@ -69,7 +69,6 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 				}))
 			}
 		} else {
-			promoteSiblings(b, watches)
 			b.Watches(kind.Infra(watches.Driver.Cluster.Platform).New(), handler.Funcs{UpdateFunc: examiner.noteAdoption})
 		}
 		r := &reconciler{

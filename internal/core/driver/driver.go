@@ -118,7 +118,7 @@ func (d *Driver) runTrial(ctx context.Context, p *pair.Pair, step plan.Step) err
 
 // absorb puts the server's replies into the pair.
 func (d *Driver) absorb(ctx context.Context, p *pair.Pair, step plan.Step, order safety.ReadOrder) (safety.ReadOrder, error) {
-	ctrl.LoggerFrom(ctx).V(verbosity(step)).Info("Performed step", "step", step.Name, "side", step.Side)
+	ctrl.LoggerFrom(ctx).V(lo.Ternary(step.Side == "", 1, 0)).Info("Performed step", "step", step.Name, "side", step.Side)
 	d.record(ctx, p, step.Events)
 	if slices.ContainsFunc(step.Writes, func(w plan.Write) bool { return w.After == nil }) {
 		return safety.ReadOrder{}, p.ReadSide(ctx, d.Live, step.Side)
@@ -139,13 +139,6 @@ func (d *Driver) absorb(ctx context.Context, p *pair.Pair, step plan.Step, order
 		}
 	}
 	return order, nil
-}
-
-func verbosity(step plan.Step) int {
-	if step.Side == "" {
-		return 1
-	}
-	return 0
 }
 
 // recover turns a failure into news about the pair, on which the step is decided again.

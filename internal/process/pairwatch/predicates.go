@@ -22,12 +22,6 @@ var afterStart = predicate.Funcs{
 	UpdateFunc: predicate.ResourceVersionChangedPredicate{}.Update,
 }
 
-// Acquired passes the event of a Lease that has gained a holder.
-var Acquired = predicate.Funcs{
-	CreateFunc: func(e event.CreateEvent) bool { return holderOf(e.Object) != "" },
-	UpdateFunc: func(e event.UpdateEvent) bool { return holderOf(e.ObjectOld) == "" && holderOf(e.ObjectNew) != "" },
-}
-
 var released = predicate.Funcs{
 	CreateFunc: func(event.CreateEvent) bool { return false },
 	UpdateFunc: func(e event.UpdateEvent) bool { return holderOf(e.ObjectOld) != "" && holderOf(e.ObjectNew) == "" },

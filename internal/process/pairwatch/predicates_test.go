@@ -12,13 +12,13 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
-func TestOnlyAChangeOfHolderIsNews(t *testing.T) {
+func TestOnlyTheReleaseOfALeaseIsNews(t *testing.T) {
 	held := func(holder string) client.Object {
 		return &coordinationv1.Lease{Spec: coordinationv1.LeaseSpec{HolderIdentity: &holder}}
 	}
-	for holders, want := range map[[2]string][]bool{{"", "a"}: {true, false}, {"a", "a"}: {false, false}, {"a", ""}: {false, true}} {
+	for holders, want := range map[[2]string]bool{{"", "a"}: false, {"a", "a"}: false, {"a", ""}: true} {
 		update := event.UpdateEvent{ObjectOld: held(holders[0]), ObjectNew: held(holders[1])}
-		NewWithT(t).Expect([]bool{Acquired.Update(update), released.Update(update)}).To(Equal(want), "%q", holders)
+		NewWithT(t).Expect(released.Update(update)).To(Equal(want), "%q", holders)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
+	"github.com/samber/lo"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -42,7 +43,7 @@ func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 			UsePriorityQueue:      new(true),
 		}).
 		Watches(kind.Infra(w.Driver.Cluster.Platform).New(), Enqueue(func(ctx context.Context, infra client.Object) []string { return w.usersOf(ctx, kind, infra) })).
-		Watches(&coordinationv1.Lease{}, Enqueue(func(ctx context.Context, lease client.Object) []string { return w.Under(ctx, kind, lease) }), builder.WithPredicates(released)).
+		Watches(&coordinationv1.Lease{}, Enqueue(func(ctx context.Context, lease client.Object) []string { return w.under(ctx, kind, lease) }), builder.WithPredicates(released)).
 		Watches(&configv1.Infrastructure{}, everyPair, builder.WithPredicates(afterStart)).
 		Watches(schemas.Metadata(), everyPair, builder.WithPredicates(afterStart, w.crds.Changes())).
 		Watches(&clusterv1.Cluster{}, everyPair, builder.WithPredicates(afterStart, predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, connectionChanged))).
@@ -77,23 +78,15 @@ func BriskRetries() workqueue.TypedRateLimiter[ctrl.Request] {
 // Enqueue wakes the pairs that a function names.
 func Enqueue(names func(context.Context, client.Object) []string) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
-		return Requests(names(ctx, obj))
+		// A pair spans two namespaces, so its request has none.
+		return lo.FilterMap(names(ctx, obj), func(name string, _ int) (ctrl.Request, bool) {
+			return ctrl.Request{NamespacedName: client.ObjectKey{Name: name}}, name != ""
+		})
 	})
 }
 
-// Requests turns names of pairs into requests. A pair spans two namespaces, so its request has none.
-func Requests(names []string) []ctrl.Request {
-	var requests []ctrl.Request
-	for _, name := range names {
-		if name != "" {
-			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Name: name}})
-		}
-	}
-	return requests
-}
-
-// Under names the pairs of that kind that a Lease covers.
-func (w *Watches) Under(ctx context.Context, kind pair.Kind, lease client.Object) []string {
+// under names the pairs of that kind that a Lease covers.
+func (w *Watches) under(ctx context.Context, kind pair.Kind, lease client.Object) []string {
 	return w.names(ctx, kind, []pair.Side{pair.MAPI}, client.MatchingFields{leaseIndex: lease.GetName()})
 }
 
