@@ -63,7 +63,7 @@ spec:
             timeoutSeconds: 5
           # No limits: memory follows the size of the fleet.
           resources:
-            requests: {cpu: 10m, memory: 64Mi}
+            requests: {cpu: 10m, memory: 96Mi}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
