@@ -33,8 +33,8 @@ describe() {
     census)
       files=(internal/core/handover/members.go)
       edit='s/worst(found, census(set, target))/found/'
-      suite=twins # With seeds in which the census refuses a set.
-      verdict='a handover of step [0-9]* launched or terminated an instance'
+      suite=instances focus='Cluster API would adopt a Machine that only it has'
+      verdict='Terminated: 1'
       ;;
     record)
       files=(internal/api/membership/record.go)
@@ -90,7 +90,7 @@ for name; do
   describe "$name"
   build "$work/$name"
 done
-go test -c -o "$work/" ./e2e/faults ./e2e/twins ./e2e/accidents ./e2e/incomplete
+go test -c -o "$work/" ./e2e/faults ./e2e/instances ./e2e/accidents ./e2e/incomplete
 
 status=0
 for name; do
@@ -98,7 +98,6 @@ for name; do
   dir=$work/$name
   case $suite in
     faults) arguments=(-logs "mutations/$name/logs" -patience 30s -ginkgo.focus "$focus") ;;
-    twins) arguments=(-first-seed 19 -seeds 4 -shrink=false -ginkgo.label-filter work) ;;
     *) arguments=(-unbind "$policy" -patience 30s -ginkgo.focus "$focus") ;;
   esac
   if ! "$work/$suite.test" -controllers "$dir" -ginkgo.no-color "${arguments[@]}" >"$dir/output.txt" 2>&1 &&

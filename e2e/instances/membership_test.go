@@ -131,6 +131,9 @@ func membershipCases(c *f.Cases) {
 		native.Labels[sandbox.SetLabel] = set.Name
 		t.Create(infra, native)
 		t.Eventually(t.EC2).Should(Equal(f.Tally{Launched: 2}))
+		t.Request(f.CAPI, set)
+		t.AwaitCondition(set, mapi.HandoverCondition, "^False Refused|^True")
+		t.ExpectEC2(2, 0) // First the harm, which hack/mutations.sh looks for.
 		expectRefusal(t, f.CAPI, set, "would also count Machine "+native.Name)
 		t.ExpectEC2(2, 0)
 	})
