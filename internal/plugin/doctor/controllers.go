@@ -50,7 +50,9 @@ func (c controller) whyNoPod(s *takeover.Survey) string {
 }
 
 func (c controller) wayOut() string {
-	if d := c.deployment; d != nil {
+	if d := c.deployment; d != nil && ptr.Deref(d.Spec.Replicas, 1) == 0 {
+		return fmt.Sprintf("start it with oc scale -n %s deployment/%s --replicas 1", d.Namespace, d.Name)
+	} else if d != nil {
 		return fmt.Sprintf("read oc logs -n %[1]s deployment/%[2]s, and restart it with oc rollout restart -n %[1]s deployment/%[2]s", d.Namespace, d.Name)
 	}
 	return "OpenShift's Cluster API operator creates it: give the cluster back with oc handover uninstall, and read oc get clusteroperator cluster-api"
