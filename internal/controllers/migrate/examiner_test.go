@@ -16,10 +16,13 @@ import (
 )
 
 func TestAGoodVerdictStandsWhileItIsRenewedAndNoLonger(t *testing.T) {
-	for left, want := range map[time.Duration]struct{ fit, asked bool }{fitFor: {true, false}, renewAhead: {true, true}, 0: {false, true}} {
+	for left, want := range map[time.Duration]struct {
+		fit  bool
+		asks int
+	}{fitFor: {true, 0}, renewAhead: {true, 1}, 0: {false, 1}} {
 		g, e := NewWithT(t), &examiner{asked: make(chan struct{}, 1), expires: time.Now().Add(left)}
 		g.Expect(e.verdict(&cluster.Facts{Platform: aws.Platform{}}) == nil).To(Equal(want.fit), "%s", left)
-		g.Expect(len(e.asked) == 1).To(Equal(want.asked), "%s", left)
+		g.Expect(e.asked).To(HaveLen(want.asks), "%s", left)
 	}
 }
 
