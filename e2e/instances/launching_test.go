@@ -23,6 +23,20 @@ var _ = f.SideBySide(&env, "No second instance:", func(c *f.Cases) {
 		t.Expect(sb.EC2.Instances(t.Name)).To(ConsistOf(HaveField("Launch.AccessKey", sandbox.CAPAAccessKey)))
 	})
 
+	c.It("a launch under Machine API makes one mirror, which is not replaced when the instance comes", func(t *f.T) {
+		launch := sb.EC2.HoldReply(ec2proxy.Selector{Action: "RunInstances", Name: t.Name})
+		machine := t.Machine(t.Name)
+		t.Create(t.Worker("", f.MAPI))
+		t.Eventually(launch.Hits).Should(Equal(1))
+		t.Stays(func(g Gomega) { g.Expect(f.Exists(machine.AWS())).To(BeFalse()) })
+		launch.Clear()
+		t.Until(func(g Gomega) {
+			f.Running(g, machine)
+			g.Expect(machine.AWS().Spec.InstanceID).NotTo(BeNil())
+		})
+		t.Expect(sb.Writes()).NotTo(ContainElement(And(HavePrefix("delete "), ContainSubstring("/awsmachines/"+t.Name))))
+	})
+
 	c.It("a copy of a mirror under another name is not taken for one", func(t *f.T) {
 		set, _ := t.StartSet(f.MAPI, 0)
 		mirror, copied := set.CAPI(), t.Set(t.Name+"-copy")

@@ -3,8 +3,10 @@ package mapi
 import (
 	"context"
 	"fmt"
+	"time"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -47,4 +49,20 @@ func fitSource(obj client.Object, limits release.Limits) {
 		})
 	}
 	*fieldsOf(obj).source = ""
+}
+
+// AfterCommit returns how much longer a write that follows a commit may wait for its turn. They go in this order:
+// migrate's Seal and Activate, mapi-machine's Paused=False, and sync's Synchronized=True.
+//
+// Safety needs no such wait, here or after a request. Without them, conflicts make one set's handover a quarter slower.
+func AfterCommit(obj client.Object, now time.Time) time.Duration {
+	if !HandoverIs(obj, ReasonCompleted) {
+		return 0
+	}
+	return Within(3*time.Second, Condition(obj, HandoverCondition).LastTransitionTime.Time, now)
+}
+
+// Within returns what is left of a span that began at a time on another machine's clock, which may be ahead of ours.
+func Within(span time.Duration, since, now time.Time) time.Duration {
+	return lo.Ternary(now.Sub(since).Abs() < span, span-now.Sub(since), 0)
 }

@@ -17,11 +17,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/internal/api/role"
 )
 
 // Gate serves one kind.
 type Gate struct {
 	abandonment *mapi.Abandonment
+	clock       clock.PassiveClock
 	try         Trial
 }
 
@@ -33,7 +35,7 @@ const retryTrial = 30 * time.Second
 
 // NewGate returns a Gate that reads Leases from the given reader.
 func NewGate(leases client.Reader, try Trial, clock clock.PassiveClock) *Gate {
-	return &Gate{abandonment: mapi.NewAbandonment(leases, clock), try: try}
+	return &Gate{abandonment: mapi.NewAbandonment(leases, clock), clock: clock, try: try}
 }
 
 // Decide brings authority and the Paused condition in obj's status up to date, and says when to decide again if only
@@ -47,6 +49,9 @@ func (g *Gate) Decide(ctx context.Context, obj client.Object) (again time.Durati
 	} else if again == 0 {
 		log.FromContext(ctx).Info("Rolling back an abandoned handover")
 		mapi.RollBack(obj, mapi.WhyAbandoned)
+	}
+	if wait := mapi.AfterCommit(obj, g.clock.Now()); wait > 0 && awaitsActivate(obj) {
+		return wait, nil
 	}
 	if mapi.StateOf(obj).Authority == mapi.MachineAPI && mapi.ConditionIs(obj, mapi.PausedCondition, corev1.ConditionTrue) {
 		mapi.RemoveConditions(obj, mapiv1.InstanceExistsCondition) // It returns once the instance has been looked at.
@@ -88,6 +93,11 @@ func (g *Gate) Forget(name string) { g.abandonment.Forget(name) }
 // Active reports whether Machine API has authority over obj and has said that it acts.
 func Active(obj client.Object) bool {
 	return mapi.StateOf(obj).Authority == mapi.MachineAPI && mapi.ConditionIs(obj, mapi.PausedCondition, corev1.ConditionFalse)
+}
+
+func awaitsActivate(obj client.Object) bool {
+	return mapi.StateOf(obj).Authority == mapi.MachineAPI && role.Of(obj).Mirrored() && obj.GetDeletionTimestamp() == nil &&
+		mapi.ConditionIs(obj, mapi.PausedCondition, corev1.ConditionTrue)
 }
 
 func leavingMachineAPI(obj client.Object) bool {

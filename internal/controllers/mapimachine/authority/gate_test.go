@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
+	"github.com/machine-handover/machine-handover/pkg/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
@@ -45,4 +46,34 @@ func TestTheGatePausesAnswersAndRollsBack(t *testing.T) {
 	decide()
 	g.Expect(mapi.ConditionIs(machine, mapi.ReadyToLeadCondition, corev1.ConditionTrue)).To(BeTrue())
 	g.Expect(Active(machine)).To(BeFalse())
+}
+
+func TestAfterACommitTheGateWaitsBrieflyForActivate(t *testing.T) {
+	for name, c := range map[string]struct {
+		after            time.Duration
+		marked, deleting bool
+		active           bool
+	}{
+		"Activate is to come":  {marked: true},
+		"it has come":          {active: true},
+		"migrate has died":     {after: 5 * time.Second, marked: true, active: true},
+		"the Machine is going": {marked: true, deleting: true, active: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, machine := NewWithT(t), &mapiv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: "m"}}
+			mapi.SetCondition(machine, pausedCondition(machine))
+			mapi.SetAuthority(machine, mapi.MachineAPI, mapi.MachineAPI)
+			mapi.SetHandover(machine, mapi.ReasonCompleted, "")
+			if c.marked {
+				keys.SetAnnotation(machine, keys.MarkerAnnotation, `{"name":"m"}`)
+			}
+			if c.deleting {
+				machine.DeletionTimestamp = new(metav1.Now())
+			}
+			committed := mapi.Condition(machine, mapi.HandoverCondition).LastTransitionTime
+			again, err := NewGate(fake.NewFakeClient(), allowed, clocktesting.NewFakeClock(committed.Add(c.after))).Decide(t.Context(), machine)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect([]bool{Active(machine), again == 0}).To(HaveEach(c.active))
+		})
+	}
 }

@@ -164,6 +164,9 @@ func (p *pass) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if held && p.awaitsAnnounce() {
+		return nil
+	}
 	if err := p.count(ctx, members); err != nil || held || !p.needsWork(members) {
 		return err
 	}

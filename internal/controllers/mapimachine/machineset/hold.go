@@ -41,3 +41,13 @@ func (p *pass) holdForRequest() bool {
 	p.again.After(remaining)
 	return remaining > 0
 }
+
+// announceGrace is how long a request's generation goes unrecorded. That write would only race migrate's first.
+const announceGrace = time.Second
+
+func (p *pass) awaitsAnnounce() bool {
+	standing, _ := p.requests.Load(p.set.Name)
+	remaining := announceGrace - p.clock.Since(standing.(request).seen)
+	p.again.After(remaining)
+	return remaining > 0
+}

@@ -116,7 +116,7 @@ func (r *reconciler) record(ctx context.Context, p *pair.Pair) error {
 // decider is one reconcile's driver.Decider.
 type decider struct {
 	*reconciler
-	// again is when a wait ends that no event will end: for a Lease to expire or count as abandoned.
+	// again is when a wait ends that no event will end: for a Lease to expire or count as abandoned, or in giveWay.
 	again     time.Duration
 	leaseHeld bool
 }
@@ -130,6 +130,9 @@ func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
 	step, err := next(p, lease, patience{d.started(), time.Now(), d.restoreWait})
 	if err != nil {
 		return step, err
+	} else if wait := giveWay(p, step, time.Now()); wait > 0 {
+		d.again = wait
+		return plan.Step{WaitingFor: "mapi-machine"}, nil
 	}
 	return d.unlessSwept(ctx, p, step)
 }
@@ -146,6 +149,9 @@ func (d *decider) observeLease(ctx context.Context, p *pair.Pair) (state leaseSt
 		return state, err
 	}
 	_, remaining, err := d.leases.Holder(ctx, p.MAPI)
+	if remaining == 0 && p.Unfinished() {
+		remaining = mapi.AfterCommit(p.MAPI, time.Now()) // The watch on Leases can be ahead of the one that brings Activate.
+	}
 	if state.held = remaining > 0; state.held {
 		d.again = remaining
 	}

@@ -92,6 +92,13 @@ func reportHeld(p *pair.Pair, why string) plan.Step {
 func reportInStep(p *pair.Pair) plan.Step {
 	authority := p.Leader()
 	mirror := mapi.Other(authority)
+	if justRequested(p) {
+		return copyStatus(p, func(obj client.Object) {
+			if set, isSet := obj.(*mapiv1.MachineSet); isSet {
+				set.Status.ObservedGeneration = p.MAPI.(*mapiv1.MachineSet).Status.ObservedGeneration
+			}
+		})
+	}
 	if edits := pendingEdits(p); edits != "" {
 		return copyStatus(p, func(obj client.Object) {
 			// False would end a set's hold on scaling, and refuse the request.
@@ -134,6 +141,20 @@ func pendingEdits(p *pair.Pair) string {
 	}
 	undo, _ := plan.Carry(p, p.State().Requested, false) // The carry that keeps them has just succeeded.
 	return undo.DescribeEdits()
+}
+
+// justRequested reports whether a request that migrate has yet to answer is the one change since the pair was in step.
+// Recording its generation would cost a write and race the Announce, and another is recorded after the commit anyway.
+func justRequested(p *pair.Pair) bool {
+	answer := mapi.Condition(p.MAPI, mapi.HandoverCondition)
+	recorded := p.State().SynchronizedGeneration
+	if set, isSet := p.MAPI.(*mapiv1.MachineSet); isSet && p.Leader() == pair.CAPI && recorded == p.CAPI.GetGeneration() {
+		recorded = set.Status.ObservedGeneration
+	} else if p.Leader() == pair.CAPI {
+		return false
+	}
+	return p.State().HasRequest() && (answer == nil || answer.Reason == mapi.ReasonCompleted) &&
+		p.MAPI.GetGeneration() == recorded+1 && mapi.ConditionIs(p.MAPI, mapi.SynchronizedCondition, corev1.ConditionTrue)
 }
 
 // copyStatus plans the next status write: the Cluster API mirror's first, and last the Machine API object's, which
