@@ -116,9 +116,12 @@ func (p Process) run(ctx context.Context, options Options) error {
 func (p Process) newManager(restConfig *rest.Config, scheme *runtime.Scheme, lock resourcelock.Interface, options Options) (ctrl.Manager, error) {
 	limited := rest.CopyConfig(restConfig)
 	limited.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, requestBurst)
+	caches := cache.Options{DefaultNamespaces: map[string]cache.Config{options.MAPINamespace: {}}, DefaultTransform: cache.TransformStripManagedFields()}
+	p.Cache(options, &caches)
+	caches.ByObject[schemas.Metadata()] = cache.ByObject{Transform: schemas.Strip}
 	mgr, err := ctrl.NewManager(limited, ctrl.Options{
 		Scheme:                              scheme,
-		Cache:                               p.cacheOptions(options),
+		Cache:                               caches,
 		Client:                              client.Options{FieldOwner: "machine-handover-" + p.Name},
 		Controller:                          config.Controller{MaxConcurrentReconciles: options.Concurrency},
 		Metrics:                             metricsOptions(options, restConfig),

@@ -176,12 +176,12 @@ func (s Subject) afterTheSet(member *pair.Pair) *pair.Pair {
 }
 
 func (s Subject) judge(p *pair.Pair) convert.Findings {
-	p = new(*p) // A pair remembers its conversions, and a fleet's worth would double the memory needed.
 	converted, findings := Convert(p, s.Target)
 	if len(findings.Blockers()) > 0 {
 		return findings
 	}
 	if p.MAPI == nil {
+		p = new(*p)
 		p.MAPI = converted.Object // Check needs the mirror that sync would make.
 	}
 	obstacle := handover.Check(p, s.Target)

@@ -72,7 +72,7 @@ func dependentsOf(s Subject) (found []Dependent) {
 	for _, owner := range s.HookOwners() {
 		add("HookOwner", owner, "It goes on holding and releasing deletions, through the Machine API copies. After retire it must know Cluster API.", direct)
 	}
-	if s.Root.MAPI != nil && futureOf(new(*s.Root)).isSpot() {
+	if s.Root.MAPI != nil && futureOf(s.Root).isSpot() {
 		const handled = "New Nodes get the label that brings the termination handler."
 		add("Spot", "", handled, handled)
 	}
@@ -81,14 +81,7 @@ func dependentsOf(s Subject) (found []Dependent) {
 
 // nodeChangesOf compares what each API gives a Node of the template, or of the single Machine.
 func nodeChangesOf(s Subject) *NodeChanges {
-	var given mapiv1.ObjectMeta
-	switch obj := s.Root.MAPI.(type) {
-	case *mapiv1.MachineSet:
-		given = obj.Spec.Template.Spec.ObjectMeta
-	case *mapiv1.Machine:
-		given = obj.Spec.ObjectMeta
-	}
-	f := futureOf(new(*s.Root))
+	given, f := fleet.MachineOf(s.Root.MAPI).Spec.ObjectMeta, futureOf(s.Root)
 	gained := func(then, now map[string]string) []string {
 		return slices.Sorted(maps.Keys(lo.OmitByKeys(then, append(lo.Keys(now), keys.SpotLabel))))
 	}

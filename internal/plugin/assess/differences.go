@@ -55,8 +55,8 @@ func differencesOf(subjects []Subject, results []Result) (found []Difference) {
 		if s.Target != pair.CAPI || !results[i].willMove() || s.Root.MAPI == nil {
 			continue
 		}
-		f := futureOf(new(*s.Root))
-		f.onDemandMember = f.isSpot() && lo.SomeBy(s.Members, func(m *pair.Pair) bool { return m.MAPI != nil && !futureOf(new(*m)).isSpot() })
+		f := futureOf(s.Root)
+		f.onDemandMember = f.isSpot() && lo.SomeBy(s.Members, func(m *pair.Pair) bool { return m.MAPI != nil && !futureOf(m).isSpot() })
 		for j, d := range differences {
 			if d.applies(f) {
 				names[j] = append(names[j], s.Name())

@@ -61,7 +61,7 @@ func (r *Report) Try(ctx context.Context, f *fleet.Fleet, progress *console.Prin
 	r.DryRun = &DryRun{}
 	defer progress.Live()
 	for _, t := range trials {
-		finding, err := try(ctx, f.Client, new(*t.Pair), t.result.To)
+		finding, err := try(ctx, f.Client, t.Pair, t.result.To)
 		if apierrors.IsForbidden(err) {
 			r.DryRun.Skipped = err.Error()
 			return nil

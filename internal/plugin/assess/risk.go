@@ -2,11 +2,9 @@ package assess
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
-	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,16 +35,9 @@ func risksOf(s Subject, result Result) (risks []risk) {
 	if s.HasRouters {
 		risks = append(risks, risk{riskToTheCluster, "it runs the routers"})
 	}
-	var spec mapiv1.MachineSpec
-	var labels map[string]string
-	switch obj := s.Root.MAPI.(type) {
-	case *mapiv1.MachineSet:
-		spec, labels = obj.Spec.Template.Spec, obj.Spec.Template.Labels
-	case *mapiv1.Machine:
-		spec, labels = obj.Spec, obj.Labels
-	}
-	roles := sets.New(labels[roleLabel])
-	for key := range maps.Keys(spec.Labels) {
+	machine := fleet.MachineOf(s.Root.MAPI)
+	roles := sets.New(machine.Labels[roleLabel])
+	for key := range machine.Spec.Labels {
 		if role, isRole := strings.CutPrefix(key, clusterv1.NodeRoleLabelPrefix+"/"); isRole {
 			roles.Insert(role)
 		}
@@ -55,7 +46,7 @@ func risksOf(s Subject, result Result) (risks []risk) {
 		serves := roles.HasAny("infra", "ingress", "router")
 		risks = append(risks, risk{lo.Ternary(serves, riskToTheCluster, riskOfSpecialWork), "its Nodes have the role " + strings.Join(sets.List(roles), ", ")})
 	}
-	if len(spec.Taints) > 0 {
+	if len(machine.Spec.Taints) > 0 {
 		risks = append(risks, risk{riskOfSpecialWork, "its Nodes are tainted, so their pods may have nowhere else to go"})
 	}
 	if len(s.HookOwners()) > 0 {

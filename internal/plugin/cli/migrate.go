@@ -149,8 +149,8 @@ func (m *migrateFlags) run(ctx context.Context, env *environment, f *fleet.Fleet
 			return cmp.Or(plan.LiftFence(ctx), m.saveReceipt(ctx, out, f, plan), failUnless(blocked == 0))
 		}
 		return failUnless(blocked == 0)
-	case plan.Impossible() != nil:
-		out.Printf("%s %s.", console.Bad.Of("Nothing can move yet:"), plan.Impossible())
+	case f.Facts.MissingCluster() != nil:
+		out.Printf("%s %s.", console.Bad.Of("Nothing can move yet:"), f.Facts.MissingCluster())
 		return errFailed
 	case blocked > 0 && !m.KeepGoing:
 		out.Printf("Nothing was changed. Clear the blockers, or pass --keep-going to move the rest.")

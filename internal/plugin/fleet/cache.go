@@ -111,11 +111,11 @@ func (c *cache) notify() {
 	}
 }
 
-// trouble returns why some kind is not being kept up to date, or nil.
-func (c *cache) trouble() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, s := range c.stores {
+// Trouble returns why a watched fleet is out of date, or nil.
+func (f *Fleet) Trouble() error {
+	f.cache.mu.Lock()
+	defer f.cache.mu.Unlock()
+	for _, s := range f.cache.stores {
 		if err := s.trouble.Load(); s.unavailable == nil && err != nil && *err != nil {
 			return *err
 		}
@@ -136,13 +136,13 @@ func (c *cache) secret(ctx context.Context, key client.ObjectKey) (*corev1.Secre
 	return secret, err
 }
 
-// await returns after a change or a second, but never so soon that a busy fleet keeps the caller spinning.
-func (c *cache) await(ctx context.Context) {
+// Await returns after a change or a second, but never so soon that a busy fleet keeps the caller spinning.
+func (f *Fleet) Await(ctx context.Context) {
 	const batch, tick = 50 * time.Millisecond, time.Second
 	select {
 	case <-ctx.Done():
 	case <-time.After(tick):
-	case <-c.changed:
+	case <-f.cache.changed:
 		time.Sleep(batch)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,12 +28,6 @@ type Fleet struct {
 
 // Reader reads any other kind in the same way. What it returns must not be modified.
 func (f *Fleet) Reader() client.Reader { return f.cache }
-
-// Await returns when something may have changed, after a second at most.
-func (f *Fleet) Await(ctx context.Context) { f.cache.await(ctx) }
-
-// Trouble returns why a watched fleet is out of date, or nil.
-func (f *Fleet) Trouble() error { return f.cache.trouble() }
 
 // Scope is what a command line picks: the names if there are any, else all that the selector matches.
 type Scope struct {
@@ -111,25 +106,17 @@ func (f *Fleet) names(ctx context.Context, kind pair.Kind) ([]string, error) {
 func (f *Fleet) named(ctx context.Context, names []string) ([]*Group, error) {
 	var groups []*Group
 	var problems []error
-	seen := sets.New[string]()
 	for _, name := range names {
-		group, err := f.find(ctx, name)
-		if _, missing := errors.AsType[*notFoundError](err); missing {
+		if group, err := f.find(ctx, name); err != nil {
 			problems = append(problems, err)
-		} else if err != nil {
-			return nil, err
-		} else if !seen.Has(group.Name()) {
-			seen.Insert(group.Name())
+		} else {
 			groups = append(groups, group)
 		}
 	}
-	groups = slices.DeleteFunc(groups, func(g *Group) bool { return seen.Has(g.Root.SetName()) })
-	return groups, errors.Join(problems...)
+	named := lo.KeyBy(groups, (*Group).Name)
+	groups = slices.DeleteFunc(lo.UniqBy(groups, (*Group).Name), func(g *Group) bool { return lo.HasKey(named, g.Root.SetName()) })
+	return groups, errors.Join(lo.UniqBy(problems, error.Error)...)
 }
-
-type notFoundError struct{ message string }
-
-func (e *notFoundError) Error() string { return e.message }
 
 // find takes NAME, which is a set if there is one, or KIND/NAME as oc get -o name prints it.
 func (f *Fleet) find(ctx context.Context, given string) (*Group, error) {
@@ -138,7 +125,7 @@ func (f *Fleet) find(ctx context.Context, given string) (*Group, error) {
 		resource, _, _ = strings.Cut(strings.ToLower(resource), ".")
 		i := slices.IndexFunc(kinds, func(k pair.Kind) bool { return strings.EqualFold(string(k), strings.TrimSuffix(resource, "s")) })
 		if i < 0 {
-			return nil, &notFoundError{fmt.Sprintf("%q is not a name: write NAME, machineset/NAME or machine/NAME", given)}
+			return nil, fmt.Errorf("%q is not a name: write NAME, machineset/NAME or machine/NAME", given)
 		}
 		kinds, name, what = kinds[i:i+1], rest, string(kinds[i])
 	}
@@ -147,7 +134,7 @@ func (f *Fleet) find(ctx context.Context, given string) (*Group, error) {
 			return group, err
 		}
 	}
-	return nil, &notFoundError{fmt.Sprintf("there is no %s %q in %s or %s", what, name, f.MAPINamespace, f.CAPINamespace)}
+	return nil, fmt.Errorf("there is no %s %q in %s or %s", what, name, f.MAPINamespace, f.CAPINamespace)
 }
 
 // Group observes a set with its members, or one Machine. It need not exist.

@@ -6,10 +6,13 @@ import (
 	"strings"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/internal/plugin/console"
 )
 
 // Group is what an admin moves as one: a set with its members, or a single Machine.
@@ -102,4 +105,20 @@ func Answer(p *pair.Pair) (reason, message string) {
 		return "", Unanswered
 	}
 	return condition.Reason, mapi.HandoverMessage(condition)
+}
+
+// Describe counts objects by their kinds, as in "2 sets and 1 Machine".
+func Describe(kinds []pair.Kind) string {
+	sets, machines := lo.Count(kinds, pair.MachineSet), lo.Count(kinds, pair.Machine)
+	counts := []string{lo.Ternary(sets > 0, console.Count(sets, "set"), ""), lo.Ternary(machines > 0 || sets == 0, console.Count(machines, "Machine"), "")}
+	return strings.Join(lo.Compact(counts), " and ")
+}
+
+// MachineOf returns a Machine API Machine, or what a Machine API set makes its own from. It is empty for anything else.
+func MachineOf(obj client.Object) *mapiv1.Machine {
+	if set, isSet := obj.(*mapiv1.MachineSet); isSet {
+		return &mapiv1.Machine{ObjectMeta: metav1.ObjectMeta{Labels: set.Spec.Template.Labels}, Spec: set.Spec.Template.Spec}
+	}
+	machine, _ := obj.(*mapiv1.Machine)
+	return cmp.Or(machine, &mapiv1.Machine{})
 }

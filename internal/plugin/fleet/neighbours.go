@@ -38,13 +38,7 @@ func (g *Group) Autoscaled() bool {
 func (g *Group) HookOwners() []string {
 	var owners []string
 	for _, p := range g.Pairs() {
-		var hooks mapiv1.LifecycleHooks
-		switch obj := p.MAPI.(type) {
-		case *mapiv1.Machine:
-			hooks = obj.Spec.LifecycleHooks
-		case *mapiv1.MachineSet:
-			hooks = obj.Spec.Template.Spec.LifecycleHooks
-		}
+		hooks := MachineOf(p.MAPI).Spec.LifecycleHooks
 		for _, hook := range slices.Concat(hooks.PreDrain, hooks.PreTerminate) {
 			owners = append(owners, hook.Owner)
 		}
@@ -80,11 +74,10 @@ func (g *Group) CoveredBy(written *metav1.LabelSelector) bool {
 	if set, exists := g.Root.CAPI.(*clusterv1.MachineSet); exists && selector.Matches(labels.Set(set.Spec.Template.Labels)) {
 		return true
 	}
-	if set, exists := g.Root.MAPI.(*mapiv1.MachineSet); exists && selector.Matches(onceLaunched(set.Spec.Template.Labels, set.Spec.Template.Spec)) {
-		return true
-	}
-	if machine, exists := g.Root.MAPI.(*mapiv1.Machine); exists {
-		return selector.Matches(onceLaunched(machine.Labels, machine.Spec))
+	if machine := MachineOf(g.Root.MAPI); g.Root.MAPI != nil {
+		if matches := selector.Matches(onceLaunched(machine.Labels, machine.Spec)); matches || g.Root.Kind == pair.Machine {
+			return matches
+		}
 	}
 	return slices.ContainsFunc(g.Machines(), func(p *pair.Pair) bool {
 		return Object(p) != nil && selector.Matches(labels.Set(Object(p).GetLabels()))

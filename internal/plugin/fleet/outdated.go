@@ -66,7 +66,7 @@ func taintsOf(spec mapiv1.MachineSpec) []string {
 func (g *Group) unlikeAtLaunch(machine *pair.Pair) []string {
 	template, launched := g.Template(), pair.Converted{Object: machine.CAPI, Infra: machine.Infra}
 	if InCharge(machine) == pair.MAPI && (machine.Infra == nil || !mapi.ConditionIs(machine.MAPI, mapi.SynchronizedCondition, corev1.ConditionTrue)) {
-		launched, _ = new(*machine).ConvertPartly(pair.CAPI)
+		launched, _ = machine.ConvertPartly(pair.CAPI)
 	}
 	if template.Object == nil || template.Infra == nil || launched.Object == nil || launched.Infra == nil {
 		return nil

@@ -14,7 +14,6 @@ import (
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
 	"github.com/machine-handover/machine-handover/internal/plugin/assess"
-	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 	"github.com/machine-handover/machine-handover/pkg/convert"
 	"github.com/machine-handover/machine-handover/pkg/keys"
@@ -194,13 +193,7 @@ func (r *Retirement) Count(outcome Outcome) int {
 
 // Work describes what the plan retires, as in "2 sets and 1 Machine".
 func (r *Retirement) Work() string {
-	var parts []string
-	for _, kind := range pair.Kinds {
-		if planned := lo.Filter(r.Sets, func(s *Set, _ int) bool { return s.Outcome == Planned && s.root.Kind == kind }); len(planned) > 0 {
-			parts = append(parts, console.Count(len(planned), noun(planned[0].root)))
-		}
-	}
-	return strings.Join(parts, " and ")
+	return fleet.Describe(lo.FilterMap(r.Sets, func(s *Set, _ int) (pair.Kind, bool) { return s.root.Kind, s.Outcome == Planned }))
 }
 
 // Succeeded reports whether every set is retired, with the instances it had.

@@ -125,9 +125,6 @@ func Plan(ctx context.Context, f *fleet.Fleet, options Options) (*Rollout, error
 	return r, nil
 }
 
-// Impossible returns why the cluster can hand nothing over, or nil.
-func (r *Rollout) Impossible() error { return r.fleet.Facts.MissingCluster() }
-
 // Count returns how many groups have one of the outcomes.
 func (r *Rollout) Count(outcomes ...Outcome) int {
 	return lo.CountBy(r.Groups, func(task *Task) bool { return slices.Contains(outcomes, task.Outcome) })
@@ -147,36 +144,7 @@ func (r *Rollout) SetsToMove() []string {
 
 // Work describes what the plan moves, as in "2 sets and 6 Machines".
 func (r *Rollout) Work() string {
-	var total tally
-	for _, task := range r.Groups {
-		if task.Outcome == NotStarted {
-			total.sets += task.todo.sets
-			total.machines += task.todo.machines
-		}
-	}
-	return total.String()
-}
-
-// tally counts objects.
-type tally struct{ sets, machines int }
-
-func (t *tally) add(kind pair.Kind) {
-	if kind == pair.MachineSet {
-		t.sets++
-	} else {
-		t.machines++
-	}
-}
-
-func (t tally) String() string {
-	switch sets, machines := console.Count(t.sets, "set"), console.Count(t.machines, "Machine"); {
-	case t.sets == 0:
-		return machines
-	case t.machines == 0:
-		return sets
-	default:
-		return sets + " and " + machines
-	}
+	return fleet.Describe(lo.FlatMap(r.Groups, func(t *Task, _ int) []pair.Kind { return lo.Ternary(t.Outcome == NotStarted, t.todo, nil) }))
 }
 
 // PrintPlan writes what will move, and all that the check found.
@@ -185,7 +153,7 @@ func (r *Rollout) PrintPlan(out *console.Printer) {
 	for _, task := range r.Groups {
 		plan := ""
 		if task.Outcome == NotStarted {
-			plan = fmt.Sprintf("move %s to %s", task.todo, r.To)
+			plan = fmt.Sprintf("move %s to %s", fleet.Describe(task.todo), r.To)
 		}
 		if task.Wave > 0 {
 			plan = fmt.Sprintf("wave %d: %s", task.Wave, plan)

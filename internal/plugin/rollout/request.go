@@ -10,7 +10,6 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/safety"
-	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
 )
 
 const writeTimeout = 30 * time.Second
@@ -23,12 +22,6 @@ type Request struct {
 	// Reason is that of the Handover condition, if it answers this request.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message"`
-}
-
-func requestOf(p *pair.Pair) Request {
-	request := Request{Kind: p.Kind, Name: p.Name, To: p.State().Requested}
-	request.Reason, request.Message = fleet.Answer(p)
-	return request
 }
 
 // needsRequest reports whether ask would change anything.

@@ -131,7 +131,8 @@ func (r *Rollout) takeStock(ctx context.Context) error {
 		instances.Compare(task.before, group.Census())
 		for _, p := range group.Pairs() {
 			if fleet.HasRequest(p) {
-				r.InFlight = append(r.InFlight, requestOf(p))
+				reason, message := fleet.Answer(p)
+				r.InFlight = append(r.InFlight, Request{p.Kind, p.Name, p.State().Requested, reason, message})
 			}
 		}
 	}

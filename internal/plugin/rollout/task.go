@@ -42,7 +42,7 @@ type Task struct {
 	unretire bool
 	setOnly  bool
 	lease    string
-	todo     tally
+	todo     []pair.Kind
 	before   fleet.Census
 	started  time.Time
 	// arrived and total count the objects that have moved and that are to.
@@ -74,8 +74,7 @@ func newTask(s assess.Subject, asker history.Asker, force bool, now time.Time) *
 	for _, p := range t.withoutStranded(s.Moving(), now) {
 		failing := fleet.Idle(p) != "" && fleet.Failure(p) != nil
 		if !fleet.Arrived(p, s.Target) || needsRequest(p, s.Target) || failing {
-			t.todo.add(p.Kind)
-			t.Outcome = NotStarted
+			t.todo, t.Outcome = append(t.todo, p.Kind), NotStarted
 		}
 	}
 	if t.Verdict == assess.Blocked {

@@ -12,8 +12,8 @@ import (
 
 // The Secrets that OpenShift's webhook names when a providerSpec does not.
 const (
-	DefaultCredentialsSecret = "aws-cloud-credentials"
-	DefaultUserDataSecret    = "worker-user-data"
+	defaultCredentialsSecret = "aws-cloud-credentials"
+	defaultUserDataSecret    = "worker-user-data"
 )
 
 const specPath = "spec.providerSpec.value"

@@ -21,7 +21,7 @@ func TestStaticCredentialsRotate(t *testing.T) {
 	first := f.client(`{}`)
 	f.Expect(f.client(`{}`).session).To(BeIdenticalTo(first.session))
 
-	f.secrets[DefaultCredentialsSecret]["credentials"] = "[other]\r\naws_access_key_id = WRONG\r\n" +
+	f.secrets[defaultCredentialsSecret]["credentials"] = "[other]\r\naws_access_key_id = WRONG\r\n" +
 		"[default] # in use\r\n; aws_access_key_id = OLD\r\nAWS_ACCESS_KEY_ID=ROTATED ; today\r\naws_secret_access_key = a=b\r\n"
 	f.Expect(f.launch(f.fields(`{}`))).To(Succeed())
 	f.expectSent("Scope=ROTATED/us-east-1")
@@ -30,7 +30,7 @@ func TestStaticCredentialsRotate(t *testing.T) {
 func TestWebIdentity(t *testing.T) {
 	f := newFixture(t)
 	token := filepath.Join(t.TempDir(), "token")
-	f.secrets[DefaultCredentialsSecret] = map[string]string{
+	f.secrets[defaultCredentialsSecret] = map[string]string{
 		"credentials": "[default]\nsts_regional_endpoints = regional\nrole_arn = arn:aws:iam::1:role/machines\nweb_identity_token_file = " + token,
 	}
 	launchWith := func(content string) error {
@@ -56,7 +56,7 @@ func TestWebIdentity(t *testing.T) {
 
 func TestKeysThatAssumeARole(t *testing.T) {
 	f := newFixture(t)
-	f.secrets[DefaultCredentialsSecret]["credentials"] = "[default]\naws_access_key_id=BASE\naws_secret_access_key=hush\nrole_arn=arn:role\nexternal_id=ours"
+	f.secrets[defaultCredentialsSecret]["credentials"] = "[default]\naws_access_key_id=BASE\naws_secret_access_key=hush\nrole_arn=arn:role\nexternal_id=ours"
 	f.on("AssumeRole", always(fmt.Sprintf(assumed, "2201-01-01T00:00:00Z")))
 	f.Expect(f.launch(f.fields(`{}`))).To(Succeed())
 	f.expectSent("AssumeRole Scope=BASE/us-east-1", "AssumeRole ExternalId=ours", "Scope=ASSUMED/us-east-1")
@@ -66,7 +66,7 @@ func TestTheDefaultChainServesOnlyWhenNoSecretIsNamed(t *testing.T) {
 	t.Setenv("AWS_ACCESS_KEY_ID", "AMBIENT")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "hush")
 	f := newFixture(t)
-	delete(f.secrets, DefaultCredentialsSecret)
+	delete(f.secrets, defaultCredentialsSecret)
 	f.Expect(f.launch(f.fields(`{credentialsSecret: {name: aws-cloud-credentials}}`))).To(MatchError(ContainSubstring("does not exist")))
 	f.Expect(f.launch(f.fields(`{}`))).To(Succeed())
 	f.expectSent("Scope=AMBIENT/us-east-1")

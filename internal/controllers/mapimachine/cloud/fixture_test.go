@@ -209,8 +209,8 @@ func newFixture(t *testing.T) *fixture {
 		platform: configv1.AWSPlatformStatus{Region: "us-east-1"},
 		machine:  metav1.ObjectMeta{Namespace: "mapi", Name: "worker-1", UID: "uid-1"},
 		secrets: secretMap{
-			DefaultCredentialsSecret: staticKeys("DEFAULT"), "other-keys": staticKeys("OTHER"),
-			DefaultUserDataSecret: {"userData": "default"}, "other-data": {"userData": "other"},
+			defaultCredentialsSecret: staticKeys("DEFAULT"), "other-keys": staticKeys("OTHER"),
+			defaultUserDataSecret: {"userData": "default"}, "other-data": {"userData": "other"},
 		},
 	}
 	server := httptest.NewServer(f.fakeAWS)

@@ -112,7 +112,7 @@ func (p *Provider) Connect(ctx context.Context, owner metav1.Object, spec mapiv1
 
 func (p *Provider) sessionFor(ctx context.Context, c *Client) (*session, error) {
 	named := lo.FromPtr(c.config.CredentialsSecret).Name
-	key := sessionKey{client.ObjectKey{Namespace: c.machine.Namespace, Name: cmp.Or(named, DefaultCredentialsSecret)}, c.Region()}
+	key := sessionKey{client.ObjectKey{Namespace: c.machine.Namespace, Name: cmp.Or(named, defaultCredentialsSecret)}, c.Region()}
 	wanted, err := p.endpointSettings(ctx, c)
 	if err != nil {
 		return nil, err
@@ -171,7 +171,7 @@ func (c *Client) Region() string { return c.config.Placement.Region }
 
 // UserData returns what the instance is to boot with.
 func (c *Client) UserData(ctx context.Context) ([]byte, error) {
-	key := client.ObjectKey{Namespace: c.machine.Namespace, Name: cmp.Or(lo.FromPtr(c.config.UserDataSecret).Name, DefaultUserDataSecret)}
+	key := client.ObjectKey{Namespace: c.machine.Namespace, Name: cmp.Or(lo.FromPtr(c.config.UserDataSecret).Name, defaultUserDataSecret)}
 	secret, err := c.secrets.Get(ctx, key)
 	if err != nil {
 		return nil, unreadableSecret("userDataSecret", key, err)

@@ -3,7 +3,6 @@
 package machine
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"time"
@@ -77,7 +76,7 @@ func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager) error {
 	})
 	return b.
 		Watches(&corev1.Node{}, r.nodeHandler(), builder.WithPredicates(nodes.IgnoreHeartbeats)).
-		Watches(secrets.Metadata(), handler.EnqueueRequestsFromMapFunc(r.usersOfSecret)).
+		Watches(secrets.Metadata(), all).
 		Watches(&configv1.Infrastructure{}, all).
 		Watches(&corev1.ConfigMap{}, all).
 		WatchesRawSource(source.Func(r.start)).
@@ -113,22 +112,6 @@ func (r *Reconciler) nodeHandler() handler.Funcs {
 			enqueue(ctx, q, e.ObjectNew, before != after && after != corev1.ConditionTrue)
 		},
 	}
-}
-
-// usersOfSecret errs on the side of too many, which is cheaper than decoding every providerSpec.
-func (r *Reconciler) usersOfSecret(ctx context.Context, secret client.Object) (requests []reconcile.Request) {
-	machines := &mapiv1.MachineList{}
-	if err := r.store.List(ctx, machines, client.UnsafeDisableDeepCopy); err != nil && ctx.Err() == nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot find the Secret's Machines", "secret", secret.GetName())
-	}
-	name := secret.GetName()
-	isDefault := name == cloud.DefaultCredentialsSecret || name == cloud.DefaultUserDataSecret
-	for i := range machines.Items {
-		if spec := machines.Items[i].Spec.ProviderSpec.Value; isDefault || (spec != nil && bytes.Contains(spec.Raw, []byte(name))) {
-			requests = append(requests, store.Request(&machines.Items[i]))
-		}
-	}
-	return requests
 }
 
 // Reconcile makes one pass over a Machine.

@@ -145,7 +145,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 func (p *pass) run(ctx context.Context) error {
 	again, err := p.gate.Decide(ctx, p.set)
 	p.again.After(again)
-	held := p.holdForRequest()
+	hold := p.holdForRequest()
 	if !authority.Active(p.set) && authority.OwesLastLook(p.stored) {
 		p.takeLastLook(ctx)
 	}
@@ -164,10 +164,11 @@ func (p *pass) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if held && p.awaitsAnnounce() {
+	if grace := hold - (longestHold - announceGrace); grace > 0 {
+		p.again.After(grace)
 		return nil
 	}
-	if err := p.count(ctx, members); err != nil || held || !p.needsWork(members) {
+	if err := p.count(ctx, members); err != nil || hold > 0 || !p.needsWork(members) {
 		return err
 	}
 	return p.scale(ctx)

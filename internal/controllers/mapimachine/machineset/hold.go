@@ -9,20 +9,21 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 )
 
-// longestHold bounds what a request can cost when nothing carries it out.
-const longestHold = 30 * time.Second
+// longestHold bounds what a request can cost when nothing carries it out. For announceGrace it is not even recorded in
+// the status, since that write would only race migrate's first.
+const longestHold, announceGrace = 30 * time.Second, time.Second
 
 type request struct {
 	set  types.UID
 	seen time.Time
 }
 
-// holdForRequest reports whether scaling should wait for a handover. One edit can both request Cluster API and change
-// the replicas, and its author means Cluster API to scale.
-func (p *pass) holdForRequest() bool {
+// holdForRequest returns how much longer scaling should wait for a handover. One edit can both request Cluster API and
+// change the replicas, and its author means Cluster API to scale.
+func (p *pass) holdForRequest() time.Duration {
 	if state := mapi.StateOf(p.set); state.Requested == mapi.MachineAPI || state.Authority == mapi.ClusterAPI {
 		p.requests.Delete(p.set.Name)
-		return false
+		return 0
 	}
 	value, _ := p.requests.Load(p.set.Name)
 	standing, known := value.(request)
@@ -32,22 +33,12 @@ func (p *pass) holdForRequest() bool {
 	}
 
 	if mapi.ConditionIs(p.set, mapi.SynchronizedCondition, corev1.ConditionFalse) {
-		return false
+		return 0
 	}
 	if answer := mapi.CurrentHandover(p.set); answer != nil && (answer.Reason == mapi.ReasonRefused || answer.Reason == mapi.ReasonRolledBack) {
-		return false
+		return 0
 	}
 	remaining := longestHold - p.clock.Since(standing.seen)
 	p.again.After(remaining)
-	return remaining > 0
-}
-
-// announceGrace is how long a request's generation goes unrecorded. That write would only race migrate's first.
-const announceGrace = time.Second
-
-func (p *pass) awaitsAnnounce() bool {
-	standing, _ := p.requests.Load(p.set.Name)
-	remaining := announceGrace - p.clock.Since(standing.(request).seen)
-	p.again.After(remaining)
-	return remaining > 0
+	return remaining
 }
