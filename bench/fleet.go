@@ -29,7 +29,7 @@ import (
 const (
 	mapiSide, capiSide = pair.MAPI, pair.CAPI
 	prefix             = "bench-"
-	patience           = 30 * time.Minute
+	patience           = 2 * time.Hour
 )
 
 // fleet is the admin: it makes requests, and watches for their results.
