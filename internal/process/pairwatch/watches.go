@@ -23,6 +23,7 @@ import (
 	"github.com/machine-handover/machine-handover/internal/api/schemas"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/internal/process/secrets"
 )
 
@@ -35,6 +36,9 @@ const (
 // Controller returns a builder whose requests name pairs of that kind, and which watches all that a pair depends on.
 func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 	everyPair := w.EveryPair(kind)
+	covered := func(ctx context.Context, lease client.Object) []string {
+		return w.names(ctx, kind, []pair.Side{pair.MAPI}, client.MatchingFields{leaseIndex: lease.GetName()})
+	}
 	b := ctrl.NewControllerManagedBy(w.manager).
 		Named(strings.ToLower(string(kind))).
 		WithOptions(controller.Options{
@@ -43,7 +47,7 @@ func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 			UsePriorityQueue:      new(true),
 		}).
 		Watches(kind.Infra(w.Driver.Cluster.Platform).New(), Enqueue(func(ctx context.Context, infra client.Object) []string { return w.usersOf(ctx, kind, infra) })).
-		Watches(&coordinationv1.Lease{}, Enqueue(func(ctx context.Context, lease client.Object) []string { return w.under(ctx, kind, lease) }), builder.WithPredicates(released)).
+		Watches(&coordinationv1.Lease{}, lo.Ternary[handler.EventHandler](kind == pair.Machine, process.Gathered(requests(covered)), Enqueue(covered)), builder.WithPredicates(released)).
 		Watches(&configv1.Infrastructure{}, everyPair, builder.WithPredicates(afterStart)).
 		Watches(schemas.Metadata(), everyPair, builder.WithPredicates(afterStart, w.crds.Changes())).
 		Watches(&clusterv1.Cluster{}, everyPair, builder.WithPredicates(afterStart, predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, connectionChanged))).
@@ -56,7 +60,7 @@ func (w *Watches) Controller(kind pair.Kind) *builder.Builder {
 	for _, side := range pair.Sides {
 		b.Watches(kind.New(side), Enqueue(func(_ context.Context, obj client.Object) []string { return []string{obj.GetName()} }))
 		if kind == pair.Machine {
-			b.Watches(pair.MachineSet.New(side), Enqueue(w.possibleMembers), builder.WithPredicates(mattersToMembers))
+			b.Watches(pair.MachineSet.New(side), process.Gathered(requests(w.possibleMembers)), builder.WithPredicates(mattersToMembers))
 		}
 	}
 	if kind == pair.MachineSet {
@@ -77,17 +81,16 @@ func BriskRetries() workqueue.TypedRateLimiter[ctrl.Request] {
 
 // Enqueue wakes the pairs that a function names.
 func Enqueue(names func(context.Context, client.Object) []string) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, obj client.Object) []ctrl.Request {
+	return handler.EnqueueRequestsFromMapFunc(requests(names))
+}
+
+func requests(names func(context.Context, client.Object) []string) handler.MapFunc {
+	return func(ctx context.Context, obj client.Object) []ctrl.Request {
 		// A pair spans two namespaces, so its request has none.
 		return lo.FilterMap(names(ctx, obj), func(name string, _ int) (ctrl.Request, bool) {
 			return ctrl.Request{NamespacedName: client.ObjectKey{Name: name}}, name != ""
 		})
-	})
-}
-
-// under names the pairs of that kind that a Lease covers.
-func (w *Watches) under(ctx context.Context, kind pair.Kind, lease client.Object) []string {
-	return w.names(ctx, kind, []pair.Side{pair.MAPI}, client.MatchingFields{leaseIndex: lease.GetName()})
+	}
 }
 
 func (w *Watches) names(ctx context.Context, kind pair.Kind, sides []pair.Side, options ...client.ListOption) []string {

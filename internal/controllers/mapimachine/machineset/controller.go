@@ -12,13 +12,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -29,13 +27,9 @@ import (
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/hints"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
+	"github.com/machine-handover/machine-handover/internal/process"
 	"github.com/machine-handover/machine-handover/pkg/keys"
 )
-
-// gather is how long news of members waits, so that those that change together cost their set one write.
-const gather = 250 * time.Millisecond
-
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Reconciler is the MachineSet controller.
 type Reconciler struct {
@@ -67,24 +61,9 @@ func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager, crds *schem
 	})
 	return b.
 		Watches(schemas.Metadata(), all, builder.WithPredicates(crds.Changes())).
-		Watches(&mapiv1.Machine{}, gathered(r.setsOfMachine)).
-		Watches(&corev1.Node{}, gathered(r.setsOfNode), builder.WithPredicates(nodes.IgnoreHeartbeats)).
+		Watches(&mapiv1.Machine{}, process.Gathered(r.setsOfMachine)).
+		Watches(&corev1.Node{}, process.Gathered(r.setsOfNode), builder.WithPredicates(nodes.IgnoreHeartbeats)).
 		Complete(r)
-}
-
-func gathered(concerned handler.MapFunc) handler.Funcs {
-	enqueue := func(ctx context.Context, q queue, objects ...client.Object) {
-		for _, obj := range objects {
-			for _, request := range concerned(ctx, obj) {
-				q.AddAfter(request, gather)
-			}
-		}
-	}
-	return handler.Funcs{
-		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { enqueue(ctx, q, e.Object) },
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) { enqueue(ctx, q, e.ObjectOld, e.ObjectNew) },
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { enqueue(ctx, q, e.Object) },
-	}
 }
 
 func (r *Reconciler) setsOfMachine(ctx context.Context, machine client.Object) (requests []reconcile.Request) {
