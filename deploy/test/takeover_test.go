@@ -1,7 +1,6 @@
 package test
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -152,9 +151,8 @@ var _ = Describe("A takeover with Deployments that were applied by hand", Ordere
 
 		var bindings admissionv1.ValidatingAdmissionPolicyBindingList
 		Expect(sb.Client.List(ctx, &bindings)).To(Succeed())
-		secondBindings := map[string]string{"machine-handover-member-name-in-use": "machine-handover-machine-name-in-use"}
 		for _, binding := range bindings.Items {
-			redirected := binding.Spec.PolicyName != cmp.Or(secondBindings[binding.Name], binding.Name)
+			redirected := binding.Spec.PolicyName != binding.Name
 			Expect(redirected).To(Equal(binding.Name == "stock-with-exemption"), binding.Name)
 		}
 	})
