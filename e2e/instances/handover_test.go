@@ -14,6 +14,7 @@ import (
 
 	f "github.com/machine-handover/machine-handover/e2e/framework"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 	"github.com/machine-handover/machine-handover/pkg/release"
 )
 
@@ -213,6 +214,7 @@ func handoverCases(c *f.Cases) {
 		member := members[0]
 		t.HandOver(f.CAPI, set)
 		f.Edit(t, set.CAPI(), func(set *clusterv1.MachineSet) {
+			keys.SetAnnotation(set, keys.AcceptLossAnnotation, "evictions")
 			set.Spec.Template.Labels["forced"] = "yes"
 			set.Spec.Template.Spec.Taints = []clusterv1.MachineTaint{{
 				Key: "example.com/new", Effect: corev1.TaintEffectNoExecute, Propagation: clusterv1.MachineTaintPropagationAlways,

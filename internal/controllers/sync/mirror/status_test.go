@@ -17,8 +17,17 @@ func requested(t *testing.T) *fixture {
 	set.Generation = 2
 	f.Expect(f.live.Update(f.ctx, set)).To(Succeed())
 	f.Expect(f.sync()).To(Succeed())
-	f.Expect(f.mapi().Status.SynchronizedGeneration).To(BeEquivalentTo(2))
+	f.Expect(f.mapi().ResourceVersion).To(Equal(set.ResourceVersion), "a request alone is not worth a write")
 	return f
+}
+
+func TestGenerationOfARequestIsRecordedOnceItIsHeldUp(t *testing.T) {
+	f := requested(t)
+	set := f.mapi()
+	mapi.SetHandover(set, mapi.ReasonWaiting, "not yet")
+	f.Expect(f.live.Status().Update(f.ctx, set)).To(Succeed())
+	f.Expect(f.sync()).To(Succeed())
+	f.Expect(f.mapi().Status.SynchronizedGeneration).To(BeEquivalentTo(2))
 }
 
 func TestGenerationOfAnEditIsRecordedThoughTheRequestHasNoAnswer(t *testing.T) {
