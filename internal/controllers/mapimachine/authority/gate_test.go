@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/machine-handover/machine-handover/pkg/keys"
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
+	"github.com/machine-handover/machine-handover/pkg/keys"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
 
