@@ -76,13 +76,11 @@ func SetAuthority(obj client.Object, authority, source mapiv1.MachineAuthority) 
 	RemoveConditions(obj, SourceCondition)
 }
 
-// InitAuthority fills an empty status, and reports whether it did.
-func InitAuthority(obj client.Object) bool {
-	if StateOf(obj).Authority != "" {
-		return false
+// InitAuthority fills an empty status.
+func InitAuthority(obj client.Object) {
+	if StateOf(obj).Authority == "" {
+		SetAuthority(obj, LeaderOf(obj), LeaderOf(obj))
 	}
-	SetAuthority(obj, LeaderOf(obj), LeaderOf(obj))
-	return true
 }
 
 // LeaderOf returns the side that is in charge, or was until Migrating. A new object is born under the side that its

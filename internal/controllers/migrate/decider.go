@@ -164,6 +164,7 @@ func (d *decider) examine(ctx context.Context, p *pair.Pair) (unfit *handover.Ob
 	}
 	if unfit != nil {
 		d.again = min(d.again, unfitFor)
+		d.request.trial.uphold(p)
 	}
 	return unfit
 }

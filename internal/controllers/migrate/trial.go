@@ -30,6 +30,13 @@ func (t *failedTrial) recall(p *pair.Pair, now time.Time) {
 	}
 }
 
+// uphold is for a pair that cannot be tried just now. A refusal stands until a trial says otherwise.
+func (t *failedTrial) uphold(p *pair.Pair) {
+	if t.cause != nil && !plan.Unanswered(t.cause) && t.content == contentOf(p) {
+		p.Rejection = t.cause
+	}
+}
+
 // note keeps what a pass has learned, and returns when to try again, or 0.
 func (t *failedTrial) note(p *pair.Pair, now time.Time) time.Duration {
 	switch {

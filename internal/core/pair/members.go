@@ -48,7 +48,7 @@ func (p *Pair) Counts(side Side, machine client.Object) bool {
 // ReadMembers fills Members with the Machines that either side of a set counts, and their counterparts.
 func (p *Pair) ReadMembers(ctx context.Context, reader client.Reader) error {
 	return p.readCounted(ctx, reader, func(side Side) ([]client.Object, error) {
-		return List(ctx, reader, Machine.NewList(side), p.namespace(side), p.Selector(side))
+		return List(ctx, reader, Machine.NewList(side), p.Namespace(side), p.Selector(side))
 	})
 }
 
@@ -59,7 +59,7 @@ func (p *Pair) ReadIndexedMembers(ctx context.Context, cache client.Reader) erro
 			return nil, nil
 		}
 		under := func(controller string) ([]client.Object, error) {
-			return List(ctx, cache, Machine.NewList(side), p.namespace(side), p.Selector(side),
+			return List(ctx, cache, Machine.NewList(side), p.Namespace(side), p.Selector(side),
 				client.MatchingFields{membership.ControllerIndex: controller}, client.UnsafeDisableDeepCopy)
 		}
 		owned, ownedErr := under(string(p.On(side).GetUID()))
@@ -90,7 +90,7 @@ func (p *Pair) readOwnedMembers(ctx context.Context, reader client.Reader) error
 		})
 	}
 	return p.readMembers(ctx, reader, owned, func(side Side) ([]client.Object, error) {
-		return List(ctx, reader, Machine.NewList(side), p.namespace(side), labels.Everything())
+		return List(ctx, reader, Machine.NewList(side), p.Namespace(side), labels.Everything())
 	})
 }
 

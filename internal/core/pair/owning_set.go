@@ -66,7 +66,7 @@ func (p *Pair) readSet(ctx context.Context, reader client.Reader) error {
 	}
 	p.sets = map[string]*Pair{}
 	for _, side := range Sides {
-		sets, err := List(ctx, reader, MachineSet.NewList(side), p.namespace(side), labels.Everything())
+		sets, err := List(ctx, reader, MachineSet.NewList(side), p.Namespace(side), labels.Everything())
 		if err != nil {
 			return err
 		}

@@ -63,7 +63,8 @@ func (p *Pair) Reread(ctx context.Context, reader client.Reader, side Side, read
 	return errors.Join(errs...)
 }
 
-func (p *Pair) namespace(side Side) string {
+// Namespace returns that of the side's objects.
+func (p *Pair) Namespace(side Side) string {
 	if side == MAPI {
 		return p.Facts.MAPINamespace
 	}
@@ -87,7 +88,7 @@ func (p *Pair) ReadSide(ctx context.Context, reader client.Reader, side Side) er
 }
 
 func (p *Pair) readObject(ctx context.Context, reader client.Reader, side Side) error {
-	obj, err := Get(ctx, reader, p.namespace(side), p.Name, p.Kind.New(side))
+	obj, err := Get(ctx, reader, p.Namespace(side), p.Name, p.Kind.New(side))
 	if err == nil {
 		p.put(side, obj)
 	}

@@ -39,7 +39,7 @@ func (r *Roll) look(ctx context.Context, name string) (*view, error) {
 	v := &view{Group: group, fleet: r.fleet, side: fleet.InCharge(group.Root)}
 	v.set = group.Root.On(v.side)
 	for _, side := range pair.Sides {
-		machines, err := pair.List(ctx, r.fleet.Reader(), pair.Machine.NewList(side), v.namespace(side), labels.Everything())
+		machines, err := pair.List(ctx, r.fleet.Reader(), pair.Machine.NewList(side), v.Root.Namespace(side), labels.Everything())
 		if err != nil {
 			return nil, err
 		}
@@ -57,10 +57,6 @@ func (r *Roll) look(ctx context.Context, name string) (*view, error) {
 	}
 	slices.SortFunc(v.surges, func(a, b *pair.Pair) int { return strings.Compare(a.Name, b.Name) })
 	return v, nil
-}
-
-func (v *view) namespace(side pair.Side) string {
-	return lo.Ternary(side == pair.MAPI, v.fleet.MAPINamespace, v.fleet.CAPINamespace)
 }
 
 func (v *view) machine(ctx context.Context, name string) (*pair.Pair, error) {

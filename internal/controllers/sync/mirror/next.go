@@ -33,7 +33,7 @@ func next(p *pair.Pair, lease leaseState, clock patience) (plan.Step, error) {
 		return step, nil
 	}
 	if p.MAPI != nil && p.State().Authority == "" {
-		return plan.Step{Name: "InitAuthority", Writes: plan.Edit(plan.PatchStatus, p.MAPI, func(obj client.Object) { mapi.InitAuthority(obj) })}, nil
+		return plan.Step{Name: "InitAuthority", Writes: plan.Edit(plan.PatchStatus, p.MAPI, mapi.InitAuthority)}, nil
 	}
 	if step := restorePause(p); len(step.Writes) > 0 {
 		return step, nil
