@@ -22,7 +22,7 @@ resources:
   - workloads.yaml
 patches:
   - path: scope.patch.yaml
-    target: {kind: .*Policy, name: "machine-handover-(mirror-.*|.*-name-in-use|restored.*|old-copy|active-deletion|evicting-taint|unsynchronized-request)"}
+    target: {kind: .*Policy, name: "machine-handover-(mirror-.*|.*-name-in-use|name-to-check|restored.*|old-copy|active-deletion|evicting-taint|unsynchronized-request)"}
   - path: is-mirror.patch.yaml
     target: {kind: .*Policy, name: machine-handover-mirror-.*}
   - path: edits.patch.yaml

@@ -87,6 +87,10 @@ func manifestCases(c *f.Cases) {
 		native, _ := t.NativeSet(1)
 		t.Expect(t.Write(native, f.Applied)).To(deniedFor("Machine API runs a MachineSet"))
 		t.Expect(t.Write(&clusterv1.Machine{ObjectMeta: native.ObjectMeta, Spec: native.Spec.Template.Spec}, f.AppliedOnServer)).To(deniedFor("Machine API runs a Machine "))
+		member := &clusterv1.Machine{ObjectMeta: *native.ObjectMeta.DeepCopy(), Spec: native.Spec.Template.Spec}
+		member.Labels = map[string]string{clusterv1.MachineSetNameLabel: native.Name}
+		t.Expect(t.Client.Create(t.Ctx, member, client.DryRunAll)).To(Succeed())
+		t.Expect(member.Annotations).To(HaveKey(clusterv1.PausedAnnotation), "with a member's label it is let in, but cannot act")
 		t.Patch(machine, `{"spec":{"providerSpec":{"value":{"credentialsSecret":{"name":%q}}}}}`, convert.DefaultCredentialsSecret) // So that it can go.
 	})
 

@@ -79,7 +79,7 @@ var _ = Describe("While sync is down,", func() {
 		}
 		scale(set, f.MAPI, 2)
 		for _, name := range []string{set.Name, lone.Name} {
-			oc(t).Handover(1, "retire", name, "--yes", "--timeout", "1s")
+			oc(t).Handover(1, "retire", name, "--yes", "--timeout", "1s", "--accept-loss", "autoscaler")
 		}
 		sb.Sync.Thaw()
 		t.Eventually(t.Own).WithArguments(&mapiv1.MachineSetList{}, &mapiv1.MachineList{}).Should(BeEmpty())

@@ -18,7 +18,7 @@ const Prefix = "machine-handover-"
 
 // Required lists them by kind. Those that only warn are left out.
 var Required = map[string][]string{
-	"MutatingAdmissionPolicy": {"boot-image", "earlier-scale", "launch-hints", "restored", "restored-owners", "unasked-return"},
+	"MutatingAdmissionPolicy": {"boot-image", "earlier-scale", "launch-hints", "name-to-check", "restored", "restored-owners", "unasked-return"},
 	"ValidatingAdmissionPolicy": {
 		"active-deletion", "anchor", "capi-machine-name-in-use", "capi-set-name-in-use", "cluster-in-use", "crd-in-use", "evicting-taint", "hook-in-transit",
 		"machine-name-in-use", "mirror-capi-pause", "mirror-foreground-deletion", "mirror-manifest", "mirror-mapi-edit", "mirror-prune",

@@ -145,7 +145,8 @@ func Shielded(obj client.Object) bool {
 func (p *Pair) ActiveRival(side Side, machine client.Object) string {
 	for _, name := range slices.Sorted(maps.Keys(p.sets)) {
 		set := p.sets[name]
-		if name != p.Recorded && Present(set.On(side)) && !set.IsMirror(side) && set.Selector(side).Matches(labels.Set(machine.GetLabels())) {
+		active := Present(set.On(side)) && !set.IsMirror(side) && role.Of(set.On(side)) != role.RestoredMirror
+		if name != p.Recorded && active && set.Selector(side).Matches(labels.Set(machine.GetLabels())) {
 			return name
 		}
 	}
