@@ -57,6 +57,9 @@ spec:
   reinvocationPolicy: Never
   failurePolicy: Fail
   matchConstraints:
+    # The Cluster as its controller is what keeps a set from adopting a rehearsal, and deleting a Machine as surplus.
+    objectSelector:
+      matchExpressions: [{key: machine-handover.io/rehearsal, operator: DoesNotExist}]
     resourceRules:
       - apiGroups: [cluster.x-k8s.io]
         apiVersions: ["*"]
