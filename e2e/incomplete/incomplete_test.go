@@ -75,6 +75,7 @@ var _ = Describe("An incomplete cluster", func() {
 		own = f.StartSandbox(ctx, "", sandbox.Options{})
 		t := f.New(f.InSandbox(own))
 		t.StartMachine(f.MAPI)
+		t.ExpectEC2(1, 0) // This starts a watch, which could not be started once the CRD is gone.
 		t.Delete(&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: policies.Prefix + "crd-in-use"}})
 		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: schemas.CAPIMachines.GroupResource().String()}}
 		t.Eventually(func() error { return t.Client.Delete(ctx, crd) }).Should(Succeed())

@@ -48,7 +48,7 @@ func proceed(p *pair.Pair, attempt Attempt) plan.Step {
 		if obstacle.Message != "" {
 			why += ": " + obstacle.Message
 		}
-		return rollBack(p, why, obstacle.Who)
+		return rollBack(p, why, cmp.Or(obstacle.Who, mapi.Awaited(p.MAPI)))
 	}
 	step.WaitingFor = obstacle.Message
 	// No object shows that a webhook is silent, so that is worth a write.

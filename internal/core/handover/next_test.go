@@ -213,6 +213,17 @@ func TestDeadlineRollsBackAndNamesTheWait(t *testing.T) {
 	w.Expect(w.verdict()).To(Equal("ClusterAPI stays in charge: step Pause did not finish within 1m0s: Cluster API has not acknowledged the pause (generation 9)"))
 }
 
+func TestDeadlineKeepsTheCulpritOfAnEarlierPass(t *testing.T) {
+	w := newWalk(t)
+	w.handOverToCAPI()
+	w.request(pair.MAPI)
+	w.Expect(w.steps(1)).To(HaveExactElements("Announce"))
+	mapi.Await(w.MAPI, mapi.CAPIManager) // Its webhook has not answered the pause.
+	w.attempt.Overdue, w.attempt.Postponed = time.Minute, true
+	w.Expect(w.steps(1)).To(HaveExactElements("RollBack"))
+	w.Expect(mapi.Awaited(w.MAPI)).To(Equal(mapi.CAPIManager), "or the next attempt would follow at once")
+}
+
 func TestUsersPauseHoldsARequest(t *testing.T) {
 	w := newWalk(t)
 	w.handOverToCAPI()
