@@ -27,6 +27,8 @@ const (
 	apiServerName = "kube-apiserver"
 	// lazyGC trades memory for CPU in the programs that are not under test.
 	lazyGC = "GOGC=300"
+	// heapLimit ends that trade where the API server of a large fleet would fill the host.
+	heapLimit = "GOMEMLIMIT=9GiB"
 )
 
 // Scheme knows every kind in the sandbox.
@@ -107,7 +109,7 @@ func (s *Sandbox) forEnvtest(name string) (launcher string, log *os.File, err er
 		return "", nil, err
 	}
 	s.onStop(func() { _ = log.Close() })
-	launcher, err = s.launcher(name, s.Tool(name), lazyGC)
+	launcher, err = s.launcher(name, s.Tool(name), lazyGC, heapLimit)
 	return launcher, log, err
 }
 
