@@ -46,13 +46,16 @@ func (b *bench) load(ctx context.Context) (load, error) {
 		}
 		return total
 	}
-	calls := func(key string) float64 { return float64(len(b.EC2.Calls(ec2proxy.Selector{AccessKey: key}))) }
 	return load{
 		writes: sum("apiserver_request_total", func(l map[string]string) bool {
 			return !slices.Contains([]string{"GET", "LIST", "WATCH"}, l["verb"]) && l["dry_run"] == "" && l["resource"] != "leases" && l["code"] != "409"
 		}),
 		watchBytes:    sum("apiserver_watch_events_sizes", func(map[string]string) bool { return true }),
 		policySeconds: sum("apiserver_admission_controller_admission_duration_seconds", func(l map[string]string) bool { return l["name"] == "ValidatingAdmissionPolicy" }),
-		ourEC2Calls:   calls(sandbox.MAPIAccessKey), capaEC2Calls: calls(sandbox.CAPAAccessKey),
+		ourEC2Calls:   b.ec2Calls(sandbox.MAPIAccessKey), capaEC2Calls: b.ec2Calls(sandbox.CAPAAccessKey),
 	}, err
+}
+
+func (b *bench) ec2Calls(accessKey string) float64 {
+	return float64(len(b.EC2.Calls(ec2proxy.Selector{AccessKey: accessKey})))
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/machine-handover/machine-handover/internal/core/pair"
+	"github.com/machine-handover/machine-handover/sandbox"
 )
 
 // Writes that trail a phase are its own, so it ends only after this long without one.
@@ -51,13 +52,17 @@ func (b *bench) measure(ctx context.Context, name string, units int, work func(c
 
 // drain also waits for the sandbox to be idle. On a large fleet CAPI and CAPA lag by minutes, and sync has yet to copy
 // the statuses that they write.
+//
+// CAPA holds itself to 20 EC2 calls a second, which takes so little CPU that its backlog looks like idleness. A fleet
+// of clones does not wait for it: it may be so large that CAPA's next resync begins before the last has ended.
 func (b *bench) drain(ctx context.Context) (total requests, err error) {
 	total.byKind = map[string]int{}
-	idle := b.idleOver(quiet)
+	idle, calls := b.idleOver(quiet), b.ec2Calls(sandbox.CAPAAccessKey)
 	err = wait.PollUntilContextTimeout(ctx, quiet, patience, false, func(context.Context) (bool, error) {
-		before := total.writes
+		writesBefore, callsBefore := total.writes, calls
 		err := b.audit.read(&total)
-		return idle() && total.writes == before, err
+		calls = b.ec2Calls(sandbox.CAPAAccessKey)
+		return idle() && total.writes == writesBefore && (b.clone || calls == callsBefore), err
 	})
 	if err != nil {
 		return total, fmt.Errorf("waiting for the writes to end: %w: %v", err, total.byKind)
