@@ -67,7 +67,7 @@ func (c *Controllers) Register(ctx context.Context, mgr ctrl.Manager, mapiNamesp
 		return err
 	}
 	crds := schemas.NewCache(mgr.GetCache(), mgr.GetAPIReader(), schemas.OfMAPI)
-	s := store.New(mgr.GetClient(), mgr.GetAPIReader(), crds.Limits, mgr.GetEventRecorder("mapi-machine"))
+	s := store.New(mgr.GetClient(), process.Live{Reader: mgr.GetAPIReader()}, crds.Limits, mgr.GetEventRecorder("mapi-machine"))
 	provider := cloud.NewProvider(mgr.GetCache(), mgr.GetAPIReader(), secrets.NewCache(mgr.GetCache(), mgr.GetAPIReader()))
 	publisher := &hints.Publisher{Store: s, Provider: provider, MAPINamespace: mapiNamespace}
 	return errors.Join(

@@ -70,7 +70,7 @@ func newWatches(ctx context.Context, mgr ctrl.Manager, name string, p platform.P
 		return cluster.TaintsAllowed(ctx, mgr.GetClient(), p.Provider(), options.CAPINamespace)
 	}, clock.RealClock{})
 	return &Watches{manager: mgr, crds: crds, Options: options, Leases: leases, Secrets: secretCache, Driver: &driver.Driver{
-		Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Component: "machine-handover-" + name,
+		Client: mgr.GetClient(), Live: process.Live{Reader: mgr.GetAPIReader()}, Component: "machine-handover-" + name,
 		Cluster: cluster.Source{
 			Platform: p, Reader: mgr.GetClient(), Secret: secretCache.Get, Limits: limits.Get,
 			MAPINamespace: options.MAPINamespace, CAPINamespace: options.CAPINamespace,
