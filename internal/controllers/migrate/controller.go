@@ -44,6 +44,7 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 	}
 	requests := newRequests(clock.RealClock{})
 	var queues queues
+	pace := &pace{cache: watches.Driver.Client}
 	slots := newSlots(o.MaxLeases, clock.RealClock{}, queues.wake)
 	examiner := &examiner{driver: watches.Driver, asked: make(chan struct{}, 1), changed: func() {
 		for _, kind := range pair.Kinds {
@@ -72,7 +73,7 @@ func (o *Options) Setup(mgr ctrl.Manager, watches *pairwatch.Watches) error {
 			b.Watches(kind.Infra(watches.Driver.Cluster.Platform).New(), handler.Funcs{UpdateFunc: examiner.noteAdoption})
 		}
 		r := &reconciler{
-			kind: kind, identity: watches.Options.Identity, deadline: o.Deadline,
+			kind: kind, identity: watches.Options.Identity, deadline: o.Deadline, pace: pace,
 			driver: watches.Driver, leases: watches.Leases, holder: holder, requests: requests, slots: slots, policyKinds: policyKinds, examiner: examiner,
 		}
 		if err := b.Complete(r); err != nil {
@@ -118,6 +119,7 @@ type reconciler struct {
 	holder   *lease.Manager
 	requests *requests
 	slots    *slots
+	pace     *pace
 	examiner *examiner
 
 	policyKinds []schema.GroupVersionKind
@@ -132,6 +134,9 @@ func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Resu
 	defer r.requests.put(p, decider.request)
 	if pending(p) {
 		r.requests.put(p, decider.request) // From here on, its members' events must wake it.
+	}
+	if pending(p) && !p.UnderWay() && decider.request.claim == nil && r.pace.behind(ctx, r.requests.clock.Now()) {
+		return ctrl.Result{RequeueAfter: toleratedLag}, nil // It keeps its slot, or the whole line would move up.
 	}
 
 	decider.request.trial.recall(p, r.requests.clock.Now())
