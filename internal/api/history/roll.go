@@ -2,7 +2,6 @@ package history
 
 import (
 	"encoding/json"
-	"slices"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	"github.com/samber/lo"
@@ -83,10 +82,5 @@ func (r *Record) AddReplacement(set string, removal Removal) {
 }
 
 func (r *Record) lastRoll(set string) *Entry {
-	for i, entry := range slices.Backward(r.Rolls) {
-		if entry.Name == set {
-			return &r.Rolls[i]
-		}
-	}
-	return nil
+	return latest(r.Rolls, func(e Entry) bool { return e.Name == set })
 }

@@ -183,10 +183,12 @@ func (a Asker) sameRun(later Asker) bool {
 }
 
 func (r *Record) last(s Sighting, matches func(Entry) bool) *Entry {
-	for i, entry := range slices.Backward(r.Entries) {
-		if entry.Kind == s.entry.Kind && entry.Name == s.entry.Name && matches(entry) {
-			return &r.Entries[i]
-		}
+	return latest(r.Entries, func(e Entry) bool { return e.Kind == s.entry.Kind && e.Name == s.entry.Name && matches(e) })
+}
+
+func latest(entries []Entry, matches func(Entry) bool) *Entry {
+	if _, i, found := lo.FindLastIndexOf(entries, matches); found {
+		return &entries[i]
 	}
 	return nil
 }

@@ -130,6 +130,14 @@ func HandoverMessage(c *mapiv1.Condition) string {
 	return c.Message[:max(0, strings.LastIndex(c.Message, " (generation "))]
 }
 
+// Abridge lists the first few names, for a message.
+func Abridge(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}
+
 func generationSuffix(obj client.Object) string {
 	return fmt.Sprintf(" (generation %d)", obj.GetGeneration())
 }

@@ -2,8 +2,6 @@ package handover
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -41,13 +39,10 @@ func census(set *pair.Pair, target pair.Side) *Obstacle {
 }
 
 func machines(names []string) string {
-	const most = 10
 	if len(names) == 1 {
 		return "Machine " + names[0]
-	} else if len(names) > most {
-		names = append(slices.Clip(names[:most]), fmt.Sprintf("and %d more", len(names)-most))
 	}
-	return "the Machines " + strings.Join(names, ", ")
+	return "the Machines " + mapi.Abridge(names, 10)
 }
 
 // lag says what a controller is about to change in how the set counts a Machine, or "" if nothing.

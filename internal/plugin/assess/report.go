@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/plugin/console"
 	"github.com/machine-handover/machine-handover/internal/plugin/fleet"
@@ -159,13 +160,7 @@ func prefixed(prefix, text string) string {
 }
 
 // Abridge lists the first few names.
-func Abridge(names []string) string {
-	const shown = 3
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
-}
+func Abridge(names []string) string { return mapi.Abridge(names, 3) }
 
 // PrintRelease writes what must come before any verdict, if anything.
 func PrintRelease(out *console.Printer, r fleet.Release) {

@@ -83,10 +83,7 @@ type debt struct{ controller, object string }
 
 func waiting(ctx context.Context, f *fleet.Fleet, controllers []string) (sets.Set[debt], error) {
 	groups, err := f.Select(ctx, fleet.Scope{})
-	var pairs []*pair.Pair
-	for _, group := range groups {
-		pairs = append(pairs, group.Pairs()...)
-	}
+	pairs := lo.FlatMap(groups, func(g *fleet.Group, _ int) []*pair.Pair { return g.Pairs() })
 	// While migrate is at work, requests may be queued.
 	migrating := slices.ContainsFunc(pairs, (*pair.Pair).UnderWay)
 	debts := sets.New[debt]()

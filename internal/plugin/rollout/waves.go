@@ -111,9 +111,7 @@ func (r *Rollout) harmIn(ctx context.Context, f *fleet.Fleet) (harm []receipt.Ha
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, result := range verification.Results {
-		scaledAway = append(scaledAway, result.ScaledAway...)
-	}
+	scaledAway = lo.FlatMap(verification.Results, func(result receipt.Result, _ int) []string { return result.ScaledAway })
 	return verification.Grave(), scaledAway, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 )
 
 // How long look-ups are remembered.
@@ -116,10 +117,7 @@ func (c *Client) subnets(ctx context.Context) ([]ec2types.Subnet, error) {
 
 // securityGroups lets a single reference match nothing: installers list groups that not every cluster has.
 func (c *Client) securityGroups(ctx context.Context) ([]string, error) {
-	var searches []search
-	for _, ref := range c.config.SecurityGroups {
-		searches = append(searches, searchFor(ref))
-	}
+	searches := lo.Map(c.config.SecurityGroups, func(ref mapiv1.AWSResourceReference, _ int) search { return searchFor(ref) })
 	return remember(c.session, fmt.Sprint("groups ", searches), c.searchLifetime, func() ([]string, error) {
 		var ids []string
 		for _, s := range searches {

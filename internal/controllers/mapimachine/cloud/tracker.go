@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -135,12 +136,8 @@ func (t *Tracker) takeDue() (due map[source][]*watch, idle time.Duration) {
 func (t *Tracker) poll(ctx context.Context, source source, watches []*watch, answered func(client.ObjectKey)) {
 	// The limit covers the values of all filters, and a search by tags has one more.
 	for batch := range slices.Chunk(watches, maxFilterValues-1) {
-		var queries []Query
-		for _, w := range batch {
-			queries = append(queries, w.query)
-		}
 		asked := time.Now()
-		answers := source.ask(ctx, queries)
+		answers := source.ask(ctx, lo.Map(batch, func(w *watch, _ int) Query { return w.query }))
 		for _, w := range batch {
 			if a := answers[w.query.value]; t.record(w, Sighting{Instances: a.instances, Err: a.err, Asked: asked}) {
 				answered(w.machine)

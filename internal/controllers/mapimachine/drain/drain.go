@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	kubectl "k8s.io/kubectl/pkg/drain"
 
+	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/nodes"
 )
 
@@ -45,19 +46,12 @@ func (p Progress) String() string {
 	}
 	var parts []string
 	if len(p.Refused) > 0 {
-		parts = append(parts, "cannot evict "+abridge(p.Refused))
+		parts = append(parts, "cannot evict "+mapi.Abridge(p.Refused, maxNamed))
 	}
 	if len(p.Leaving) > 0 {
-		parts = append(parts, "waiting for the end of "+abridge(p.Leaving))
+		parts = append(parts, "waiting for the end of "+mapi.Abridge(p.Leaving, maxNamed))
 	}
 	return strings.Join(parts, "; ")
-}
-
-func abridge(pods []string) string {
-	if len(pods) > maxNamed {
-		return fmt.Sprintf("%s and %d more", strings.Join(pods[:maxNamed], ", "), len(pods)-maxNamed)
-	}
-	return strings.Join(pods, ", ")
 }
 
 // Drainer drains any number of Nodes side by side.
