@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/machine-handover/machine-handover/e2e/faults/history"
+	"github.com/machine-handover/machine-handover/e2e/faults/proxy"
 	"github.com/machine-handover/machine-handover/pkg/lease"
 )
 
@@ -66,6 +67,23 @@ var _ = Describe("Handovers end:", func() {
 
 		allow()
 		Expect(inParallel(sets, func(p pair) error { return errors.Join(p.settle(ctx), idle.put(ctx, p)) })).To(Succeed())
+	})
+
+	It("a request waits while migrate's writes do not come back by watch, and then completes", func(ctx SpecContext) {
+		machines := takeAll(ctx, slices.Repeat([]flow{{history.Machine, mapi}}, 2))
+		first, next := machines[0], machines[1]
+		catchUp := wire.Lag(func(r proxy.Request) bool { return r.Actor == migrator.name && r.Resource == "machines.cluster.x-k8s.io" })
+		defer catchUp()
+		Expect(first.handOver(ctx, capi)).To(Succeed())
+		letReact(ctx)
+
+		Expect(next.request(ctx, capi)).To(Succeed())
+		letReact(ctx)
+		Expect(next.state().MAPI.Authority).To(Equal(mapi))
+
+		catchUp()
+		Expect(inParallel(machines, func(p pair) error { return errors.Join(p.settle(ctx), idle.put(ctx, p)) })).To(Succeed())
+		Expect(next.state().MAPI.Authority).To(Equal(capi))
 	})
 
 	It("after kill -9 of migrate, a successor completes them within two lease durations", func(ctx SpecContext) {
