@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -82,9 +83,7 @@ func (s awsScope) keyToCAPI(prefix string, ebs *mapiv1.EBSBlockDeviceSpec) strin
 	key := ptr.Deref(ebs.KMSKey.ID, "")
 	arn := ptr.Deref(ebs.KMSKey.ARN, "")
 	forSet(s.ignoredByMAPI, prefix, field{"kmsKey.arn", key != "" && arn != ""}, field{"kmsKey.filters", len(ebs.KMSKey.Filters) > 0})
-	if key == "" {
-		key = arn
-	}
+	key = cmp.Or(key, arn)
 	if key != "" && !ptr.Deref(ebs.Encrypted, false) {
 		s.warn(CodeLaunchDiffers, prefix+"encrypted", "CAPA turns encryption on when a key is given", "set it to true")
 	}

@@ -2,6 +2,7 @@ package mapi
 
 import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -31,8 +32,5 @@ func Await(obj client.Object, who Actor) {
 
 // Awaited returns what Await has stored.
 func Awaited(obj client.Object) Actor {
-	if c := Condition(obj, AwaitsCondition); c != nil {
-		return Actor(c.Reason)
-	}
-	return ""
+	return Actor(lo.FromPtr(Condition(obj, AwaitsCondition)).Reason)
 }

@@ -5,6 +5,7 @@
 package mapi
 
 import (
+	"cmp"
 	"fmt"
 
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
@@ -41,13 +42,10 @@ type State struct {
 func StateOf(obj client.Object) State {
 	f := fieldsOf(obj)
 	state := State{
-		Requested:              *f.requested,
+		Requested:              cmp.Or(*f.requested, MachineAPI),
 		Authority:              *f.authority,
 		Source:                 mapiv1.MachineAuthority(*f.source),
 		SynchronizedGeneration: *f.generation,
-	}
-	if state.Requested == "" {
-		state.Requested = MachineAPI
 	}
 	if c := Condition(obj, SourceCondition); c != nil {
 		state.Source = mapiv1.MachineAuthority(c.Reason)

@@ -2,7 +2,6 @@ package membership
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -35,11 +34,8 @@ func Admit[M metav1.Object](set metav1.Object, replicas int, counted []M) (admit
 
 // Patience returns how much longer to wait for more of a restore, of which those objects have come so far.
 func Patience[M metav1.Object](now time.Time, wait time.Duration, first metav1.Object, others ...M) time.Duration {
-	arrivals := []time.Time{first.GetCreationTimestamp().Time}
-	for _, obj := range others {
-		arrivals = append(arrivals, obj.GetCreationTimestamp().Time)
-	}
-	return max(0, slices.MaxFunc(arrivals, time.Time.Compare).Add(wait).Sub(now))
+	arrivals := lo.Map(others, func(obj M, _ int) time.Time { return obj.GetCreationTimestamp().Time })
+	return max(0, lo.Latest(append(arrivals, first.GetCreationTimestamp().Time)...).Add(wait).Sub(now))
 }
 
 // WhyHeld is what a held set says.

@@ -4,9 +4,11 @@ package schemas
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -61,14 +63,8 @@ func keyOf(resource schema.GroupVersionResource) client.ObjectKey {
 func (s *Schema) Gated() bool { return s.has("spec.authoritativeAPI") }
 
 // Lacking returns the features that this schema would have in the newest release, and has not.
-func (s *Schema) Lacking() (lacking []release.Feature) {
-	for feature, present := range s.features() {
-		if !present {
-			lacking = append(lacking, feature)
-		}
-	}
-	slices.Sort(lacking)
-	return lacking
+func (s *Schema) Lacking() []release.Feature {
+	return slices.Sorted(maps.Keys(lo.PickByValues(s.features(), []bool{false})))
 }
 
 // features looks at a Machine's schema and at its template's alike, since an upgrade changes one CRD at a time.

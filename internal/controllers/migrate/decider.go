@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -195,10 +196,7 @@ func (d *decider) release(ctx context.Context, p *pair.Pair) error {
 	d.request.claim = nil
 	outcome := "deleted"
 	if p.MAPI != nil {
-		outcome = "nothing to do"
-		if c := mapi.Condition(p.MAPI, mapi.HandoverCondition); c != nil {
-			outcome = c.Message
-		}
+		outcome = cmp.Or(lo.FromPtr(mapi.Condition(p.MAPI, mapi.HandoverCondition)).Message, "nothing to do")
 	}
 	err := d.holder.Release(ctx, *claim, fmt.Sprintf("%s: %s", claim.ID, outcome))
 	d.driver.ReportRejection(ctx, p, "Freeing the Lease", err)

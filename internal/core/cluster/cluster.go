@@ -94,20 +94,20 @@ func (s Source) Load(ctx context.Context) (*Facts, error) {
 	}}
 
 	key := client.ObjectKey{Namespace: s.CAPINamespace, Name: infrastructure.Status.InfrastructureName}
-	cluster, err := optional(ctx, s.Reader, key, &clusterv1.Cluster{})
+	cluster, err := Optional(ctx, s.Reader, key, &clusterv1.Cluster{}, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, err
 	}
-	if known.Infra, err = optional(ctx, s.Reader, key, provider.Cluster.New()); err != nil {
+	if known.Infra, err = Optional(ctx, s.Reader, key, provider.Cluster.New(), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
-	anchorMachine, err := optional(ctx, s.Reader, client.ObjectKey{Namespace: s.CAPINamespace, Name: anchor.Name}, &clusterv1.Machine{})
+	anchorMachine, err := Optional(ctx, s.Reader, client.ObjectKey{Namespace: s.CAPINamespace, Name: anchor.Name}, &clusterv1.Machine{}, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, err
 	}
 	facts := s.Facts(key.Name, known)
 	facts.Anchored = anchor.Holds(anchorMachine)
-	if facts.Probe, err = optional(ctx, s.Reader, client.ObjectKey{Namespace: s.CAPINamespace, Name: keys.ProbeName}, provider.Machine.New()); err != nil {
+	if facts.Probe, err = Optional(ctx, s.Reader, client.ObjectKey{Namespace: s.CAPINamespace, Name: keys.ProbeName}, provider.Machine.New(), client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
 	facts.Cluster, facts.readFailure = cluster, &failure
@@ -153,12 +153,13 @@ func IsPassing(err error) bool {
 	return err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err)
 }
 
-func optional[T client.Object](ctx context.Context, reader client.Reader, key client.ObjectKey, into T) (found T, err error) {
-	switch err := reader.Get(ctx, key, into, client.UnsafeDisableDeepCopy); {
+// Optional returns nil for an object that does not exist.
+func Optional[T client.Object](ctx context.Context, reader client.Reader, key client.ObjectKey, into T, options ...client.GetOption) (found T, err error) {
+	switch err := reader.Get(ctx, key, into, options...); {
 	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
 		return found, nil
 	case err != nil:
-		return found, fmt.Errorf("reading %T %s: %w", into, key, err)
+		return found, fmt.Errorf("reading %T %s: %w", into, key.Name, err)
 	}
 	return into, nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -158,11 +157,5 @@ func List(ctx context.Context, reader client.Reader, list client.ObjectList, nam
 
 // Get returns nil for an object that does not exist.
 func Get(ctx context.Context, reader client.Reader, namespace, name string, into client.Object) (client.Object, error) {
-	switch err := reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into); {
-	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("reading %T %s: %w", into, name, err)
-	}
-	return into, nil
+	return cluster.Optional(ctx, reader, client.ObjectKey{Namespace: namespace, Name: name}, into)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -80,12 +81,7 @@ func (r *releaseValue) Set(value string) error {
 	return nil
 }
 
-func (r *releaseValue) String() string {
-	if r.Release == nil {
-		return ""
-	}
-	return r.Version
-}
+func (r *releaseValue) String() string { return lo.FromPtr(r.Release).Version }
 
 func (*releaseValue) Type() string { return "VERSION" }
 

@@ -97,9 +97,7 @@ func (w *Watches) names(ctx context.Context, kind pair.Kind, sides []pair.Side, 
 	var names []string
 	for _, side := range sides {
 		objects, err := pair.List(ctx, w.Driver.Client, kind.NewList(side), "", labels.Everything(), append(options, client.UnsafeDisableDeepCopy)...)
-		for _, obj := range objects {
-			names = append(names, obj.GetName())
-		}
+		names = append(names, lo.Map(objects, func(obj client.Object, _ int) string { return obj.GetName() })...)
 		if err != nil && ctx.Err() == nil {
 			w.manager.GetLogger().Error(err, "Cannot list the cache", "kind", kind, "side", side)
 		}

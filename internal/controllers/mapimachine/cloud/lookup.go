@@ -77,11 +77,8 @@ func filter(name string, values ...string) ec2types.Filter {
 }
 
 func (s search) String() string {
-	terms := slices.Clone(s.ids)
-	for _, f := range s.filters {
-		terms = append(terms, fmt.Sprintf("%s=%q", *f.Name, f.Values))
-	}
-	return strings.Join(terms, " ")
+	terms := lo.Map(s.filters, func(f ec2types.Filter, _ int) string { return fmt.Sprintf("%s=%q", *f.Name, f.Values) })
+	return strings.Join(slices.Concat(s.ids, terms), " ")
 }
 
 func (c *Client) image(ctx context.Context) (ec2types.Image, error) {
@@ -130,9 +127,7 @@ func (c *Client) securityGroups(ctx context.Context) ([]string, error) {
 			if err != nil {
 				return nil, err
 			}
-			for _, group := range groups {
-				ids = append(ids, aws.ToString(group.GroupId))
-			}
+			ids = append(ids, lo.Map(groups, func(group ec2types.SecurityGroup, _ int) string { return aws.ToString(group.GroupId) })...)
 		}
 		if len(ids) == 0 {
 			return nil, misconfigured("%s.securityGroups: no security group in %s matches %v; at least one must", specPath, c.Region(), searches)

@@ -4,7 +4,6 @@ package machine
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
@@ -127,12 +126,5 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	p := &pass{Reconciler: r, key: request.NamespacedName, stored: stored, machine: stored.DeepCopy()}
-	if r.store.Lags(stored) {
-		return p.again.Result(store.ErrOutdated)
-	}
-	err := p.run(ctx)
-	if !errors.Is(err, store.ErrOutdated) {
-		err = errors.Join(err, p.saveStatus(ctx))
-	}
-	return p.again.Result(err)
+	return p.again.Result(r.store.Pass(ctx, stored, p.run, p.saveStatus))
 }

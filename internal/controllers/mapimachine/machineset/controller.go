@@ -111,14 +111,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	}
 
 	p := &pass{Reconciler: r, stored: stored, set: stored.DeepCopy()}
-	if r.store.Lags(stored) {
-		return p.again.Result(store.ErrOutdated)
-	}
-	err := p.run(ctx)
-	if !errors.Is(err, store.ErrOutdated) {
-		err = errors.Join(err, p.saveStatus(ctx))
-	}
-	return p.again.Result(err)
+	return p.again.Result(r.store.Pass(ctx, stored, p.run, p.saveStatus))
 }
 
 func (p *pass) run(ctx context.Context) error {

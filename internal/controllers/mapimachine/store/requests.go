@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,17 +19,11 @@ func Request(obj client.Object) reconcile.Request {
 
 // Requests asks for a pass over each cached object that the options select. The list only gives the kind.
 func Requests(ctx context.Context, cache client.Reader, kind client.ObjectList, options ...client.ListOption) []reconcile.Request {
-	var requests []reconcile.Request
 	list := kind.DeepCopyObject().(client.ObjectList)
-	err := cache.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
-	if err == nil {
-		err = meta.EachListItem(list, func(item runtime.Object) error {
-			requests = append(requests, Request(item.(client.Object)))
-			return nil
-		})
-	}
-	if err != nil && ctx.Err() == nil {
+	listErr := cache.List(ctx, list, append(options, client.UnsafeDisableDeepCopy)...)
+	items, err := meta.ExtractList(list)
+	if err := cmp.Or(listErr, err); err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Error(err, "Cannot list the objects that an event concerns")
 	}
-	return requests
+	return lo.Map(items, func(item runtime.Object, _ int) reconcile.Request { return Request(item.(client.Object)) })
 }

@@ -51,6 +51,18 @@ func New(cached client.Client, live client.Reader, limits Limits, recorder event
 	return &Store{Client: cached, Live: live, limits: limits, events: recorder, written: cache.NewExpiring()}
 }
 
+// Pass works on an object and then saves its status, unless it is or turns out to be outdated.
+func (s *Store) Pass(ctx context.Context, stored client.Object, run, saveStatus func(context.Context) error) error {
+	if s.Lags(stored) {
+		return ErrOutdated
+	}
+	err := run(ctx)
+	if errors.Is(err, ErrOutdated) {
+		return err
+	}
+	return errors.Join(err, saveStatus(ctx))
+}
+
 // Lags reports whether obj is older than what this process last wrote to it.
 func (s *Store) Lags(obj client.Object) bool {
 	version, ok := s.written.Get(obj.GetUID())
