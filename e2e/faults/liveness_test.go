@@ -72,13 +72,17 @@ var _ = Describe("Handovers end:", func() {
 	It("a request waits while migrate's writes do not come back by watch, and then completes", func(ctx SpecContext) {
 		machines := takeAll(ctx, slices.Repeat([]flow{{history.Machine, mapi}}, 2))
 		first, next := machines[0], machines[1]
-		catchUp := wire.Lag(func(r proxy.Request) bool { return r.Actor == migrator.name && r.Resource == "machines.cluster.x-k8s.io" })
+		catchUp := wire.Lag(func(r proxy.Request) bool {
+			return r.Actor == migrator.name && r.Resource == "machines.cluster.x-k8s.io"
+		})
 		defer catchUp()
 		Expect(first.handOver(ctx, capi)).To(Succeed())
 		letReact(ctx)
 
+		ended := recorder.History(first.subject()).Writes
 		Expect(next.request(ctx, capi)).To(Succeed())
 		letReact(ctx)
+		Expect(recorder.History(first.subject()).Writes[len(ended):]).To(BeEmpty(), "a stale cache is no ground to take the Lease again")
 		Expect(next.state().MAPI.Authority).To(Equal(mapi))
 
 		catchUp()

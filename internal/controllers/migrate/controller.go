@@ -126,21 +126,26 @@ type reconciler struct {
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Result, error) {
+	decider := &decider{reconciler: r, request: r.requests.get(r.kind, key.Name)}
 	p, err := r.driver.Observe(ctx, r.kind, key.Name)
+	if err == nil && p.UnderWay() && decider.request.claim == nil {
+		// The cache may lack our last write. Taking and freeing the Lease for nothing would wake the pair again, without end.
+		p, err = pair.Observe(ctx, r.driver.Live, p.Facts, r.kind, key.Name)
+	}
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	decider := &decider{reconciler: r, request: r.requests.get(r.kind, p.Name)}
 	defer r.requests.put(p, decider.request)
-	if pending(p) {
-		r.requests.put(p, decider.request) // From here on, its members' events must wake it.
-	}
+	r.requests.put(p, decider.request) // From here on, its members' events must wake a pair with a request.
 	if pending(p) && !p.UnderWay() && decider.request.claim == nil && r.pace.behind(ctx, r.requests.clock.Now()) {
 		return ctrl.Result{RequeueAfter: toleratedLag}, nil // It keeps its slot, or the whole line would move up.
 	}
 
 	decider.request.trial.recall(p, r.requests.clock.Now())
 	_, err = r.driver.Drive(ctx, p, decider)
+	if decider.request.claim != nil && p.CAPI != nil {
+		r.pace.wrote(ctx, p.CAPI, r.requests.clock.Now())
+	}
 	decider.again = cmp.Or(max(0, decider.request.trial.note(p, r.requests.clock.Now())), decider.again)
 	stuck := mapi.Rejected(err)
 	if stuck {

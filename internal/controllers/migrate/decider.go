@@ -205,9 +205,6 @@ func (d *decider) release(ctx context.Context, p *pair.Pair) error {
 
 func (d *decider) Done(p *pair.Pair, step plan.Step) {
 	now, kind := d.requests.clock.Now(), string(p.Kind)
-	if step.Side == pair.CAPI && p.CAPI != nil {
-		d.pace.wrote(p.CAPI, now)
-	}
 	switch step.Name {
 	case handover.StepAnnounce:
 		d.request.startAttempt(now)

@@ -23,10 +23,10 @@ type pace struct {
 }
 
 // wrote takes a reply as the next sample, unless one is still on its way.
-func (p *pace) wrote(reply client.Object, now time.Time) {
+func (p *pace) wrote(ctx context.Context, reply client.Object, now time.Time) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.sample == nil {
+	if !p.awaited(ctx, now) {
 		p.sample, p.sent = reply.DeepCopyObject().(client.Object), now
 	}
 }
@@ -34,13 +34,13 @@ func (p *pace) wrote(reply client.Object, now time.Time) {
 func (p *pace) behind(ctx context.Context, now time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.sample != nil && (now.Sub(p.sent) > longestLag || !p.awaited(ctx)) {
-		p.sample = nil
-	}
-	return p.sample != nil && now.Sub(p.sent) > toleratedLag
+	return now.Sub(p.sent) > toleratedLag && p.awaited(ctx, now)
 }
 
-func (p *pace) awaited(ctx context.Context) bool {
+func (p *pace) awaited(ctx context.Context, now time.Time) bool {
+	if p.sample == nil || now.Sub(p.sent) > longestLag {
+		return false
+	}
 	cached := p.sample.DeepCopyObject().(client.Object)
 	if p.cache.Get(ctx, client.ObjectKeyFromObject(cached), cached) != nil {
 		return false

@@ -28,8 +28,9 @@ func TestHandoversWaitOnlyWhileAWriteIsLate(t *testing.T) {
 	} {
 		g, start := NewWithT(t), time.Now()
 		p := &pace{cache: fake.NewClientBuilder().WithObjects(at("cached", "9")).Build()}
-		p.wrote(c.written, start)
-		p.wrote(at("cached", "11"), start.Add(c.after))
+		p.wrote(t.Context(), at("cached", "9"), start) // It has come back, so it does not stand in the next one's way.
+		p.wrote(t.Context(), c.written, start)
+		p.wrote(t.Context(), at("cached", "11"), start.Add(c.after))
 		g.Expect(p.behind(t.Context(), start.Add(c.after))).To(Equal(c.behind), name)
 	}
 }
