@@ -9,7 +9,7 @@ RELEASED ?= 7c8b5cc 80e80bd
 
 faults: tools build ## Inject a fault at every write of a handover, and race SCALE_DOWNS with handovers
 	$(go_test) ./e2e/faults $(specs) -scale-downs $(SCALE_DOWNS)
-	@cat .sandbox/faults/summary.txt
+	$(if $(FOCUS),,@cat .sandbox/faults/summary.txt)
 
 twins: tools build ## Run the same admin actions on a fleet that stays and one that moves, for SEEDS seeds from FIRST_SEED
 	$(go_test) -v ./e2e/twins $(specs) -ginkgo.label-filter work -first-seed $(FIRST_SEED) -seeds $(SEEDS)
