@@ -41,8 +41,7 @@ func NewController(ctx context.Context, mgr ctrl.Manager, kind client.Object, li
 }
 
 func hurryPause(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
-	ordered, ok := queue.(priorityqueue.PriorityQueue[reconcile.Request])
-	if ok && leavingMachineAPI(e.ObjectNew) && !acknowledged(e.ObjectNew) {
-		ordered.AddWithOpts(priorityqueue.AddOpts{Priority: new(pausePriority)}, store.Request(e.ObjectNew))
+	if leavingMachineAPI(e.ObjectNew) && !acknowledged(e.ObjectNew) {
+		queue.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: new(pausePriority)}, store.Request(e.ObjectNew))
 	}
 }

@@ -67,10 +67,7 @@ func (t *Tracker) Latest(machine client.ObjectKey, query Query) (Sighting, bool)
 		t.signal()
 		return Sighting{}, false
 	}
-	if w.sighting == nil {
-		return Sighting{}, false
-	}
-	return *w.sighting, true
+	return lo.FromPtr(w.sighting), w.sighting != nil
 }
 
 // Refresh asks again at once, for a Machine whose instance has probably changed.
@@ -92,7 +89,8 @@ func (t *Tracker) Forget(machine client.ObjectKey) {
 }
 
 // Run sends the requests until the context ends, and calls answered for each Machine that has a new Sighting.
-func (t *Tracker) Run(ctx context.Context, answered func(client.ObjectKey)) {
+// A routine one comes of the resync alone, so nobody waits for it.
+func (t *Tracker) Run(ctx context.Context, answered func(machine client.ObjectKey, routine bool)) {
 	for {
 		due, idle := t.takeDue()
 		for source, watches := range due {
@@ -133,18 +131,19 @@ func (t *Tracker) takeDue() (due map[source][]*watch, idle time.Duration) {
 	return due, idle
 }
 
-func (t *Tracker) poll(ctx context.Context, source source, watches []*watch, answered func(client.ObjectKey)) {
+// poll sends one request, so that what is new or refreshed never waits for the resync of a whole fleet.
+func (t *Tracker) poll(ctx context.Context, source source, watches []*watch, answered func(client.ObjectKey, bool)) {
+	slices.SortFunc(watches, func(a, b *watch) int { return a.due.Compare(b.due) })
 	// The limit covers the values of all filters, and a search by tags has one more.
-	for batch := range slices.Chunk(watches, maxFilterValues-1) {
-		asked := time.Now()
-		answers := source.ask(ctx, lo.Map(batch, func(w *watch, _ int) Query { return w.query }))
-		for _, w := range batch {
-			if a := answers[w.query.value]; t.record(w, Sighting{Instances: a.instances, Err: a.err, Asked: asked}) {
-				answered(w.machine)
-			}
+	batch, asked := lo.Slice(watches, 0, maxFilterValues-1), time.Now()
+	answers := source.ask(ctx, lo.Map(batch, func(w *watch, _ int) Query { return w.query }))
+	for _, w := range batch {
+		routine := w.polls == 0 && !w.due.IsZero()
+		if a := answers[w.query.value]; t.record(w, Sighting{Instances: a.instances, Err: a.err, Asked: asked}) {
+			answered(w.machine, routine)
 		}
 	}
-	time.AfterFunc(batchGap, func() {
+	time.AfterFunc(lo.Ternary(len(batch) < len(watches), 0, batchGap), func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		delete(t.busy, source)
@@ -174,10 +173,7 @@ func (t *Tracker) record(w *watch, s Sighting) bool {
 		return false
 	}
 	if s.Err == nil && len(s.Instances) == 0 {
-		s.Misses = 1
-		if w.sighting != nil {
-			s.Misses += w.sighting.Misses
-		}
+		s.Misses = lo.FromPtr(w.sighting).Misses + 1
 	}
 	w.sighting = &s
 	return true

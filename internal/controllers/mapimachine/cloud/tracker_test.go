@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -47,14 +48,16 @@ type tracked struct {
 	*Tracker
 	*fakeAWS
 	client *Client
+	// routine says, by the Machine's name, whether its last answer was.
+	routine *sync.Map
 }
 
 func withTracker(t *testing.T, test func(tracked)) {
 	synctest.Test(t, func(t *testing.T) {
 		fake := newFakeAWS()
-		tracker := NewTracker(time.Minute)
-		go tracker.Run(t.Context(), func(client.ObjectKey) {})
-		test(tracked{NewWithT(t), tracker, fake, inMemory(fake)})
+		tracker, answers := NewTracker(time.Minute), &sync.Map{}
+		go tracker.Run(t.Context(), func(machine client.ObjectKey, routine bool) { answers.Store(machine.Name, routine) })
+		test(tracked{NewWithT(t), tracker, fake, inMemory(fake), answers})
 	})
 }
 
@@ -81,6 +84,41 @@ func TestAFleetIsDescribedInBatches(t *testing.T) {
 		t.transcript()
 		t.after(10*time.Minute, "i-0")
 		t.Expect(t.sent("DescribeInstances")).To(And(HaveLen(10*3), Not(ContainElement(HaveKey("Filter.1.Value.201")))))
+	})
+}
+
+func TestARefreshOvertakesTheResyncOfALargeFleet(t *testing.T) {
+	withTracker(t, func(t tracked) {
+		t.on("DescribeInstances", allAre(StateRunning))
+		for i := range 2000 {
+			t.Latest(client.ObjectKey{Name: fmt.Sprint("i-", i)}, t.client.Query(fmt.Sprint("i-", i)))
+		}
+		t.after(time.Second, "i-leaving")
+		const slowAnswer = time.Second
+		t.on("DescribeInstances", func(r url.Values) reply { time.Sleep(slowAnswer); return allAre(StateRunning)(r) })
+		t.after(time.Minute-slowAnswer/2, "i-leaving")
+
+		refreshed := time.Now()
+		t.Refresh(client.ObjectKey{Name: "i-leaving"})
+		t.Expect(t.after(2*slowAnswer, "i-leaving").Asked).To(BeTemporally(">=", refreshed))
+		t.Expect(t.after(15*slowAnswer, "i-1999").Asked).To(BeTemporally(">", refreshed.Add(-slowAnswer)), "the resync goes on")
+	})
+}
+
+func TestOnlyTheResyncIsRoutine(t *testing.T) {
+	withTracker(t, func(t tracked) {
+		routineAfter := func(d time.Duration) any {
+			t.after(d, "i-1")
+			routine, _ := t.routine.LoadAndDelete("i-1")
+			return routine
+		}
+		t.on("DescribeInstances", allAre(StatePending))
+		t.Expect(routineAfter(0)).To(BeFalse(), "the first answer")
+		t.on("DescribeInstances", allAre(StateRunning))
+		t.Expect(routineAfter(time.Second)).To(BeFalse(), "the end of a launch")
+		t.Expect(routineAfter(time.Minute)).To(BeTrue())
+		t.Refresh(client.ObjectKey{Name: "i-1"})
+		t.Expect(routineAfter(time.Second)).To(BeFalse(), "a refresh")
 	})
 }
 

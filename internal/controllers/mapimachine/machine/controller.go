@@ -8,6 +8,7 @@ import (
 
 	configv1 "github.com/openshift/api/config/v1"
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -16,6 +17,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -84,7 +86,10 @@ func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager) error {
 
 func (r *Reconciler) start(ctx context.Context, q queue) error {
 	r.started = r.clock.Now()
-	go r.tracker.Run(ctx, func(key client.ObjectKey) { q.Add(reconcile.Request{NamespacedName: key}) })
+	go r.tracker.Run(ctx, func(key client.ObjectKey, routine bool) {
+		options := priorityqueue.AddOpts{Priority: new(lo.Ternary(routine, handler.LowPriority, 0))}
+		q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(options, reconcile.Request{NamespacedName: key})
+	})
 	return nil
 }
 
