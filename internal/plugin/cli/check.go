@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -55,8 +53,7 @@ works on files, with no cluster. It exits with 1 if anything is blocked.`,
 		},
 	}
 	flags.bind(cmd)
-	cmd.Flags().VarP((*checkFormat)(&env.format), "output", "o", "Output format")
-	completeWith(cmd, "output", string(console.JSON), string(console.YAML), string(console.Markdown))
+	env.bindOutput(cmd, string(console.Markdown))
 	return cmd
 }
 
@@ -75,19 +72,3 @@ func (in *input) assess(ctx context.Context, env *environment) (*assess.Report, 
 	}
 	return report, report.Try(ctx, in.fleet, env.Err)
 }
-
-// checkFormat is the value of check's --output.
-type checkFormat console.Format
-
-func (f *checkFormat) Set(value string) error {
-	if strings.EqualFold(value, string(console.Markdown)) {
-		*f = checkFormat(console.Markdown)
-	} else if (*console.Format)(f).Set(value) != nil {
-		return errors.New("use markdown, json or yaml")
-	}
-	return nil
-}
-
-func (f *checkFormat) String() string { return string(*f) }
-
-func (*checkFormat) Type() string { return "json|yaml|markdown" }

@@ -9,7 +9,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -26,64 +25,53 @@ func completeWith(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-func (e *environment) bindOutput(cmd *cobra.Command) {
-	cmd.Flags().VarP(&e.format, "output", "o", "Output format")
-	completeWith(cmd, "output", string(console.JSON), string(console.YAML))
+// bindOutput offers JSON and YAML, after the formats that only this verb has.
+func (e *environment) bindOutput(cmd *cobra.Command, own ...string) {
+	formats := append(own, string(console.JSON), string(console.YAML))
+	choice := strings.Join(formats[:len(formats)-1], ", ") + " or " + formats[len(formats)-1]
+	cmd.Flags().FuncP("output", "o", "The `format` of the output: "+choice, func(value string) error {
+		if e.format = console.Format(strings.ToLower(value)); !slices.Contains(formats, string(e.format)) {
+			return errors.New("use " + choice)
+		}
+		return nil
+	})
+	completeWith(cmd, "output", formats...)
 }
 
-// sideValue is the value of --to.
-type sideValue pair.Side
-
 func bindTarget(cmd *cobra.Command, target *pair.Side, usage string) {
-	cmd.Flags().Var((*sideValue)(target), "to", usage)
+	cmd.Flags().Func("to", usage, func(value string) error {
+		for _, side := range pair.Sides {
+			if strings.EqualFold(value, string(side)) || strings.EqualFold(value, pair.Abbreviation(side)) {
+				*target = side
+				return nil
+			}
+		}
+		return errors.New("use ClusterAPI or MachineAPI")
+	})
 	completeWith(cmd, "to", string(pair.CAPI), string(pair.MAPI))
 }
 
-func (s *sideValue) Set(value string) error {
-	for _, side := range pair.Sides {
-		if strings.EqualFold(value, string(side)) || strings.EqualFold(value, pair.Abbreviation(side)) {
-			*s = sideValue(side)
-			return nil
+const reasonUsage = "A `text` that says why, for oc handover history"
+
+func bindReason(cmd *cobra.Command, reason *string, usage string) {
+	cmd.Flags().Func("reason", usage, func(value string) error {
+		if utf8.RuneCountInString(value) > history.MaxText {
+			return fmt.Errorf("it is over %d characters: name the change request instead", history.MaxText)
 		}
-	}
-	return errors.New("use ClusterAPI or MachineAPI")
+		*reason = value
+		return nil
+	})
 }
 
-func (s *sideValue) String() string { return string(*s) }
-
-func (*sideValue) Type() string { return "ClusterAPI|MachineAPI" }
-
-// reasonValue is the value of --reason.
-type reasonValue string
-
-func (r *reasonValue) Set(value string) error {
-	if utf8.RuneCountInString(value) > history.MaxText {
-		return fmt.Errorf("it is over %d characters: name the change request instead", history.MaxText)
-	}
-	*r = reasonValue(value)
-	return nil
-}
-
-func (r *reasonValue) String() string { return string(*r) }
-
-func (*reasonValue) Type() string { return "string" }
-
-// releaseValue is the value of --release. It is nil until that is given.
-type releaseValue struct{ *fleet.Release }
-
-func (r *releaseValue) Set(value string) error {
+func (i *inputFlags) setRelease(value string) error {
 	parsed, err := fleet.ReleaseOf(value, fleet.ByFlag)
 	// 4.2 is more likely a slip than a release from before the feature gate.
 	if err != nil || version.MustParseGeneric(value).LessThan(version.MajorMinor(4, 19)) {
 		return errors.New("give an OpenShift release from 4.19 on, such as 4.21, 4.22 or 5.0")
 	}
-	r.Release = &parsed
+	i.release = &parsed
 	return nil
 }
-
-func (r *releaseValue) String() string { return lo.FromPtr(r.Release).Version }
-
-func (*releaseValue) Type() string { return "VERSION" }
 
 // scopeFlags pick sets and Machines.
 type scopeFlags struct {

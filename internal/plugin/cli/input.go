@@ -25,7 +25,8 @@ type inputFlags struct {
 	scopeFlags
 	offline.Options
 	files, kustomizations []string
-	release               releaseValue
+	// release is nil unless --release is given.
+	release *fleet.Release
 	// alsoRead are the kinds that the verb reads from files, besides sets and Machines.
 	alsoRead manifest.Kinds
 }
@@ -46,13 +47,13 @@ type input struct {
 
 func (i *inputFlags) bind(cmd *cobra.Command) {
 	i.scopeFlags.bind(cmd)
-	bindTarget(cmd, &i.Target, "The API to go to (default: ClusterAPI, or with -f the other API for each object)")
+	bindTarget(cmd, &i.Target, "The `API` to go to: ClusterAPI or MachineAPI (default: ClusterAPI, or with -f the other API for each object)")
 	flags := cmd.Flags()
 	i.bindFiles(cmd)
 	flags.StringVar(&i.ClusterName, "cluster-name", "", "With -f: the cluster's infrastructure name (default: from the manifests)")
 	flags.StringVar(&i.Region, "region", "", "With -f: the cluster's AWS region (default: from the manifests)")
 	flags.StringSliceVar(&i.SameCredentials, "same-credentials", nil, "With -f: credentials Secrets that hold the same as "+convert.DefaultCredentialsSecret)
-	flags.Var(&i.release, "release", "The OpenShift release to go by (default: what the cluster can store, or with -f "+release.Newest+")")
+	flags.Func("release", "The `version` of OpenShift to go by (default: what the cluster can store, or with -f "+release.Newest+")", i.setRelease)
 	completeWith(cmd, "release", "4.21", "4.22", "5.0")
 }
 
@@ -86,7 +87,7 @@ func (i *inputFlags) read(ctx context.Context, env *environment, names []string)
 		return nil, err
 	}
 	in := &input{fleet: f, cluster: f.Facts.Name}
-	if in.release, err = f.JudgeBy(ctx, i.release.Release); err != nil {
+	if in.release, err = f.JudgeBy(ctx, i.release); err != nil {
 		return nil, err
 	}
 	if in.subjects, in.notes, err = assess.Select(ctx, f, scope, cmp.Or(i.Target, pair.CAPI), false); err != nil {
@@ -123,7 +124,7 @@ func (i *inputFlags) readFiles(ctx context.Context, env *environment) (*input, e
 		return nil, ctx.Err()
 	case contents := <-read:
 		i.Platform, i.MAPINamespace, i.CAPINamespace, i.Selector = env.platform, env.mapiNamespace(), env.capiNamespace, scope.Selector
-		in := &input{problems: contents.Problems, release: ptr.Deref(i.release.Release, fleet.Release{Basis: fleet.Assumed, Version: release.Newest})}
+		in := &input{problems: contents.Problems, release: ptr.Deref(i.release, fleet.Release{Basis: fleet.Assumed, Version: release.Newest})}
 		i.Limits = in.release.Limits
 		in.subjects, in.skipped, in.notes = offline.Subjects(contents, i.Options)
 		in.checks = offline.HealthChecks(contents, i.Options, in.skipped)

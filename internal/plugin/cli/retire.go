@@ -14,7 +14,7 @@ import (
 
 func newRetire(env *environment) *cobra.Command {
 	var flags consentFlags
-	var reason reasonValue
+	var reason string
 	var accepted []string
 	picked := scopeFlags{explicit: true}
 	cmd := &cobra.Command{
@@ -55,13 +55,13 @@ The way back is: oc handover migrate NAME --to MachineAPI --unretire`,
 			} else if len(plan.Sets)+len(plan.Notes) == 0 {
 				return picked.errNothing(f)
 			}
-			plan.Reason = string(reason)
+			plan.Reason = reason
 			return env.finish(plan, runRetire(cmd.Context(), env, &flags, plan))
 		},
 	}
 	picked.bind(cmd)
 	flags.bind(cmd, 5*time.Minute)
-	cmd.Flags().Var(&reason, "reason", "Why, for oc handover history")
+	bindReason(cmd, &reason, reasonUsage)
 	cmd.Flags().StringSliceVar(&accepted, "accept-loss", nil, "Go ahead although a set loses its autoscaler, or its repair; name which")
 	completeWith(cmd, "accept-loss", retire.LossOfAutoscaler, retire.LossOfRepair)
 	env.bindOutput(cmd)

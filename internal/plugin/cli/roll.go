@@ -60,7 +60,7 @@ It stops at the first new Machine that fails. After that, or Ctrl-C, run it agai
 	cmd.Flags().IntVar(&options.MaxSurge, "max-surge", 1, "How many instances a set may have beyond its count")
 	cmd.Flags().BoolVar(&options.Every, "every", false, "Also replace the Machines that are up to date")
 	cmd.Flags().DurationVar(&options.NodeTimeout, "node-timeout", 20*time.Minute, "How long a new Machine has to bring a ready Node")
-	cmd.Flags().Var((*reasonValue)(&options.Reason), "reason", "Why, for oc handover history")
+	bindReason(cmd, &options.Reason, reasonUsage)
 	env.bindOutput(cmd)
 	return cmd
 }

@@ -10,7 +10,7 @@ import (
 
 func newVerify(env *environment) *cobra.Command {
 	var accept []string
-	var reason reasonValue
+	var reason string
 	cmd := &cobra.Command{
 		Use:   "verify FILE",
 		Short: "Compare the cluster with a receipt",
@@ -39,7 +39,7 @@ a Machine is gone.`,
 				return err
 			}
 			if len(accept) > 0 {
-				if err := saved.Accept(cmd.Context(), f, accept, string(reason)); err != nil {
+				if err := saved.Accept(cmd.Context(), f, accept, reason); err != nil {
 					return err
 				} else if err := saved.Save(args[0]); err != nil {
 					return err
@@ -56,7 +56,7 @@ a Machine is gone.`,
 		},
 	}
 	cmd.Flags().StringSliceVar(&accept, "accept", nil, "Machines whose loss or change was planned; the file records that")
-	cmd.Flags().Var(&reason, "reason", "With --accept: why")
+	bindReason(cmd, &reason, "With --accept: a `text` that says why")
 	env.bindOutput(cmd)
 	return cmd
 }

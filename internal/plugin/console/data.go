@@ -3,9 +3,7 @@ package console
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"strings"
 	"unicode/utf16"
 
 	"github.com/samber/lo"
@@ -22,19 +20,6 @@ const (
 	// Markdown is only for check, whose flag accepts it.
 	Markdown Format = "markdown"
 )
-
-// Set implements pflag.Value.
-func (f *Format) Set(value string) error {
-	if *f = Format(strings.ToLower(value)); *f != JSON && *f != YAML {
-		return errors.New("use json or yaml")
-	}
-	return nil
-}
-
-func (f *Format) String() string { return string(*f) }
-
-// Type implements pflag.Value.
-func (*Format) Type() string { return "json|yaml" }
 
 // Data writes a value as JSON or YAML. Unsafe characters become escapes of that format, so no data changes.
 func (p *Printer) Data(format Format, value any) error {
