@@ -78,7 +78,12 @@ func (f Fields) collect(prefix string, node object) error {
 }
 
 func (f Fields) hasBelow(parent Path) bool {
-	return lo.SomeBy(lo.Keys(f), func(path Path) bool { return path != parent && path.Within(parent) })
+	for path := range f {
+		if path != parent && path.Within(parent) {
+			return true
+		}
+	}
+	return false
 }
 
 // ChangesTo returns what Apply needs to turn these fields into the others.
@@ -146,9 +151,18 @@ func remove(node object, keys []string) {
 	if isObject && len(keys) > 1 {
 		remove(child, keys[1:])
 	}
-	if isObject && lo.NoneBy(lo.Values(child), lo.IsNotNil) || !isObject && len(keys) == 1 {
+	if isObject && isBlank(child) || !isObject && len(keys) == 1 {
 		delete(node, keys[0])
 	}
+}
+
+func isBlank(node object) bool {
+	for _, value := range node {
+		if value != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func set(node object, keys []string, value string) {

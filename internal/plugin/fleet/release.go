@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	configv1 "github.com/openshift/api/config/v1"
-	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -108,8 +107,12 @@ func (c *Connection) releaseByVersion(ctx context.Context, gated, servesCAPI boo
 
 // runningVersion is, during an upgrade, the one that is being left.
 func runningVersion(version *configv1.ClusterVersion) string {
-	completed := func(update configv1.UpdateHistory) bool { return update.State == configv1.CompletedUpdate }
-	return lo.FindOrElse(version.Status.History, configv1.UpdateHistory{Version: version.Status.Desired.Version}, completed).Version
+	for _, update := range version.Status.History {
+		if update.State == configv1.CompletedUpdate {
+			return update.Version
+		}
+	}
+	return version.Status.Desired.Version
 }
 
 // JudgeBy has conversions go by a release from now on. Given none it asks the cluster, and its webhook in a dry run.

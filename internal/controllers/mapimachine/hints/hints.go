@@ -44,8 +44,11 @@ func parse(text string) Hints {
 }
 
 func (h Hints) String() string {
-	lines := lo.Map(slices.Sorted(maps.Keys(h)), func(key string, _ int) string { return "\n" + key + equals + h[key] })
-	return version + strings.Join(lines, "")
+	lines := []string{version}
+	for _, key := range slices.Sorted(maps.Keys(h)) {
+		lines = append(lines, key+equals+h[key])
+	}
+	return strings.Join(lines, "\n")
 }
 
 // put takes a hint away only on an answer that is free of error.
