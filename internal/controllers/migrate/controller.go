@@ -127,11 +127,7 @@ type reconciler struct {
 
 func (r *reconciler) Reconcile(ctx context.Context, key ctrl.Request) (ctrl.Result, error) {
 	decider := &decider{reconciler: r, request: r.requests.get(r.kind, key.Name)}
-	p, err := r.driver.Observe(ctx, r.kind, key.Name)
-	if err == nil && p.UnderWay() && decider.request.claim == nil {
-		// The cache may lack our last write. Taking and freeing the Lease for nothing would wake the pair again, without end.
-		p, err = pair.Observe(ctx, r.driver.Live, p.Facts, r.kind, key.Name)
-	}
+	p, err := decider.observe(ctx, key.Name)
 	if err != nil {
 		return ctrl.Result{}, err
 	}

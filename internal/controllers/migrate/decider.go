@@ -34,6 +34,16 @@ type decider struct {
 	again time.Duration
 }
 
+// observe reads the pair. It believes the cache about a handover under way only if it has claimed that: the cache may
+// lack our last write, and taking and freeing the Lease for nothing would wake the pair again, without end.
+func (d *decider) observe(ctx context.Context, name string) (*pair.Pair, error) {
+	p, err := d.driver.Observe(ctx, d.kind, name)
+	if err != nil || !p.UnderWay() || d.request.claim != nil {
+		return p, err
+	}
+	return pair.Observe(ctx, d.driver.Live, p.Facts, d.kind, name)
+}
+
 func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
 	d.again = 0
 	if p.MAPI == nil {

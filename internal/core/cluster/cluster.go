@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -159,7 +160,7 @@ func Optional[T client.Object](ctx context.Context, reader client.Reader, key cl
 	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
 		return found, nil
 	case err != nil:
-		return found, fmt.Errorf("reading %T %s: %w", into, key.Name, err)
+		return found, fmt.Errorf("reading %T %s: %w", into, klog.KRef(key.Namespace, key.Name), err)
 	}
 	return into, nil
 }

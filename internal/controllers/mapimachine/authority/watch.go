@@ -4,11 +4,9 @@ import (
 	"context"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -40,8 +38,8 @@ func NewController(ctx context.Context, mgr ctrl.Manager, kind client.Object, li
 		Watches(&coordinationv1.Lease{}, handler.EnqueueRequestsFromMapFunc(covered)), err
 }
 
-func hurryPause(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+func hurryPause(_ context.Context, e event.UpdateEvent, queue store.Queue) {
 	if leavingMachineAPI(e.ObjectNew) && !acknowledged(e.ObjectNew) {
-		queue.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: new(pausePriority)}, store.Request(e.ObjectNew))
+		store.Enqueue(queue, store.Request(e.ObjectNew), pausePriority)
 	}
 }

@@ -12,12 +12,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/cache"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -31,8 +29,6 @@ import (
 	"github.com/machine-handover/machine-handover/internal/controllers/mapimachine/store"
 	"github.com/machine-handover/machine-handover/internal/process/secrets"
 )
-
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Timings are the periods that an admin can set.
 type Timings struct {
@@ -84,18 +80,22 @@ func (r *Reconciler) Register(ctx context.Context, mgr ctrl.Manager) error {
 		Complete(r)
 }
 
-func (r *Reconciler) start(ctx context.Context, q queue) error {
+func (r *Reconciler) start(ctx context.Context, q store.Queue) error {
 	r.started = r.clock.Now()
-	go r.tracker.Run(ctx, func(key client.ObjectKey, routine bool) {
-		options := priorityqueue.AddOpts{Priority: new(lo.Ternary(routine, handler.LowPriority, 0))}
-		q.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(options, reconcile.Request{NamespacedName: key})
-	})
+	go r.tracker.Run(ctx, passOnAnswer(q))
 	return nil
+}
+
+// passOnAnswer keeps the resync of a whole fleet behind the passes that someone waits for.
+func passOnAnswer(q store.Queue) func(client.ObjectKey, bool) {
+	return func(machine client.ObjectKey, routine bool) {
+		store.Enqueue(q, reconcile.Request{NamespacedName: machine}, lo.Ternary(routine, handler.LowPriority, 0))
+	}
 }
 
 // nodeHandler also has the instance described when its Node fails or goes: that is how a termination first shows.
 func (r *Reconciler) nodeHandler() handler.Funcs {
-	enqueue := func(ctx context.Context, q queue, node client.Object, suspect bool) {
+	enqueue := func(ctx context.Context, q store.Queue, node client.Object, suspect bool) {
 		machines, err := nodes.Machines(ctx, r.store, node.(*corev1.Node))
 		if err != nil && ctx.Err() == nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot find the Node's Machine", "node", node.GetName())
@@ -109,9 +109,9 @@ func (r *Reconciler) nodeHandler() handler.Funcs {
 		}
 	}
 	return handler.Funcs{
-		CreateFunc: func(ctx context.Context, e event.CreateEvent, q queue) { enqueue(ctx, q, e.Object, false) },
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q queue) { enqueue(ctx, q, e.Object, true) },
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q queue) {
+		CreateFunc: func(ctx context.Context, e event.CreateEvent, q store.Queue) { enqueue(ctx, q, e.Object, false) },
+		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, q store.Queue) { enqueue(ctx, q, e.Object, true) },
+		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q store.Queue) {
 			before, after := nodes.Ready(e.ObjectOld.(*corev1.Node)).Status, nodes.Ready(e.ObjectNew.(*corev1.Node)).Status
 			enqueue(ctx, q, e.ObjectNew, before != after && after != corev1.ConditionTrue)
 		},

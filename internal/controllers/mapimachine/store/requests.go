@@ -7,7 +7,9 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -15,6 +17,14 @@ import (
 // Request asks for a pass over obj.
 func Request(obj client.Object) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKeyFromObject(obj)}
+}
+
+// Queue is a controller's.
+type Queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Enqueue puts a request ahead of all that have a lower priority. That of an event is 0.
+func Enqueue(queue Queue, request reconcile.Request, priority int) {
+	queue.(priorityqueue.PriorityQueue[reconcile.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, request)
 }
 
 // Requests asks for a pass over each cached object that the options select. The list only gives the kind.
