@@ -82,7 +82,9 @@ var _ = Describe("Handovers end:", func() {
 		ended := recorder.History(first.subject()).Writes
 		Expect(next.request(ctx, capi)).To(Succeed())
 		letReact(ctx)
-		Expect(recorder.History(first.subject()).Writes[len(ended):]).To(BeEmpty(), "a stale cache is no ground to take the Lease again")
+		// sync may still write: it mirrors Cluster API's status, which comes when that gets round to the Machine.
+		Expect(recorder.History(first.subject()).Writes[len(ended):]).NotTo(ContainElement(HaveField("Request", HavePrefix(migrator.name+":"))),
+			"a stale cache is no ground to take the Lease again")
 		Expect(next.state().MAPI.Authority).To(Equal(mapi))
 
 		catchUp()
