@@ -132,7 +132,7 @@ func (d *decider) Next(ctx context.Context, p *pair.Pair) (plan.Step, error) {
 		return step, err
 	} else if wait := giveWay(p, step, time.Now()); wait > 0 {
 		d.again = wait
-		return plan.Step{WaitingFor: "mapi-machine"}, nil
+		return plan.Step{WaitingFor: "another controller's write"}, nil
 	}
 	return d.unlessSwept(ctx, p, step)
 }

@@ -8,10 +8,12 @@ import (
 	mapiv1 "github.com/openshift/api/machine/v1beta1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/machine-handover/machine-handover/internal/api/mapi"
 	"github.com/machine-handover/machine-handover/internal/core/pair"
 	"github.com/machine-handover/machine-handover/internal/core/plan"
+	"github.com/machine-handover/machine-handover/internal/core/safety"
 )
 
 func TestAMirrorWaitsForTheLaunch(t *testing.T) {
@@ -51,4 +53,18 @@ func TestAfterAReturnMapiMachineWritesFirst(t *testing.T) {
 	g.Expect(wait(corev1.ConditionTrue, time.Second)).To(Equal(2 * time.Second))
 	g.Expect(wait(corev1.ConditionFalse, time.Second)).To(BeZero())
 	g.Expect(wait(corev1.ConditionTrue, time.Minute)).To(BeZero(), "it is down")
+}
+
+func TestClusterAPIAnswersANewMirrorFirst(t *testing.T) {
+	g, machine, mirror := NewWithT(t), &mapiv1.Machine{}, &clusterv1.Machine{}
+	mapi.InitAuthority(machine)
+	mirror.CreationTimestamp = metav1.Now()
+	wait := func(after time.Duration) time.Duration {
+		step := plan.Step{Name: stepCopyStatus, Writes: []plan.Write{{Verb: plan.PatchStatus, Before: mirror}}}
+		return giveWay(&pair.Pair{Kind: pair.Machine, MAPI: machine, CAPI: mirror}, step, mirror.CreationTimestamp.Add(after))
+	}
+	g.Expect(wait(time.Second)).To(Equal(usualAnswer - time.Second))
+	g.Expect(wait(usualAnswer)).To(BeZero(), "it is down")
+	safety.AcknowledgePause(mirror)
+	g.Expect(wait(time.Second)).To(BeZero())
 }
